@@ -1,0 +1,54 @@
+"""What a sampling backend is, and what any backend hands to validation."""
+
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+
+from synthspec.transactions import Counts, Floats, Itemsets
+
+
+@dataclass(frozen=True)
+class Curve:
+    """One line of a progress plot."""
+
+    name: str
+    x_label: str
+    y_label: str
+    x: tuple[float, ...]
+    y: tuple[float, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Latent:
+    """Draws from a latent space in two dimensions, (n, 2), with the cluster of each. Never codes of source rows."""
+
+    points: Floats
+    clusters: Counts
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    """How the rows came about: all that the report takes from a backend on trust."""
+
+    curves: tuple[Curve, ...] = ()
+    latent: Latent | None = None
+    infeasible: bool = False
+    """Whether the solver proved that no dataset meets the spec."""
+    lower_bound: float | None = None
+    """A proved bound on the total miss."""
+    conflict: tuple[str, ...] = ()
+    """Constraints that cannot hold together, in words. They may name suppressed rows, so they are not shareable."""
+    files: dict[str, bytes] = field(default_factory=dict)
+    """Extra files for the data's owner, by name."""
+
+
+class Model(Protocol):
+    """A fitted generator. A sampling backend is a module with `fit(source: Transactions, spec: Spec) -> Model`."""
+
+    @property
+    def trace(self) -> Trace: ...
+
+    def sample(self, rows: int, rng: np.random.Generator) -> Itemsets:
+        """Exactly `rows` rows over the source's catalog, in random order. The hard rules are enforced afterwards."""
+        ...

@@ -1,0 +1,34 @@
+"""The resolved IFM_G instance, in rows of the output."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from synthspec.constraints.rules import Rules
+from synthspec.transactions import Counts, Itemsets, Mask
+
+
+@dataclass(frozen=True, eq=False)
+class Instance:
+    rules: Rules
+    itemsets: Itemsets
+    """S: the mined itemsets and the pins, each wanted in `low..high` rows."""
+    low: Counts
+    high: Counts
+    pinned: Mask
+    """Which of `itemsets` the spec pins. They come before the mined ones when not all can be met."""
+    border: Itemsets = field(default_factory=Itemsets.of)
+    """The minimal itemsets inside no member of S."""
+    border_cap: int | None = None
+    """σ′, or None for unbounded."""
+    threshold: int | None = None
+    """The support from which an itemset is frequent in the output; None when nothing was mined or set."""
+    released: Itemsets = field(default_factory=Itemsets.of)
+    """Mined itemsets that a pin or `forbid` contradicts. They are not among `itemsets`."""
+    preferred: Itemsets = field(default_factory=Itemsets.of)
+    """Common pairs outside S. Among equally good answers, the one nearest `preferred_supports` is best."""
+    preferred_supports: Counts = field(default_factory=lambda: np.zeros(0, np.int64))
+
+    def misses(self, supports: Counts) -> Counts:
+        """For each of `itemsets`, by how many rows its support is outside its bounds."""
+        return np.maximum(self.low - supports, 0) + np.maximum(supports - self.high, 0)

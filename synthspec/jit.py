@@ -1,0 +1,119 @@
+"""The `kernel` decorator, and the bit and random-number primitives that kernels share."""
+
+import functools
+import hashlib
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.core import event
+from numba.extending import intrinsic, is_jitted
+from numpy.typing import NDArray
+from platformdirs import user_cache_path
+
+from synthspec.progress import note
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+RandomState = NDArray[np.uint64]
+
+
+@functools.cache
+def _fingerprint(module: str) -> str:
+    """A digest of a module's source and of every module that it imports kernels from.
+
+    numba watches a kernel's own file only, so its cache would go stale when a callee elsewhere changes.
+    """
+    namespace = vars(sys.modules[module])
+    callees = {value.__module__ for value in namespace.values() if is_jitted(value)} | {__name__}
+    digest = hashlib.sha256(Path(namespace["__file__"]).read_bytes())
+    for callee in sorted(callees - {module}):
+        digest.update(_fingerprint(callee).encode())
+    return digest.hexdigest()[:16]
+
+
+def _compiled(function: Function, **options: Any) -> Function:
+    dispatcher = numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
+    config: Any = numba.config
+    chosen = config.CACHE_DIR
+    config.CACHE_DIR = str(Path(chosen or user_cache_path("synthspec")) / _fingerprint(function.__module__))
+    try:
+        dispatcher.enable_caching()
+    except RuntimeError:
+        note("No cache folder is writable, so every run compiles again; set NUMBA_CACHE_DIR to one that is.")
+    finally:
+        config.CACHE_DIR = chosen
+    return cast(Function, dispatcher)
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls. It is cached on disk and releases the GIL, so threads run it in parallel."""
+    return _compiled(function)
+
+
+def helper(function: Function) -> Function:
+    """Compile a function that only kernels call and that allocates nothing.
+
+    It needs no Python wrapper and no reference counting, which makes it faster both to compile and to call.
+    """
+    options = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+    return cast(Function, numba.njit(function, **options))
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class _CompileNotice(event.Listener):
+    said = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.said and started.data["dispatcher"].__module__.startswith("synthspec"):
+            self.said = True
+            note("Compiling the fast kernels; this happens once and takes some seconds.")
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())
+
+
+@intrinsic
+def popcount(_context: Any, word: Any) -> Any:
+    """The number of set bits in a 64-bit word."""
+    return numba.int64(word), lambda _, builder, __, arguments: builder.ctpop(arguments[0])
+
+
+@intrinsic
+def lowest_bit(_context: Any, word: Any) -> Any:
+    """The position of the lowest set bit in a non-zero 64-bit word."""
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], context.get_constant(numba.boolean, False))
+
+    return numba.int64(word), emit
+
+
+def random_state(rng: np.random.Generator) -> RandomState:
+    """A SplitMix64 state for `uniform` and `below`."""
+    return rng.integers(0, 2**64, 1, np.uint64)
+
+
+@helper
+def uniform(state: RandomState) -> float:
+    """A number in [0, 1)."""
+    state[0] += np.uint64(0x9E3779B97F4A7C15)
+    word = state[0]
+    word = (word ^ (word >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    word = (word ^ (word >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return np.int64((word ^ (word >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53
+
+
+@helper
+def below(state: RandomState, limit: int) -> int:
+    """A whole number in [0, limit)."""
+    return int(uniform(state) * limit)
