@@ -1,0 +1,256 @@
+"""The report: what report.json and report.html say, as frozen plain values.
+
+Everything here is safe to share, and so to draw on the page, except `Report.owner`.
+"""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+from synthspec.backends.model import Curve, Latent
+
+FORMAT = 1
+
+Status = Literal["exact", "approximate", "infeasible", "sampled"]
+
+
+@dataclass(frozen=True)
+class Promise:
+    """One thing that the spec asks for, met or missed."""
+
+    key: str
+    """The spec key behind it, such as `constraints.forbid` or `validate.max_discrepancy`."""
+    kind: Literal["rule", "support", "gate", "privacy"]
+    claim: str
+    """What is promised, as a sentence."""
+    met: bool
+    finding: str
+    """What the recount found, and after a miss what to do about it."""
+    binding: bool = True
+    """False for exact supports when an accuracy gate decides in their place: a miss then does not fail the run."""
+
+
+@dataclass(frozen=True)
+class Figure:
+    """One measured number. A gate on it is `validate.min_<name>` if higher is better, else `validate.max_<name>`."""
+
+    name: str
+    label: str
+    reading: str
+    """A plain sentence on what it measures and how to read it."""
+    better: Literal["higher", "lower"]
+    unit: Literal["share", "score", "count"]
+    """A share reads best as a percentage, a score as a decimal."""
+    value: float
+    reference: float | None = None
+    """What unseen real rows score: measured on the holdout, or else estimated from the source."""
+    interval: tuple[float, float] | None = None
+    """A 95% confidence interval for `value`."""
+    note: str = ""
+    """Says when the value is a bound or comes from a sample."""
+
+    def show(self, number: float) -> str:
+        """A value, reference or limit of this figure, as text."""
+        if self.unit == "count":
+            return f"{number:,.0f}"
+        return f"{number:.2%}" if self.unit == "share" else f"{number:.4f}"
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The data of one plot: a source and a synthetic value for each label, and the holdout's when there is one."""
+
+    title: str
+    reading: str
+    """A plain sentence on how to read the plot."""
+    unit: Literal["share", "lift"]
+    """Shares are of the rows, from 0 to 1. Either may be 0."""
+    labels: tuple[str, ...]
+    source: tuple[float, ...]
+    synthetic: tuple[float, ...]
+    holdout: tuple[float, ...] | None = None
+    figure: str | None = None
+    """The name of the `Figure` that sums the plot up, and carries its reference."""
+
+
+@dataclass(frozen=True)
+class Rule:
+    """An association rule, with its confidence on each side."""
+
+    label: str
+    fate: Literal["kept", "lost", "invented"]
+    source: float
+    synthetic: float
+
+
+@dataclass(frozen=True)
+class RuleChanges:
+    """Association rules of the source that the output keeps or loses, and those that only the output has."""
+
+    reading: str
+    kept: int
+    lost: int
+    invented: int
+    examples: tuple[Rule, ...]
+    """The strongest few of each fate."""
+
+
+@dataclass(frozen=True, eq=False)
+class Plots:
+    """A plot is None, or empty, when the run has nothing to show in it."""
+
+    supports: Comparison | None = None
+    """A scatter of at most 1,500 itemsets."""
+    item_frequencies: Comparison | None = None
+    """Bars for at most 40 items, most common first."""
+    lengths: Comparison | None = None
+    """At most 40 bars, in order."""
+    duplicates: Comparison | None = None
+    """At most 12 bars, in order."""
+    pair_lift: Comparison | None = None
+    """A scatter of at most 800 pairs."""
+    columns: tuple[Comparison, ...] = ()
+    """For a table: at most 20 bars for each of at most 60 columns; the title is the column's name."""
+    rules: RuleChanges | None = None
+    curves: tuple[Curve, ...] = ()
+    """Solver or training progress, at most 300 points a curve."""
+    latent: Latent | None = None
+    """At most 1,500 points."""
+
+
+@dataclass(frozen=True)
+class SourceFacts:
+    """`rows` is 0 in a run without a source."""
+
+    rows: int
+    items: int
+    holdout_rows: int = 0
+    is_table: bool = False
+    hidden_items: int = 0
+    """Rare items, which go under stand-in names."""
+    hidden_share: float = 0.0
+    """The share of the source's item occurrences that belong to rare items."""
+    repeated_items: int = 0
+    """How often the source named an item twice in one transaction."""
+
+
+@dataclass(frozen=True)
+class Boundedness:
+    """The k-boundedness of the instance (Manco et al., 3.1).
+
+    `kappa` is the least κ with border <= n - n̄ + n̄^κ, which is log(border - (n - n̄)) / log(n̄).
+    """
+
+    n: int
+    """All items."""
+    n_bar: int
+    """The items inside some frequent itemset."""
+    kappa: float
+
+
+@dataclass(frozen=True)
+class MiningFacts:
+    threshold: int
+    """In source rows."""
+    output_threshold: int
+    """In output rows."""
+    frequent: int
+    border: int
+    max_itemset_size: int | None
+    released: int
+    """Mined supports that a pin or `forbid` contradicts, and that are therefore not promised."""
+    boundedness: Boundedness
+
+
+@dataclass(frozen=True)
+class Miss:
+    """An itemset whose support is outside `low..high`."""
+
+    itemset: str
+    low: int
+    high: int
+    support: int
+
+
+@dataclass(frozen=True)
+class Suppressed:
+    """An entry of `suppress`, and how many source rows hold exactly its items."""
+
+    entry: str
+    source_rows: int
+
+
+@dataclass(frozen=True)
+class OwnerNotes:
+    """For the data's owner alone: these may name source rows, and what the spec suppresses or forbids."""
+
+    misses: tuple[Miss, ...] = ()
+    """The worst 20."""
+    released: tuple[str, ...] = ()
+    suppressed: tuple[Suppressed, ...] = ()
+    conflict: tuple[str, ...] = ()
+    """Constraints that cannot hold together, when the status is `infeasible`."""
+    source_digest: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Report:
+    status: Status
+    """`exact`: the recount finds every support in its bounds. `approximate`: it does not. `infeasible`: the solver
+    proved that no dataset can. `sampled`: the backend promises no supports."""
+    violation: int
+    """The total miss, in rows, over the promised supports, pins and σ′."""
+    digest: str
+    """Of the rows, not of the file's bytes."""
+    backend: str
+    """`file` when the rows came from a file given to `synthspec validate`."""
+    seed: int
+    rows: int
+    promises: tuple[Promise, ...]
+    source: SourceFacts
+    mining: MiningFacts | None = None
+    fidelity: tuple[Figure, ...] = ()
+    risk: tuple[Figure, ...] = ()
+    plots: Plots = field(default_factory=Plots)
+    lower_bound: float | None = None
+    """What the solver proved that `violation` cannot go under."""
+    owner: OwnerNotes = field(default_factory=OwnerNotes)
+    """Never put this on the page."""
+
+    @property
+    def missed(self) -> tuple[Promise, ...]:
+        """The promises that fail the run."""
+        return tuple(promise for promise in self.promises if promise.binding and not promise.met)
+
+    @property
+    def passed(self) -> bool:
+        return not self.missed
+
+    @property
+    def figures(self) -> dict[str, Figure]:
+        """Every fidelity and risk figure, by name. One that cannot be measured in this run is absent."""
+        return {figure.name: figure for figure in self.fidelity + self.risk}
+
+    def to_dict(self) -> dict[str, Any]:
+        """The content of report.json."""
+        figures = self.figures.values()
+        no_mining = {"threshold": None, "frequent": 0, "border": 0}
+        return {
+            "format": FORMAT,
+            "status": self.status,
+            "passed": self.passed,
+            "violation": self.violation,
+            "lower_bound": self.lower_bound,
+            "digest": self.digest,
+            "backend": self.backend,
+            "seed": self.seed,
+            "rows": self.rows,
+            "source": asdict(self.source),
+            "mining": asdict(self.mining) if self.mining else no_mining,
+            "promises": [asdict(promise) for promise in self.promises],
+            "fidelity": {figure.name: figure.value for figure in self.fidelity},
+            "risk": {figure.name: figure.value for figure in self.risk},
+            "references": {figure.name: figure.reference for figure in figures if figure.reference is not None},
+            "intervals": {figure.name: list(figure.interval) for figure in figures if figure.interval},
+            "notes": {figure.name: figure.note for figure in figures if figure.note},
+            **asdict(self.owner),
+        }
