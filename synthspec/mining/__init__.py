@@ -1,0 +1,12 @@
+"""Frequent itemsets, their negative border, and the supports of given itemsets.
+
+`rare`, `closed`, `association` and `profile` hold the other kinds of mining, which a plain run may not need.
+"""
+
+from synthspec.mining.counting import supports
+from synthspec.mining.frequent import Mined, mine
+from synthspec.mining.lattice import closure_and_border
+from synthspec.mining.limits import Explosion
+from synthspec.mining.thresholds import auto_threshold
+
+__all__ = ["Explosion", "Mined", "auto_threshold", "closure_and_border", "mine", "supports"]

@@ -1,0 +1,55 @@
+"""The frequent itemsets and their negative border."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from synthspec.mining.lattice import Level, joined
+from synthspec.mining.limits import MOST
+from synthspec.mining.thresholds import frequent_walk, refusal
+from synthspec.mining.walk import ANY, Found
+from synthspec.transactions import Counts, Itemsets, Transactions
+
+
+@dataclass(frozen=True, eq=False)
+class Mined:
+    """Both families stop at `max_size`, and come by size, then lexicographically."""
+
+    threshold: int
+    max_size: int | None
+    frequent: Itemsets
+    supports: Counts
+    border: Itemsets
+    """The infrequent itemsets whose subsets are all frequent: among them, the items that no row holds."""
+    border_supports: Counts
+
+
+def mine(rows: Transactions, threshold: int, max_size: int | None = None) -> Mined:
+    """The itemsets in at least `threshold` rows, and their border. Raises `Explosion` if they are too many."""
+    if threshold < 1:
+        raise ValueError("the threshold must be at least 1 row")
+    counts = rows.item_counts(len(rows.catalog))
+    attempt = frequent_walk(rows, counts)
+    found = attempt(threshold, max_size, MOST)
+    if found is None:
+        raise refusal(attempt, len(rows), threshold, max_size)
+    levels = found.levels()
+    border = [infrequent_items(counts, 0, threshold - 1), _infrequent_pairs(found)]
+    border += [level.within(0, threshold - 1) for level in levels[2:]]
+    return Mined(threshold, max_size, *joined([level.within(threshold, ANY) for level in levels]), *joined(border))
+
+
+def infrequent_items(counts: Counts, low: int, high: int) -> Level:
+    """The single items with `low..high` rows, which a walk leaves out."""
+    return Level(np.arange(len(counts), dtype=np.int32)[:, None], counts).within(low, high)
+
+
+def _infrequent_pairs(found: Found) -> Level:
+    items = np.sort(found.ranked)
+    pairs = np.empty((len(found.pairs), 2), np.int32)
+    if len(pairs):
+        pairs[:, 0] = np.repeat(items, np.arange(len(items))[::-1])
+        np.concatenate([items[first:] for first in range(1, len(items))], out=pairs[:, 1])
+    infrequent = found.pairs < found.goal.threshold
+    # As one word a pair, the lines are filtered several times faster.
+    return Level(pairs.view(np.int64)[:, 0][infrequent].view(np.int32).reshape(-1, 2), found.pairs[infrequent])

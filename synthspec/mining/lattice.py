@@ -1,0 +1,140 @@
+"""Families of itemsets, one size at a time: their order, their subsets and their negative border."""
+
+import math
+from collections.abc import Sequence
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from synthspec.mining.limits import MOST, Explosion
+from synthspec.transactions import Counts, Hashes, Itemsets, Mask, item_hashes, starts_of
+
+Matrix = NDArray[np.int32]
+"""Itemsets of one size, one a line."""
+
+
+class Level(NamedTuple):
+    itemsets: Matrix
+    supports: NDArray[np.integer]
+
+    def within(self, low: int, high: int) -> "Level":
+        chosen = (self.supports >= low) & (self.supports <= high)
+        return self if chosen.all() else Level(self.itemsets.compress(chosen, axis=0), self.supports[chosen])
+
+
+def lexicographic_order(matrix: Matrix) -> Counts:
+    """The order of the lines. Columns are packed into as few words as they fit, since one sort key is fastest."""
+    width = int(matrix.max(initial=1)).bit_length()
+    per_word = 63 // width
+    blocks = [matrix[:, first : first + per_word] for first in range(0, matrix.shape[1], per_word)]
+    keys = [block @ (1 << width * np.arange(block.shape[1])[::-1]) for block in blocks]
+    return np.argsort(keys[0]) if len(keys) == 1 else np.lexsort(keys[::-1])
+
+
+def sorted_level(level: Level) -> Level:
+    matrix = np.sort(level.itemsets, axis=1)
+    order = lexicographic_order(matrix)
+    return Level(matrix.take(order, axis=0), level.supports.take(order))
+
+
+def stacked(matrices: Sequence[Matrix]) -> Itemsets:
+    starts = np.zeros(sum(map(len, matrices)) + 1, np.int64)
+    done = 0
+    for matrix in matrices:
+        count, size = matrix.shape
+        starts[done : done + count + 1] = np.arange(starts[done], starts[done] + matrix.size + 1, size)
+        done += count
+    return Itemsets(starts, np.concatenate([np.empty(0, np.int32), *(matrix.ravel() for matrix in matrices)]))
+
+
+def joined(levels: Sequence[Level]) -> tuple[Itemsets, Counts]:
+    """These levels, one after another, and their supports."""
+    supports = np.concatenate([np.empty(0, np.int64), *(level.supports for level in levels)])
+    return stacked([level.itemsets for level in levels]), supports
+
+
+def of_size(itemsets: Itemsets, size: int) -> tuple[Counts, Matrix]:
+    """The numbers of the itemsets of this size, and those itemsets."""
+    numbers = np.flatnonzero(itemsets.lengths == size)
+    return numbers, itemsets.items[itemsets.starts[numbers, None] + np.arange(size)]
+
+
+def sizes_in(itemsets: Itemsets) -> list[int]:
+    """The sizes that occur, ascending, but for 0."""
+    return [size for size in np.flatnonzero(np.bincount(itemsets.lengths)).tolist() if size]
+
+
+def in_order(itemsets: Itemsets, supports: Counts) -> tuple[Itemsets, Counts]:
+    """The non-empty itemsets by size, then lexicographically. Their items need not be ascending yet."""
+    levels = (of_size(itemsets, size) for size in sizes_in(itemsets))
+    return joined([sorted_level(Level(matrix, supports[numbers])) for numbers, matrix in levels])
+
+
+def closure_and_border(itemsets: Itemsets, items: int, max_size: int | None = None) -> tuple[Itemsets, Itemsets]:
+    """All non-empty subsets of `itemsets`, and the minimal itemsets over `items` items that are not among those.
+
+    Both stop at `max_size`, and come by size, then lexicographically.
+    """
+    closure = _closure(itemsets, max_size)
+    present = np.zeros(items, bool)
+    present[itemsets.items] = True
+    border = [np.flatnonzero(~present).astype(np.int32)[:, None]]
+    words = item_hashes(items)
+    for size, level in enumerate(closure[: None if max_size is None else max_size - 1], 1):
+        candidates = _candidates(level, words)
+        if size < len(closure):
+            candidates = candidates[~_among(words[candidates].sum(axis=1), words[closure[size]].sum(axis=1))]
+        border.append(candidates)
+    return stacked(closure), stacked(border)
+
+
+def _closure(itemsets: Itemsets, max_size: int | None) -> list[Matrix]:
+    sizes = sizes_in(itemsets)
+    longest = max(sizes, default=0)
+    top = min(longest, max_size or longest)
+    _refuse_over(MOST.frequent, sum(math.comb(longest, size) for size in range(1, min(top, 64) + 1)), longest)
+    larger = [of_size(itemsets, size)[1] for size in sizes if size > top]
+    levels: list[Matrix] = []
+    for size in range(top, 0, -1):
+        subsets = sum(len(matrix) * math.comb(matrix.shape[1], size) for matrix in larger)
+        _refuse_over(MOST.listed, subsets + sum(map(len, levels)), longest)
+        parts = [matrix[:, list(combinations(range(matrix.shape[1]), size))].reshape(-1, size) for matrix in larger]
+        matrix = np.concatenate([*parts, of_size(itemsets, size)[1]])
+        matrix = matrix[lexicographic_order(matrix)]
+        larger = [matrix[_differs_from_previous(matrix)]]
+        levels.append(larger[0])
+    return levels[::-1]
+
+
+def _candidates(level: Matrix, words: Hashes) -> Matrix:
+    """Apriori's join: the itemsets one larger whose every subset is in this sorted level, in order."""
+    opens = _differs_from_previous(level[:, :-1])
+    ends = np.append(np.flatnonzero(opens)[1:], len(level))[np.cumsum(opens) - 1]
+    later = ends - np.arange(len(level)) - 1
+    _refuse_over(MOST.listed, int(later.sum()), level.shape[1] + 1)
+    left = np.repeat(np.arange(len(level)), later)
+    added = level[np.arange(len(left)) - starts_of(later)[left] + left + 1, -1]
+    hashes = words[level].sum(axis=1)
+    for column in range(level.shape[1] - 1):
+        kept = _among(hashes[left] + words[added] - words[level[left, column]], hashes)
+        left, added = left[kept], added[kept]
+    return np.column_stack([level[left], added])
+
+
+def _differs_from_previous(matrix: Matrix) -> Mask:
+    return np.append(True, (matrix[1:] != matrix[:-1]).any(axis=1))
+
+
+def _among(hashes: Hashes, known: Hashes) -> Mask:
+    known = np.sort(known)
+    return known.take(np.searchsorted(known, hashes), mode="clip") == hashes
+
+
+def _refuse_over(limit: int, count: int, size: int) -> None:
+    if count > limit:
+        raise Explosion(
+            f"The constrained itemsets have too many subsets and border itemsets to list (over {limit:,}). "
+            f"Set max_itemset_size: {min(size - 1, 2)}, or leave infrequent itemsets free with constraints=ifm."
+        )

@@ -1,0 +1,24 @@
+"""How large a mining job may grow before it is refused."""
+
+from typing import NamedTuple
+
+from synthspec.errors import SpecError
+
+
+class Explosion(SpecError):
+    """There are too many itemsets to list. The message names a setting that works."""
+
+
+class Limits(NamedTuple):
+    frequent: int
+    """Itemsets at or over the threshold."""
+    listed: int
+    """Itemsets held in memory, the border included."""
+    tried: int
+    """Itemsets considered, whether or not they are kept; this bounds the time."""
+
+
+# Under a gigabyte at the peak.
+MOST = Limits(frequent=2_000_000, listed=12_000_000, tried=2_000_000_000)
+# A tenth of a second or so. A refusal advises settings within these, so that it is quick and its advice is safe.
+MODEST = Limits(frequent=130_000, listed=3_000_000, tried=20_000_000)

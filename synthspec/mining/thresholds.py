@@ -1,0 +1,106 @@
+"""Choosing a threshold: for `support: auto`, and for the advice that comes with a refusal."""
+
+import bisect
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+
+from synthspec.mining.limits import MODEST, Explosion, Limits
+from synthspec.mining.walk import ANY, SIZE, SUPPORT, Found, Goal, walk
+from synthspec.spec.values import Quantity
+from synthspec.transactions import Counts, Itemsets, Transactions
+
+# What `support: auto` stays within, so that the solver is quick and exact.
+AUTO_FREQUENT = 10_000
+AUTO_ITEMSET_SIZE = 6
+AUTO_BORDER = 300_000
+AUTO_WORK_PER_ROW = 600
+
+_SMALL_PERCENTS = [Decimal(digit).scaleb(power) for power in range(-5, 1) for digit in (1, 2, 3, 5)]
+_PERCENTS = [*_SMALL_PERCENTS, 7, 10, 15, 20, 25, 30, 40, 50, 60, 70, 80, 85, 90, 95, 100]
+
+Attempt = Callable[[int, int | None, Limits], object | None]
+"""Mine at a threshold and a size limit; None if that passes the limits."""
+
+
+@dataclass(frozen=True)
+class Cost:
+    """The size of the problem that a threshold sets."""
+
+    frequent: int
+    border: int
+    longest: int
+    work_per_row: float
+    """How many frequent and border itemsets the average row contains: what editing a row has to keep track of."""
+
+    @staticmethod
+    def of(found: Found, counts: Counts, rows: int) -> "Cost":
+        sizes, supports = found.nodes[:, SIZE], found.nodes[:, SUPPORT]
+        frequent = supports >= found.goal.threshold
+        listed = len(counts) + len(found.pairs) + int((sizes > 2).sum())
+        contained = int(counts.sum()) + int(found.pairs.sum()) + int(supports[sizes > 2].sum())
+        count = int(frequent.sum())
+        return Cost(count, listed - count, int(sizes[frequent].max(initial=0)), contained / max(rows, 1))
+
+
+def ladder(rows: int, floor: int) -> dict[int, str]:
+    """The round thresholds from `floor` up, ascending: each as a count, and as a spec would write it."""
+    shares = [Quantity.parse(f"{percent:f}%") for percent in _PERCENTS]
+    rungs = {share.at_least(rows): str(share.written()) for share in shares}
+    return {floor: str(floor)} | {count: written for count, written in rungs.items() if count >= floor}
+
+
+def frequent_walk(rows: Itemsets, counts: Counts) -> Callable[[int, int | None, Limits], Found | None]:
+    """The attempt that finds the frequent itemsets and the border."""
+    return lambda threshold, max_size, limits: walk(
+        rows, counts, Goal(threshold, max_size or ANY, tabulate_pairs=True), limits
+    )
+
+
+def auto_threshold(rows: Transactions, max_size: int | None, floor: int) -> int:
+    """The lowest round threshold, from `floor` up, that stays cheap and exactly solvable."""
+    counts = rows.item_counts(len(rows.catalog))
+    attempt = frequent_walk(rows, counts)
+    limits = Limits(AUTO_FREQUENT, AUTO_FREQUENT + AUTO_BORDER, MODEST.tried)
+
+    def is_cheap(threshold: int) -> bool:
+        found = attempt(threshold, max_size, limits)
+        if found is None:
+            return False
+        cost = Cost.of(found, counts, len(rows))
+        # Infrequent single items cost the solver next to nothing, and no threshold makes them fewer.
+        border = cost.border - int((counts < threshold).sum())
+        work = cost.work_per_row - counts[counts < threshold].sum() / max(len(rows), 1)
+        return cost.longest <= AUTO_ITEMSET_SIZE and border <= AUTO_BORDER and work <= AUTO_WORK_PER_ROW
+
+    rungs = list(ladder(len(rows), max(floor, 1)))
+    if (threshold := _lowest(rungs, is_cheap)) is not None:
+        return threshold
+    # Only items in every row are left. Their itemsets hold by themselves, so being able to list them is enough.
+    if attempt(rungs[-1], max_size, MODEST) is None:
+        raise refusal(attempt, len(rows), rungs[-1], max_size)
+    return rungs[-1]
+
+
+def refusal(attempt: Attempt, rows: int, threshold: int, max_size: int | None) -> Explosion:
+    """The error for an attempt that passed the limits. Each setting that it advises has been tried."""
+    rungs = ladder(rows, threshold)
+    support = _lowest(list(rungs)[1:], lambda higher: attempt(higher, max_size, MODEST) is not None)
+    size = workable_size(attempt, threshold, max_size)
+    problem = f"Too many itemsets are in {threshold:,} or more of the {rows:,} rows to list them with their border."
+    if support is None:
+        return Explosion(f"{problem} No support is high enough, so set max_itemset_size: {size}.")
+    return Explosion(f"{problem} Set support: {rungs[support]}, or keep the support and set max_itemset_size: {size}.")
+
+
+def workable_size(attempt: Attempt, threshold: int, max_size: int | None) -> int:
+    """The largest size limit, under one that failed, at which the attempt is modest."""
+    size = 1
+    while size + 1 < (max_size or ANY) and attempt(threshold, size + 1, MODEST) is not None:
+        size += 1
+    return size
+
+
+def _lowest(rungs: Sequence[int], works: Callable[[int], bool]) -> int | None:
+    place = bisect.bisect_left(rungs, True, key=works)
+    return rungs[place] if place < len(rungs) else None
