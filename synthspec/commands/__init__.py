@@ -1,0 +1,26 @@
+"""The subcommands. Each module has `configure(parser)` and `main(args)`, which returns the exit status."""
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from synthspec.spec.schema import Spec
+
+PASSED, MISSED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
+
+
+def spec_arguments(parser: argparse.ArgumentParser, **further: str) -> None:
+    """Add SPEC, then a path for each of `further` (its name, its help), then the overrides."""
+    parser.add_argument("spec", metavar="SPEC", type=Path, help="the spec, a YAML file")
+    for name, meaning in further.items():
+        parser.add_argument(name, metavar=name.upper(), type=Path, help=meaning)
+    parser.add_argument(
+        "overrides", metavar="key=value", nargs="*", default=[], help="set a key or choose a preset: rows=100"
+    )
+
+
+def load_spec(args: argparse.Namespace) -> "Spec":
+    from synthspec.spec.load import load
+
+    return load(args.spec, args.overrides)

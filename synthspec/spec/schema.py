@@ -1,9 +1,13 @@
 """The typed spec: every key, with its default."""
 
+import re
+from collections import Counter
+from decimal import Decimal
+from itertools import groupby
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator, model_validator
 
 from synthspec.spec.gates import Gates
 from synthspec.spec.learned import (
@@ -16,23 +20,46 @@ from synthspec.spec.learned import (
 )
 from synthspec.spec.source import SourceOptions
 from synthspec.spec.sourceless import PairedOptions, PatternsOptions, QuestOptions, UniformOptions
-from synthspec.spec.values import Amount, Quantity, Section
+from synthspec.spec.values import HOW_TO_WRITE, Amount, Quantity, Section
 
 Learned = Literal["trees", "poisson", "mixture", "vae", "gan", "autoregressive"]
 Sourceless = Literal["quest", "uniform", "paired", "patterns"]
 Format = Literal["parquet", "csv", "fimi", "jsonl", "long", "onehot"]
 
 
+MAX_ROWS = 10**12
+
+
 class Pin(Section):
     items: tuple[str, ...]
     support: Amount | None = None
+    """The exact support; or give `min`, `max` or both."""
     min: Amount | None = None
     max: Amount | None = None
+
+    @model_validator(mode="after")
+    def _asks_for_one_thing(self) -> Self:
+        low, high = self.min, self.max
+        if not self.items:
+            raise ValueError("a pin needs at least one item")
+        if (self.support is None) == (low is None and high is None):
+            raise ValueError("a pin takes either `support`, or `min` and `max` (one or both)")
+        if low is not None and high is not None and low.is_share == high.is_share and low.value > high.value:
+            raise ValueError(f"`min` ({low.written()}) is above `max` ({high.written()})")
+        return self
 
 
 class Length(Section):
     min: NonNegativeInt | None = None
+    """The fewest items in a row."""
     max: PositiveInt | None = None
+    """The most items in a row."""
+
+    @model_validator(mode="after")
+    def _is_a_range(self) -> Self:
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError(f"`min` ({self.min}) is above `max` ({self.max})")
+        return self
 
 
 class Constraints(Section):
@@ -55,6 +82,28 @@ class Constraints(Section):
     itemsets: tuple[Pin, ...] = ()
     """Pins: itemsets with the support, or range of supports, that they must have."""
     length: Length = Field(default_factory=Length)
+
+    @field_validator("suppress", mode="before")
+    @classmethod
+    def _read_angle_brackets(cls, written: Any) -> Any:
+        """`<t4,t6>` is a list of ids. Inside square brackets, YAML has already cut it at the comma."""
+        if not isinstance(written, list):
+            return written
+        entries: list[Any] = []
+        for is_text, run in groupby(written, key=lambda entry: isinstance(entry, str)):
+            if not is_text:
+                entries += run
+                continue
+            for number, piece in enumerate(re.split(r"(?<![^\0])[<⟨]([^<>⟨⟩]*)[>⟩](?![^\0])", "\0".join(run))):
+                entries += filter(None, map(str.strip, re.split("[\0,]" if number % 2 else "\0", piece)))
+        return entries
+
+    @field_validator("forbid", mode="before")
+    @classmethod
+    def _holds_itemsets(cls, written: Any) -> Any:
+        if isinstance(written, list) and not all(isinstance(entry, list | tuple) and entry for entry in written):
+            raise ValueError("write a list of itemsets: [[a, b]] forbids the pair, and [[a], [b]] each item")
+        return written
 
 
 class IfmOptions(Section):
@@ -79,6 +128,7 @@ class Shards(Section):
     rows: PositiveInt = 250_000
     """About how many rows a shard holds, when the output is far larger than this and than the source."""
     runner: Literal["local", "ray"] = "local"
+    """Where shards are solved. The rows are the same either way."""
     workers: PositiveInt | None = None
     """Shards solved at once; the default is one a core."""
 
@@ -97,9 +147,11 @@ class Spec(Section):
     lengths: dict[int, NonNegativeInt] | None = None
     """When there is no source, the relative frequency of each transaction length."""
     backend: Literal["ifm"] | Learned | Sourceless = "ifm"
-    rows: PositiveInt | None = None
+    """What makes the rows. Only `ifm` promises supports."""
+    rows: Annotated[int, Field(gt=0, le=MAX_ROWS)] | None = None
     """The default is as many as the source has."""
-    seed: NonNegativeInt = 0
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    """The same spec, source, seed and versions give the same rows."""
     support: Literal["auto"] | Amount = "auto"
     """The threshold: a share such as 0.5% or 0.005, or a count of source rows."""
     max_itemset_size: PositiveInt | None = None
@@ -121,7 +173,29 @@ class Spec(Section):
     privacy: Privacy = Field(default_factory=Privacy)
     # `validate` is taken by a method of pydantic's BaseModel.
     gates: Gates = Field(default_factory=Gates, alias="validate")
-    variants: dict[str, dict[str, Any]] = {}  # noqa: RUF012
-    """Named sets of overrides, for sweeps that are not a grid."""
     shards: Shards = Field(default_factory=Shards)
     output: Output = Field(default_factory=Output)
+
+    def writing_to(self, folder: Path) -> "Spec":
+        return self.model_copy(update={"output": self.output.model_copy(update={"dir": folder})})
+
+    @field_validator("rows", mode="before")
+    @classmethod
+    def _read_exponent(cls, written: Any) -> Any:
+        is_exponent = isinstance(written, str) and re.fullmatch(r"\d+(\.\d+)?[eE]\+?\d\d?", written)
+        return Decimal(written) if is_exponent else written
+
+    @field_validator("support")
+    @classmethod
+    def _is_positive(cls, support: Any) -> Any:
+        if support != "auto" and support.value == 0:
+            raise ValueError(f"0 would make every itemset frequent. {HOW_TO_WRITE}")
+        return support
+
+    @field_validator("catalog")
+    @classmethod
+    def _names_each_item_once(cls, catalog: Any) -> Any:
+        for name, times in Counter(name.strip() for name in catalog or ()).items():
+            if not name or times > 1:
+                raise ValueError(f"{name!r} is listed {times} times" if name else "an item has no name")
+        return catalog

@@ -1,6 +1,7 @@
 """The building blocks of the typed spec."""
 
 import math
+import re
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
@@ -8,11 +9,18 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator, WithJsonSchema
 
+HOW_TO_WRITE = "Write a count as a whole number, such as 250, and a share as 0.5% or 0.005, up to 100%."
+_COUNT = re.compile(r"\d{1,15}|\d{1,3}(_\d{3}){1,4}")
+_SHARE = re.compile(r"(?P<number>(\d{1,3}\.?|\d{0,3}\.\d{1,22})([eE][-+]?\d{1,2})?)\s*(?P<percent>%?)")
+
 
 class Section(BaseModel):
     """A part of a spec: frozen, and strict about unknown keys. A field's docstring is its description."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True)
+    # Docstrings are read only by json_schema.py: having pydantic parse them here would slow every start.
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, defer_build=True, coerce_numbers_to_str=True, allow_inf_nan=False
+    )
 
 
 @dataclass(frozen=True)
@@ -27,16 +35,14 @@ class Quantity:
         if isinstance(written, Quantity):
             return written
         text = str(written).strip()
-        advice = f"{text} is neither a count, such as 250, nor a share, such as 0.5% or 0.005"
-        if text.isdecimal():
+        if _COUNT.fullmatch(text):
             return Quantity(Fraction(int(text)), is_share=False)
-        try:
-            number = Fraction(text.removesuffix("%").strip())
-        except (ValueError, ZeroDivisionError):
-            raise ValueError(advice) from None
-        if not (0 <= number <= 100 if text.endswith("%") else 0 <= number < 1):
-            raise ValueError(advice)
-        return Quantity(number / 100 if text.endswith("%") else number, is_share=True)
+        if share := _SHARE.fullmatch(text):
+            number = Fraction(share["number"]) / (100 if share["percent"] else 1)
+            # 1.0 could mean one row or all of them.
+            if number < 1 or (number == 1 and share["percent"]):
+                return Quantity(number, is_share=True)
+        raise ValueError(f"{text[:40] or 'nothing'} is neither a count nor a share. {HOW_TO_WRITE}")
 
     def of(self, total: int) -> Fraction:
         """The exact number of rows meant, out of `total`."""

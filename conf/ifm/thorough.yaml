@@ -1,0 +1,2 @@
+# Ten times the usual work before settling for an approximate answer.
+effort: 10

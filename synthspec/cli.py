@@ -1,0 +1,89 @@
+"""The `synthspec` command: finds the subcommand, and turns whatever ends it into a message and an exit status."""
+
+import argparse
+import atexit
+import gc
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+import synthspec
+from synthspec.commands import BAD_INPUT, INTERRUPTED
+from synthspec.commands.messages import FAILURES, explain, log_to_stderr, say
+
+COMMANDS = {
+    "run": "generate, validate and write; -m runs a sweep",
+    "init": "write a commented, working spec for a data file",
+    "profile": "what each threshold would cost; structure beyond chance; disclosure risk",
+    "mine": "frequent, closed, maximal, border and δ-occurrent itemsets, and rules",
+    "validate": "the same report for any synthetic file, another tool's too",
+    "extract": "a spec that holds only aggregates and runs without the source",
+    "check": "does the fixture in a folder still match its spec?",
+}
+STATUSES = """\
+exit status:
+  0  every promise of the spec holds
+  1  data was written, but a promise or a gate is missed
+  2  bad spec or input; nothing was written"""
+BROKEN_PIPE = 141
+
+
+def main() -> NoReturn:
+    """The console script. Unlike `execute`, it treats the process as its own."""
+    # Pydantic would read every installed package's metadata in search of plugins.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+    # Imports create a great many objects and no garbage.
+    gc.set_threshold(200_000, 20, 20)
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    status = execute(sys.argv[1:])
+    # Tearing down numba and Arrow object by object takes longer than a small run's own work.
+    atexit.register(gc.freeze)
+    sys.exit(status)
+
+
+def execute(arguments: Sequence[str]) -> int:
+    """Run one command line and return its exit status."""
+    try:
+        with log_to_stderr():
+            status = _dispatch(list(arguments))
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        say("interrupted")
+        return INTERRUPTED
+    except BrokenPipeError:
+        # The reader, such as `head`, has seen enough. Python would complain when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return BROKEN_PIPE
+    except FAILURES as error:
+        say(f"error: {explain(error)}")
+        return BAD_INPUT
+    return status
+
+
+def _dispatch(arguments: list[str]) -> int:
+    if arguments[:1] == ["--version"]:
+        print(f"synthspec {synthspec.__version__}")
+        return 0
+    name = _top_parser().parse_args(arguments[:1]).command
+    command = importlib.import_module(f"synthspec.commands.{name}")
+    parser = argparse.ArgumentParser(prog=f"synthspec {name}", description=COMMANDS[name])
+    command.configure(parser)
+    return command.main(parser.parse_intermixed_args(arguments[1:]))
+
+
+def _top_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="synthspec",
+        description=synthspec.__doc__,
+        epilog=STATUSES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="store_true", help="show the version and exit")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND", title="commands")
+    for name, summary in COMMANDS.items():
+        commands.add_parser(name, help=summary)
+    return parser

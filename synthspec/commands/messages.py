@@ -1,0 +1,44 @@
+"""What a command says on stderr: notes, progress and the one message that explains a failure."""
+
+import logging
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from synthspec.errors import SpecError
+from synthspec.progress import log
+
+FAILURES = (SpecError, OSError, MemoryError)
+"""The errors that are the input's or the machine's doing. Any other is a bug, and keeps its traceback."""
+
+
+def explain(error: BaseException) -> str:
+    if isinstance(error, MemoryError):
+        return "out of memory. A higher `support`, a `max_itemset_size` or fewer `rows` needs less."
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return str(error)
+
+
+def say(message: str) -> None:
+    """Print to stderr. Control characters in users' text are spelt out, so that they cannot drive the terminal."""
+    shown = (letter if letter.isprintable() or letter == "\n" else ascii(letter)[1:-1] for letter in message)
+    print("".join(shown), file=sys.stderr)
+
+
+class _Say(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(record.getMessage())
+
+
+@contextmanager
+def log_to_stderr() -> Iterator[None]:
+    """Show notes and progress for a while."""
+    before = log.handlers, log.level, log.propagate
+    log.handlers, log.propagate = [_Say()], False
+    log.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        log.handlers, level, log.propagate = before
+        log.setLevel(level)

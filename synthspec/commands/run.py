@@ -1,0 +1,44 @@
+"""`synthspec run`: generate, validate and write, once or as a sweep."""
+
+import argparse
+import itertools
+import time
+from pathlib import Path
+
+from synthspec.commands import MISSED, PASSED, spec_arguments
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    spec_arguments(parser)
+    parser.add_argument(
+        "-m", "--multirun", action="store_true", help="sweep over key=a,b,c, the spec's grid, or else its variants"
+    )
+
+
+def main(args: argparse.Namespace) -> int:
+    from synthspec.spec.load import Draft, parse_changes
+    from synthspec.spec.overrides import is_hydra, split
+
+    draft = Draft.read(args.spec)
+    settings = draft.sweep_settings(parse_changes([one for one in args.overrides if is_hydra(split(one)[0])]))
+    if args.multirun or settings.is_multirun:
+        from synthspec.sweep import run_sweep
+
+        return run_sweep(draft, args.overrides, settings, _new_folder(args.spec))
+    spec = draft.finish(parse_changes(args.overrides))
+    if spec.output.dir is None:
+        spec = spec.writing_to(_new_folder(args.spec))
+
+    from synthspec import pipeline
+    from synthspec.output import terminal
+
+    result = pipeline.run(spec)
+    terminal.summary(result.report, result.folder)
+    return PASSED if result.report.passed else MISSED
+
+
+def _new_folder(spec: Path) -> Path:
+    """outputs/<spec name>/<time>, with a number after it if that is taken."""
+    first = Path.cwd() / "outputs" / spec.stem / time.strftime("%Y-%m-%d_%H-%M-%S")
+    later = (first.with_name(f"{first.name}_{number}") for number in itertools.count(2))
+    return next(folder for folder in itertools.chain([first], later) if not folder.exists())

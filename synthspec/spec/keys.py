@@ -1,0 +1,125 @@
+"""What the schema says about a key, for the steps that come before validation."""
+
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Annotated, Any, Union, get_args, get_origin
+
+from pydantic import BaseModel
+
+from synthspec.errors import SpecError, nearest
+from synthspec.spec.schema import Spec
+
+PRESETS = next(
+    # conf/ is inside the package once installed, and beside it in a checkout.
+    folder
+    for folder in (Path(__file__).parents[1] / "conf", Path(__file__).parents[2] / "conf")
+    if folder.is_dir()
+)
+DIRECTIVES = ("defaults", "variants", "variant", "hydra")
+"""Top-level keys that steer composition, and so are not in the typed spec."""
+
+
+@dataclass(frozen=True)
+class Shape:
+    """The types that a key may hold."""
+
+    types: tuple[Any, ...]
+
+    @staticmethod
+    @cache
+    def of(annotation: Any) -> "Shape":
+        if get_origin(annotation) is Annotated:
+            return Shape.of(get_args(annotation)[0])
+        if get_origin(annotation) in (Union, UnionType):
+            return Shape(tuple(kind for choice in get_args(annotation) for kind in Shape.of(choice).types))
+        return Shape((annotation,))
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        """The annotation of each key inside, where this is a section."""
+        sections = [kind for kind in self.types if isinstance(kind, type) and issubclass(kind, BaseModel)]
+        return {field.alias or name: field.annotation for one in sections for name, field in one.model_fields.items()}
+
+    @property
+    def is_list(self) -> bool:
+        return any(get_origin(kind) in (tuple, list) for kind in self.types)
+
+    @property
+    def is_mapping(self) -> bool:
+        return any(get_origin(kind) is dict for kind in self.types)
+
+    @property
+    def is_nested(self) -> bool:
+        return self.is_list or self.is_mapping or bool(self.fields)
+
+    @property
+    def merges(self) -> bool:
+        """Whether a later layer adds to this key by key. Lists and plain mappings, such as `catalog`, are replaced."""
+        values = [Shape.of(get_args(kind)[1]) for kind in self.types if get_origin(kind) is dict]
+        return any(shape.fields for shape in (self, *values))
+
+    @property
+    def is_text(self) -> bool:
+        return str in self.types
+
+    @property
+    def is_path(self) -> bool:
+        return Path in self.types
+
+    @property
+    def is_nullable(self) -> bool:
+        return NoneType in self.types
+
+    def inside(self, key: str) -> "Shape | None":
+        """The shape of a section's key, a mapping's value or a list's entry."""
+        if key in (fields := self.fields):
+            return Shape.of(fields[key])
+        for kind in self.types:
+            if get_origin(kind) is dict:
+                return Shape.of(get_args(kind)[1])
+            if get_origin(kind) in (tuple, list) and key.isdecimal():
+                return Shape.of(get_args(kind)[0])
+        return self if Any in self.types else None
+
+
+ROOT = Shape.of(Spec)
+
+
+def shape_at(keys: tuple[str, ...]) -> Shape:
+    shape = ROOT
+    for depth, key in enumerate(keys):
+        inner = shape.inside(key)
+        if inner is None:
+            raise SpecError(unknown_key(keys[: depth + 1], shape))
+        shape = inner
+    return shape
+
+
+def unknown_key(keys: tuple[str, ...], parent: Shape) -> str:
+    """The message for a key that its section lacks. It may be misspelt, or belong in another section."""
+    *above, key = keys
+    siblings = [*parent.fields, *(() if above else DIRECTIVES)]
+    elsewhere = [f"`{known}`" for known in all_keys() if known.rpartition(".")[2] == key]
+    if ":" in key:
+        hint = " Put a space after the colon."
+    elif 0 < len(elsewhere) <= 2:
+        hint = f" Did you mean {' or '.join(elsewhere)}?"
+    else:
+        hint = nearest(key, siblings) or (f" The keys here are {', '.join(siblings)}." if siblings else "")
+    return f"`{'.'.join(keys)[:80]}` is not a key of a spec.{hint}"
+
+
+def all_keys(shape: Shape = ROOT, prefix: str = "") -> list[str]:
+    """Every dotted key, each section before what it holds."""
+    return [
+        key
+        for name, annotation in shape.fields.items()
+        for key in (prefix + name, *all_keys(Shape.of(annotation), f"{prefix}{name}."))
+    ]
+
+
+def presets(group: str) -> list[str]:
+    """The names of the files in conf/<group>/."""
+    return sorted(path.stem for path in (PRESETS / group).glob("*.yaml")) if group in ROOT.fields else []
