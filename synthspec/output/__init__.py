@@ -1,0 +1,1 @@
+"""The last stage: the output folder, the data files, the report's pages and the terminal summary."""

@@ -1,0 +1,142 @@
+"""report.html. It can travel with the data, so its template is never given the owner's notes."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from markupsafe import Markup
+
+from synthspec.backends.model import Curve, Latent
+from synthspec.output import verdict
+from synthspec.output.pages import charts, render
+from synthspec.output.pages.axes import written
+from synthspec.output.pages.charts import Scale, Series
+from synthspec.output.verdict import counted
+from synthspec.validation.report import Comparison, Figure, OwnerNotes, Report
+
+_LONG_LIST = 12
+
+
+class Plot(NamedTuple):
+    title: str
+    reading: str
+    chart: Markup
+    figure: Figure | None = None
+    wide: bool = False
+
+
+def report_page(report: Report) -> str:
+    report = replace(report, owner=OwnerNotes())
+    latent = [_latent(report.plots.latent)] if report.plots.latent else []
+    return render(
+        Path(__file__).with_name("report.html"),
+        report=report,
+        verdict=verdict,
+        promises=sorted(report.promises, key=lambda promise: (promise.met, not promise.binding)),
+        comparisons=_comparisons(report),
+        columns=[_plot(report, column, _bars(column)) for column in report.plots.columns],
+        progress=_progress(report.plots.curves) + latent,
+        facts=list(_facts(report)),
+    )
+
+
+def _comparisons(report: Report) -> list[Plot]:
+    plots, drawn = report.plots, []
+    for comparison, measure in ((plots.supports, "support"), (plots.pair_lift, "lift")):
+        if comparison:
+            drawn.append(_plot(report, comparison, _scatter(comparison, measure)))
+    for comparison, measure in ((plots.lengths, "Items in a row"), (plots.duplicates, "Copies of a row")):
+        if comparison:
+            chart = charts.columns(
+                comparison.labels, _sides(comparison), Scale(measure), Scale("Share of rows", "share")
+            )
+            drawn.append(_plot(report, comparison, chart))
+    if items := plots.item_frequencies:
+        drawn.append(_plot(report, items, _bars(items))._replace(wide=len(items.labels) > _LONG_LIST))
+    return drawn
+
+
+def _plot(report: Report, comparison: Comparison, chart: Markup) -> Plot:
+    return Plot(comparison.title, comparison.reading, chart, report.figures.get(comparison.figure or ""))
+
+
+def _sides(comparison: Comparison) -> list[Series]:
+    sides = {"source": comparison.source, "synthetic": comparison.synthetic, "holdout": comparison.holdout}
+    return [Series(name.title(), values, colour=name) for name, values in sides.items() if values]
+
+
+def _bars(comparison: Comparison) -> Markup:
+    return charts.bars(comparison.labels, _sides(comparison), Scale(unit=comparison.unit))
+
+
+def _scatter(comparison: Comparison, measure: str) -> Markup:
+    unit = comparison.unit
+    hints = [
+        f"{label[:120]}: {written(source, unit)} → {written(synthetic, unit)}"
+        for label, source, synthetic in zip(comparison.labels, comparison.source, comparison.synthetic, strict=True)
+    ]
+    series = [Series("Synthetic", comparison.synthetic, comparison.source, hints, "synthetic")]
+    if comparison.holdout:
+        series.insert(0, Series("Holdout", comparison.holdout, comparison.source, colour="holdout"))
+    across, up = Scale(f"Source {measure}", unit, log=True), Scale(f"Synthetic {measure}", unit, log=True)
+    return charts.scatter(series, across, up, diagonal=True)
+
+
+def _progress(curves: tuple[Curve, ...]) -> list[Plot]:
+    """One plot for the curves that share their axes, such as training and validation loss."""
+    groups = defaultdict(list)
+    for curve in curves:
+        groups[curve.x_label, curve.y_label].append(Series(curve.name, curve.y, curve.x))
+    plots = []
+    for (across, up), series in groups.items():
+        chart = charts.lines(series, Scale(_capital(across)), Scale(_capital(up)))
+        reading = (
+            f"{_capital(up)} as the work went on, from left to right. A line that flattens has little left to gain."
+        )
+        plots.append(Plot(_capital(series[0].name if len(series) == 1 else up), reading, chart))
+    return plots
+
+
+def _latent(latent: Latent) -> Plot:
+    series = []
+    for cluster, size in zip(*np.unique(latent.clusters, return_counts=True), strict=True):
+        x, y = latent.points[latent.clusters == cluster].T
+        name = f"{cluster} ({size / len(latent.clusters):.0%})"
+        series.append(Series(name, y, x, [f"Cluster {name}"] * size))
+    reading = (
+        "Each point is a draw from the model's latent space, flattened to two dimensions and coloured by cluster; "
+        "none is a source row. Points close together decode to similar rows."
+    )
+    return Plot("Latent space", reading, charts.scatter(series, Scale("First dimension"), Scale("Second dimension")))
+
+
+def _facts(report: Report) -> Iterator[tuple[str, str]]:
+    source, mining = report.source, report.mining
+    yield "Generator", f"{report.backend}, seed {report.seed}"
+    if source.holdout_rows:
+        yield "Holdout", f"{counted(source.holdout_rows, 'real row')} kept from the generator"
+    if mining:
+        in_output = f"{counted(mining.output_threshold, 'synthetic row')}"
+        yield "Threshold", f"{counted(mining.threshold, 'source row')}, {in_output}" if source.rows else in_output
+        limit = f", up to size {mining.max_itemset_size}" if mining.max_itemset_size else ""
+        yield "Itemsets", f"{mining.frequent:,} frequent and {mining.border:,} on the border{limit}"
+        bounds = mining.boundedness
+        yield "k-boundedness", f"κ = {bounds.kappa:.2f}; {bounds.n_bar:,} of {counted(bounds.n, 'item')} frequent"
+        if mining.released:
+            yield "Released", f"{counted(mining.released, 'mined support')} that other rules of the spec contradict"
+    if report.violation:
+        proved = "" if report.lower_bound is None else f"; no dataset can miss by less than {report.lower_bound:,.6g}"
+        yield "Total miss", counted(report.violation, "row") + proved
+    if source.hidden_items:
+        share = written(source.hidden_share, "share")
+        yield "Rare items", f"{source.hidden_items:,} under stand-in names, {share} of the source's item occurrences"
+    if source.repeated_items:
+        yield "Repeats", f"{counted(source.repeated_items, 'item')} named again within a source row, counted once"
+    yield "Digest of the rows", report.digest
+
+
+def _capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
