@@ -1,0 +1,36 @@
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from synthspec.output import parquet
+
+
+@pytest.mark.parametrize("parts", [1, 2, 12])
+def test_parts_read_back_in_order_here_and_in_arrow(tmp_path, parts):
+    path = tmp_path / "a b%20#é" / "data.parquet"
+    path.parent.mkdir()
+    tables = [pa.table({"transaction_id": [number], "items": [["tea", str(number)]]}) for number in range(parts)]
+    writer = parquet.Writer(path)
+    for table in tables:
+        writer.write(table)
+    assert path.is_dir() == (parts > 1)
+    assert [entry.name for entry in path.parent.iterdir()] == ["data.parquet"]
+    assert list(parquet.Parts(path, pa.Table.to_pylist)) == [table.to_pylist() for table in tables]
+    assert parquet.read(path).to_pylist() == pq.read_table(path).to_pylist() == pa.concat_tables(tables).to_pylist()
+
+
+def test_a_part_is_read_only_when_asked_for(tmp_path):
+    writer, seen = parquet.Writer(tmp_path / "data.parquet"), []
+    for number in range(3):
+        writer.write(pa.table({"value": [number]}))
+    parts = parquet.Parts(tmp_path / "data.parquet", lambda table: seen.append(table["value"][0].as_py()))
+    assert (len(parts), seen) == (3, [])
+    parts[2]
+    assert seen == [2]
+
+
+def test_another_tools_file_is_not_taken_for_ours(tmp_path):
+    pq.write_table(pa.table({"value": [1]}), tmp_path / "theirs.parquet")
+    parquet.Writer(tmp_path / "ours.parquet").write(pa.table({"value": [1]}))
+    assert parquet.is_ours(tmp_path / "ours.parquet")
+    assert not parquet.is_ours(tmp_path / "theirs.parquet")
