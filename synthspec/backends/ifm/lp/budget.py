@@ -1,0 +1,40 @@
+"""How much a solve may do. It counts work, not seconds, so that runs repeat."""
+
+import time
+from dataclasses import dataclass, field
+
+from synthspec.progress import Progress
+
+
+@dataclass
+class Budget:
+    """A unit of work is about a microsecond on one core, estimated from iterations, nodes and non-zeros."""
+
+    left: float
+    deadline: float | None = None
+    state: str = "starting"
+    progress: Progress = field(default_factory=lambda: Progress("Solving the IFM_G model"))
+    parent: "Budget | None" = None
+
+    @property
+    def late(self) -> bool:
+        return self.deadline is not None and time.monotonic() >= self.deadline
+
+    @property
+    def spent(self) -> bool:
+        return self.left <= 0 or self.late
+
+    def spend(self, work: float) -> None:
+        self.left -= work
+        if self.parent is not None:
+            self.parent.spend(work)
+
+    def part(self, share: float, most: float = float("inf")) -> "Budget":
+        """A share of what is left of the work and the time. What it does not use stays here."""
+        now = time.monotonic()
+        deadline = None if self.deadline is None else now + share * (self.deadline - now)
+        return Budget(min(share * self.left, most), deadline, self.state, self.progress, self)
+
+    def show(self, state: str | None = None) -> None:
+        self.state = state or self.state
+        self.progress.update(self.state)

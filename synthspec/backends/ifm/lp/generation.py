@@ -1,0 +1,123 @@
+"""Column generation from nothing: the method of Manco et al., section 3.2.1."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from synthspec.backends.ifm.lp.budget import Budget
+from synthspec.backends.ifm.lp.columns import Columns, every_column, listable
+from synthspec.backends.ifm.lp.goals import TOLERANCE, Goals, Rank
+from synthspec.backends.ifm.lp.highs import Highs, Solution
+from synthspec.backends.ifm.lp.incidence import supports_of, values_of
+from synthspec.backends.ifm.lp.integer import dive
+from synthspec.backends.ifm.lp.model import Program, ifm_model
+from synthspec.backends.ifm.lp.pricing import SLACK, price_exactly
+from synthspec.constraints.rules import Rules
+from synthspec.transactions import Counts, Floats, Itemsets, Mask
+
+_COLUMNS_A_ROUND = 1500
+
+
+class Relaxation(NamedTuple):
+    columns: Columns
+    duplicates: Floats
+    duals: Floats
+    active: Mask
+    """The goals that had to be stated; the other border itemsets kept their cap unasked."""
+    objective: float
+    bound: float = 0.0
+    """A proved bound on the weighted miss of any dataset."""
+    optimal: bool = False
+    history: tuple[float, ...] = ()
+
+
+def generate(goals: Goals, rules: Rules, weights: Floats, rng: np.random.Generator, budget: Budget) -> Relaxation:
+    """The fractional optimum, or the best point reached within the budget."""
+    complete = listable(rules)
+    active = goals.rank != Rank.BORDER
+    owed = rules.duplicates.listed.take(rules.duplicates.low > 0)
+    columns = (
+        every_column(rules) if complete else Columns.of(Itemsets.concat([owed, goals.itemsets.take(active)]), rules)
+    )
+    best = Relaxation(columns, columns.low.astype(float), np.zeros(len(goals)), active, np.inf)
+    history: list[float] = []
+    bound, optimal = 0.0, False
+    while not (optimal or budget.spent):
+        solution = _master(goals.take(active), columns, weights, budget).relax(budget, interior=True, vertex=False)
+        if solution is None:
+            break
+        best = _read(solution, goals, columns, active, weights)
+        supports = supports_of(goals.itemsets, columns.transactions, best.duplicates)
+        broken = ~active & (goals.misses(supports) > TOLERANCE)
+        active = active | broken
+        history.append(float(goals.misses(supports).sum()))
+        budget.show(f"round {len(history)}, {len(columns):,} columns, fractional miss {history[-1]:,.0f}")
+        slack = 1e-3 + 2 * SLACK * rules.rows
+        if complete or best.objective < bound + slack:
+            bound = max(bound, best.objective) if complete else bound
+            optimal = not broken.any()
+            continue
+        entering = _price_quickly(goals, best, rules, rng, budget)
+        if not len(entering) and not broken.any():
+            entering, proved = price_exactly(goals, best.duals, columns.transactions, rules, budget.part(0.3))
+            bound = max(bound, proved)
+            optimal = best.objective < bound + slack
+            if not len(entering):
+                break
+        columns = Columns.of(Itemsets.concat([_worth_keeping(goals, best), entering]), rules)
+    return best._replace(active=active, bound=bound, optimal=optimal, history=tuple(history))
+
+
+def at_a_vertex(goals: Goals, relaxation: Relaxation, weights: Floats, whole: bool, budget: Budget) -> Floats:
+    """Duplicates for the relaxation's columns that use few of them; whole ones if asked, and if a dive finds some."""
+    solver = _master(goals.take(relaxation.active), relaxation.columns, weights, budget)
+    solution = solver.relax(budget, interior=True)
+    if solution is not None and whole:
+        solution = dive(solver, solution, budget) or solution
+    return relaxation.duplicates if solution is None else solution.values[: len(relaxation.columns)]
+
+
+def rounded(duplicates: Floats) -> Counts:
+    """Whole numbers with the same total, each the floor or the ceiling of its own."""
+    floors = np.floor(duplicates + TOLERANCE).astype(np.int64)
+    floors[np.argsort(floors - duplicates, kind="stable")[: max(round(duplicates.sum()) - floors.sum(), 0)]] += 1
+    return floors
+
+
+def _master(goals: Goals, columns: Columns, weights: Floats, budget: Budget) -> Highs:
+    return Highs(ifm_model(Program.of(goals, columns), weights), budget)
+
+
+def _read(solution: Solution, goals: Goals, columns: Columns, active: Mask, weights: Floats) -> Relaxation:
+    duplicates = solution.values[: len(columns)]
+    duplicates = np.where(duplicates > 1e-7, duplicates, 0)
+    return Relaxation(columns, duplicates, goals.prices(solution.duals, active, weights), active, solution.objective)
+
+
+def _price_quickly(
+    goals: Goals, master: Relaxation, rules: Rules, rng: np.random.Generator, budget: Budget
+) -> Itemsets:
+    # Imported here because a listed model has no use for numba.
+    from synthspec.backends.ifm.lp.climb import climb
+
+    pool = master.columns.transactions
+    wanted = min(_COLUMNS_A_ROUND, 50 + int(master.active.sum()))
+    origins = Itemsets.concat([pool.take(master.duplicates > TOLERANCE), goals.itemsets.take(master.duals >= 1e-3)])
+    origins = Itemsets.concat([origins, Itemsets.of([()])])
+    seeds = origins.take(rng.integers(len(origins), size=4 * wanted))
+    taboo = np.r_[pool.hashes, rules.duplicates.listed.hashes[rules.duplicates.high == 0]]
+    found, _ = climb(goals.itemsets, master.duals, seeds, rules, taboo, 0.0, rng, budget).transactions.distinct()
+    values = values_of(found, goals.itemsets, master.duals)
+    # Short transactions touch few goals, so the master can use more of them before it meets a bound.
+    order = np.argsort(-values / (1 + found.lengths) ** 2, kind="stable")[:wanted]
+    return found.take(order[values[order] > 1e-4])
+
+
+def _worth_keeping(goals: Goals, master: Relaxation) -> Itemsets:
+    """The columns in use, and of the others those nearest to paying their way."""
+    pool = master.columns.transactions
+    idle = np.flatnonzero(master.duplicates <= TOLERANCE)
+    order = np.argsort(-values_of(pool.take(idle), goals.itemsets, master.duals), kind="stable")
+    kept = np.ones(len(pool), bool)
+    kept[idle[order[_COLUMNS_A_ROUND:]]] = False
+    return pool.take(kept)
