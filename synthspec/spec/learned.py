@@ -1,8 +1,18 @@
 """The spec sections of the backends that learn from a source."""
 
 from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, PositiveInt, model_validator
 
 from synthspec.spec.values import Section
+
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Width = Annotated[int, Field(ge=1, le=4096)]
+Widths = Annotated[tuple[Width, ...], Field(min_length=1, max_length=8)]
+Dimensions = Annotated[int, Field(ge=1, le=256)]
+Clusters = Annotated[int, Field(ge=1, le=1000)]
 
 
 class ModelOptions(Section):
@@ -12,21 +22,106 @@ class ModelOptions(Section):
     """Sample from this saved model instead of fitting one."""
 
 
-class PoissonOptions(Section):
+class LearnedOptions(Section):
+    modelled_items: PositiveInt = 1024
+    """How many of the commonest items are modelled one by one. The others are pooled, and drawn by frequency."""
+
+
+class ClusteredOptions(LearnedOptions):
+    clusters: Clusters = 64
+    """The most clusters to fit."""
+    min_cluster_rows: PositiveInt = 40
+    """A cluster of fewer source rows is dissolved, because it would copy them."""
+    cluster_weights: dict[int, NonNegative] | None = None
+    """Multiplies the share of some clusters, numbered as in clusters.json: {0: 2, 3: 0}."""
+
+
+class TrainingOptions(LearnedOptions):
+    hidden: Widths = (128,)
+    """The units in each hidden layer."""
+    batch_size: Annotated[int, Field(ge=2, le=16_384)] = 256
+    """Rows a training step."""
+    learning_rate: Positive = 0.004
+    """Adam's step size."""
+    weight_decay: NonNegative = 0.2
+    """Pulls the weights towards zero, which keeps the network from learning single rows."""
+    max_steps: PositiveInt = 5000
+    """Training ends here at the latest."""
+    patience: PositiveInt = 3
+    """Training ends after this many checks without a better validation loss."""
+    validation_share: Annotated[float, Field(gt=0, le=0.5)] = 0.1
+    """The share of the rows that the validation loss is taken on."""
+
+
+class PoissonOptions(LearnedOptions):
+    lengths: Literal["poisson", "data"] = "poisson"
+    """Row lengths follow a fitted Poisson law, or the source's histogram."""
+
+
+class MixtureOptions(ClusteredOptions):
+    smoothing: Positive = 1.0
+    """How many rows of average content each cluster is blended with."""
+    max_steps: PositiveInt = 100
+    """Expectation-maximisation ends here at the latest."""
+
+
+class AutoregressiveOptions(TrainingOptions):
     pass
 
 
-class MixtureOptions(Section):
-    pass
+class VaeOptions(TrainingOptions, ClusteredOptions):
+    latent: Dimensions = 16
+    """The size of the latent code."""
+    beta: NonNegative = 0.7
+    """The weight of the KL term. A lower one puts more of each row into its code."""
+    length_input: bool = True
+    """Whether the networks are told the row's length."""
+    sampling: Literal["mixture", "prior"] = "mixture"
+    """Draw codes from a Gaussian mixture fitted to the source's (Algorithm 2), or from the prior (Algorithm 1)."""
+    lengths: Literal["data", "zipf"] = "data"
+    """Row lengths follow the source's histogram, or a fitted Zipf law."""
+
+    @model_validator(mode="after")
+    def _weights_need_clusters(self) -> Self:
+        if self.cluster_weights and self.sampling == "prior":
+            raise ValueError("the prior has no clusters to weight: set sampling to mixture, or drop cluster_weights")
+        return self
 
 
-class VaeOptions(Section):
-    pass
+class GanOptions(TrainingOptions):
+    learning_rate: Positive = 0.001
+    """Adam's step size for the generator."""
+    weight_decay: NonNegative = 0.0
+    """Pulls the weights of both networks towards zero."""
+    max_steps: PositiveInt = 3000
+    """Training ends here at the latest."""
+    patience: PositiveInt = 12
+    """Training ends after this many checks without a better validation loss."""
+    loss: Literal["standard", "wasserstein_clip", "wasserstein_gp"] = "standard"
+    """The standard loss, or Wasserstein with weight clipping or with a gradient penalty."""
+    discrete: Literal["gumbel_sigmoid", "gumbel_topk", "relaxation", "policy_gradient"] = "gumbel_topk"
+    """How the gradient passes through the choice of items."""
+    lengths: Literal["data", "model"] = "data"
+    """Row lengths follow the source's histogram or, with gumbel_sigmoid, are left to the generator."""
+    latent: Dimensions = 16
+    """The size of the latent code."""
+    noise: Literal["normal", "uniform"] = "normal"
+    """The law of the latent code."""
+    critic_steps: Annotated[int, Field(ge=1, le=100)] = 1
+    """Steps of the critic for each step of the generator."""
+    critic_learning_rate: Positive = 0.002
+    """Adam's step size for the critic."""
+    clip: Positive = 0.1
+    """With wasserstein_clip, the bound on the critic's weights."""
+    penalty: NonNegative = 10.0
+    """With wasserstein_gp, the weight of the gradient penalty."""
+    temperature: Positive = 1.0
+    """The Gumbel temperature at the first step."""
+    final_temperature: Positive = 0.5
+    """The temperature that annealing reaches at max_steps."""
 
-
-class GanOptions(Section):
-    pass
-
-
-class AutoregressiveOptions(Section):
-    pass
+    @model_validator(mode="after")
+    def _free_lengths_need_bernoulli(self) -> Self:
+        if self.lengths == "model" and self.discrete != "gumbel_sigmoid":
+            raise ValueError(f"{self.discrete} has to be given each row's length: set lengths to data")
+        return self

@@ -1,0 +1,6 @@
+# The WGAN of Manco et al. (2022), section 4.2.4: a coin for each item, from two uniform numbers.
+loss: wasserstein_gp
+discrete: gumbel_sigmoid
+lengths: model
+latent: 2
+noise: uniform

@@ -1,0 +1,2 @@
+# Independent items, in rows with the source's lengths.
+lengths: data

@@ -1,0 +1,10 @@
+"""Training the neural backends: the only code that needs torch."""
+
+from synthspec.errors import SpecError
+
+try:
+    import torch  # noqa: F401
+except ImportError:
+    raise SpecError(
+        'vae, gan and autoregressive need torch: install the extra, with pip install ".[neural]" in a clone of synthspec.'
+    ) from None

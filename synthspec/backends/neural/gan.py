@@ -1,0 +1,136 @@
+"""The generative adversarial network of Manco et al., section 4.2."""
+
+from itertools import pairwise
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from synthspec.backends.neural import relaxations
+from synthspec.backends.neural.network import Adam, Encoding, Network, Weights, export, finish, minimise, perceptron
+from synthspec.backends.neural.training import encoded, train
+from synthspec.backends.sampling.kernels import ODDS, PROPORTIONAL, SUCCESSIVE
+from synthspec.backends.sampling.networks import Gan, noise
+from synthspec.backends.sampling.rows import Strata
+from synthspec.spec.learned import GanOptions
+from synthspec.spec.schema import Spec
+from synthspec.transactions import Itemsets, Transactions
+
+METHODS = {"gumbel_sigmoid": ODDS, "gumbel_topk": SUCCESSIVE, "relaxation": PROPORTIONAL, "policy_gradient": SUCCESSIVE}
+LEAK = 0.2
+
+
+def fit(source: Transactions, spec: Spec) -> Gan:
+    options, rng = spec.gan, np.random.default_rng(spec.seed)
+    with encoded(source, options, spec.device) as encoding:
+        game = _Game(encoding, options, rng)
+        curves = train("gan", game, source, np.minimum(source.lengths, 1), options, rng)
+        generator = export(game.networks[0].averaged(), encoding)
+    vocabulary, uniform, own_sizes = encoding.vocabulary, options.noise == "uniform", options.lengths == "model"
+    strata = Strata.of(vocabulary.sizes(source))
+    return Gan(vocabulary, generator, uniform, METHODS[options.discrete], own_sizes, strata, curves)
+
+
+class _Batch:
+    """Real rows as 0s and 1s, and their sizes, which the generated rows copy unless the lengths are the model's."""
+
+    def __init__(self, rows: Itemsets, encoding: Encoding, given_sizes: bool) -> None:
+        vocabulary = encoding.vocabulary
+        self.real = encoding.matrix(rows).clamp_(max=1)
+        self.sizes = encoding.counts(vocabulary.sizes(rows)) if given_sizes else None
+        self.free_tokens = self.real[:, vocabulary.first_free :].sum(dim=1).long()
+
+
+class _Game:
+    def __init__(self, encoding: Encoding, options: GanOptions, rng: np.random.Generator) -> None:
+        vocabulary = encoding.vocabulary
+        rates = np.minimum(vocabulary.frequencies, 0.95)
+        start = np.log(rates / (1 - rates) if options.discrete == "gumbel_sigmoid" else rates)
+        generator = perceptron(options.latent, options.hidden, start, encoding, rng)
+        critic = perceptron(len(vocabulary), options.hidden, np.zeros(1, np.float32), encoding, rng)
+        self.networks = [
+            Network(generator, encoding, Adam(options.learning_rate, options.weight_decay, momentum=0.5)),
+            Network(critic, encoding, Adam(options.critic_learning_rate, options.weight_decay, momentum=0.5)),
+        ]
+        self._encoding, self._options = encoding, options
+        self._rarity = encoding.tensor(rates**-0.25)
+
+    def step(self, rows: Itemsets, number: int, pace: float, rng: np.random.Generator) -> float:
+        options, (generator, critic) = self._options, self.networks
+        batch = _Batch(rows, self._encoding, options.lengths == "data")
+        cooling = (options.final_temperature / options.temperature) ** min(number / options.max_steps, 1)
+        temperature = options.temperature * cooling
+        for _ in range(options.critic_steps - 1):
+            self._train_critic(batch, self._generate(generator.frozen(), batch, temperature, rng)[0], pace, rng)
+        fake, log_probability = self._generate(generator.weights(), batch, temperature, rng)
+        critic_loss = self._train_critic(batch, fake.detach(), pace, rng)
+        costs = self._costs(fake, batch)
+        if log_probability is not None:
+            # The baseline is the cost of another draw of the same size.
+            baseline = self._costs(self._generate(generator.frozen(), batch, temperature, rng)[0], batch)
+            costs = (costs - baseline) * log_probability
+        minimise(costs.mean(), [generator], pace)
+        return critic_loss
+
+    def validate(self, rows: Itemsets, rng: np.random.Generator) -> float:
+        """The squared error of item and pair supports. The game's own losses say nothing about who is ahead."""
+        batch = _Batch(rows, self._encoding, self._options.lengths == "data")
+        fake = self._generate(self.networks[0].averaged(), batch, 1.0, rng)[0] * self._rarity
+        real = batch.real * self._rarity
+        return ((fake.T @ fake - real.T @ real) / len(rows)).square().sum().item()
+
+    def _generate(
+        self, generator: Weights, batch: _Batch, temperature: float, rng: np.random.Generator
+    ) -> tuple[Tensor, Tensor | None]:
+        """Rows like the batch's and, for the policy gradient, their log-probabilities."""
+        encoding, options = self._encoding, self._options
+        codes = encoding.tensor(noise(len(batch.real), options.latent, options.noise == "uniform", rng))
+        logits = finish(generator, codes @ generator["entry"], batch.sizes)
+        *columns, free = logits.split([end - first for first, end in pairwise(encoding.vocabulary.bounds)], dim=1)
+        one = torch.ones_like(batch.free_tokens)
+        method = "gumbel_topk" if options.discrete == "gumbel_sigmoid" else options.discrete
+        slots = [self._choose(method, column, one, temperature, rng) for column in columns]
+        if free.numel():
+            slots.append(self._choose(options.discrete, free, batch.free_tokens, temperature, rng))
+        logs = [log for _, log in slots if log is not None]
+        return torch.cat([chosen for chosen, _ in slots], dim=1), torch.stack(logs).sum(dim=0) if logs else None
+
+    def _choose(
+        self, method: str, logits: Tensor, k: Tensor, temperature: float, rng: np.random.Generator
+    ) -> tuple[Tensor, Tensor | None]:
+        if method == "relaxation":
+            return logits.softmax(dim=1) * k[:, None], None
+        if method == "gumbel_sigmoid":
+            keys = logits + relaxations.logistic(logits.shape, self._encoding, rng)
+            return relaxations.gumbel_sigmoid(keys, k if self._options.lengths == "data" else None, temperature), None
+        keys = logits + relaxations.gumbel(logits.shape, self._encoding, rng)
+        if method == "policy_gradient":
+            return relaxations.policy(logits, keys, k)
+        return relaxations.gumbel_top_k(keys, k, temperature), None
+
+    def _costs(self, fake: Tensor, batch: _Batch) -> Tensor:
+        """What the generator minimises; for the standard loss, -log D, which has a gradient even when D is sure."""
+        scores = _score(self.networks[1].frozen(), fake, batch)
+        return functional.softplus(-scores) if self._options.loss == "standard" else -scores
+
+    def _train_critic(self, batch: _Batch, fake: Tensor, pace: float, rng: np.random.Generator) -> float:
+        options, critic = self._options, self.networks[1]
+        weights = critic.weights()
+        real_scores, fake_scores = _score(weights, batch.real, batch), _score(weights, fake, batch)
+        if options.loss == "standard":
+            loss = (functional.softplus(-real_scores) + functional.softplus(fake_scores)).mean()
+        else:
+            loss = (fake_scores - real_scores).mean()
+        if options.loss == "wasserstein_gp":
+            between = batch.real.lerp(fake, self._encoding.tensor(rng.random((len(fake), 1)))).requires_grad_()
+            (slopes,) = torch.autograd.grad(_score(weights, between, batch).sum(), between, create_graph=True)
+            loss = loss + options.penalty * (slopes.norm(dim=1) - 1).relu().square().mean()
+        value = minimise(loss, [critic], pace)
+        if options.loss == "wasserstein_clip":
+            critic.flat.detach().clamp_(-options.clip, options.clip)
+        return value
+
+
+def _score(critic: Weights, rows: Tensor, batch: _Batch) -> Tensor:
+    return finish(critic, rows @ critic["entry"], batch.sizes, LEAK)[:, 0]

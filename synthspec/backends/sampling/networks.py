@@ -1,0 +1,193 @@
+"""The trained networks, as plain arrays, and how each of them is sampled."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from synthspec.backends.model import Curve, Latent, Trace
+from synthspec.backends.sampling.kernels import PROPORTIONAL, SUCCESSIVE, Singles, add_product
+from synthspec.backends.sampling.rows import Strata, sample_rows
+from synthspec.backends.sampling.vocabulary import LOWEST_LOGIT, Vocabulary
+from synthspec.backends.sampling.zipf import zipf_sizes
+from synthspec.spec.schema import Spec
+from synthspec.transactions import Counts, Itemsets
+
+PLOTTED_CODES = 1000
+
+
+def affine(inputs: Singles, weights: Singles, offsets: Singles) -> Singles:
+    """`inputs @ weights + offsets`."""
+    if inputs.shape[1] != len(weights):
+        raise ValueError("the layers do not fit together")
+    outputs = np.empty((len(inputs), weights.shape[1]), np.float32)
+    outputs[:] = offsets
+    add_product(np.ascontiguousarray(inputs), weights, outputs, np.empty(len(weights) + 1, np.int64))
+    return outputs
+
+
+@dataclass(frozen=True, eq=False)
+class Layers:
+    """A perceptron from some inputs and a row's size to a logit for each token."""
+
+    entry: Singles
+    """(inputs, units)."""
+    by_size: Singles
+    """The first layer's bias for each size; larger sizes take the last."""
+    weights: tuple[Singles, ...]
+    biases: tuple[Singles, ...]
+
+    def size_bias(self, sizes: Counts) -> Singles:
+        return self.by_size[np.minimum(sizes, len(self.by_size) - 1)]
+
+    def finish(self, units: Singles) -> Singles:
+        """The logits, from the first layer's sums."""
+        for weights, bias in zip(self.weights, self.biases, strict=True):
+            units = affine(np.maximum(units, 0), weights, bias)
+        return units
+
+    def logits(self, inputs: Singles, sizes: Counts) -> Singles:
+        return self.finish(affine(inputs, self.entry, self.size_bias(sizes)))
+
+
+@dataclass(frozen=True, eq=False)
+class Autoregressive:
+    vocabulary: Vocabulary
+    layers: Layers
+    by_step: Singles
+    """Added to the first layer for each number of tokens drawn so far."""
+    strata: Strata
+    curves: tuple[Curve, ...]
+
+    @property
+    def trace(self) -> Trace:
+        return Trace(self.curves)
+
+    def sample(self, rows: int, rng: np.random.Generator) -> Itemsets:
+        return sample_rows(self.strata, self._fill, rows, rng)
+
+    def _fill(self, sizes: Counts, _: Counts, rng: np.random.Generator) -> Itemsets:
+        vocabulary, lengths = self.vocabulary, sizes + self.vocabulary.columns
+        # Columns and free items take turns in a random order, as they did in training.
+        places = np.arange(lengths[-1])
+        inside = places < lengths[:, None]
+        slots = np.minimum(np.argsort(np.where(inside, rng.random(inside.shape), 1), axis=1), vocabulary.columns)
+        tokens, size_bias = np.zeros(inside.shape, np.int64), self.layers.size_bias(sizes)
+        room, seen = np.tile(vocabulary.capacity.astype(np.float32), (len(sizes), 1)), np.zeros_like(size_bias)
+        for step in range(lengths[-1]):
+            live = slice(np.searchsorted(lengths, step, side="right"), None)
+            units = seen[live] * np.float32(max(step, 1) ** -0.5) + size_bias[live] + self.by_step[step]
+            weights = vocabulary.weights(self.layers.finish(units))
+            np.minimum(weights, room[live], out=weights)  # No weight is above 1, so this only zeroes the used tokens.
+            wanted = (slots[live, step, None] == np.arange(vocabulary.columns + 1)).astype(np.int64)
+            drawn = tokens[live, step] = vocabulary.draw(weights, wanted, SUCCESSIVE, rng)
+            room[live][np.arange(len(drawn)), drawn] -= 1
+            seen[live] += self.layers.entry[drawn]
+        return vocabulary.to_rows(tokens[inside], sizes, rng)
+
+
+@dataclass(frozen=True, eq=False)
+class Gaussians:
+    """A code from cluster c is `means[c] + normal @ scales[c]`."""
+
+    means: Singles
+    scales: Singles
+
+    @staticmethod
+    def standard(dimensions: int) -> "Gaussians":
+        return Gaussians(np.zeros((1, dimensions), np.float32), np.eye(dimensions, dtype=np.float32)[None])
+
+    def draw(self, clusters: Counts, rng: np.random.Generator) -> Singles:
+        normal = rng.standard_normal((len(clusters), self.means.shape[1]), np.float32)
+        return self.means[clusters] + np.einsum("ri,rij->rj", normal, self.scales[clusters])
+
+
+@dataclass(frozen=True, eq=False)
+class Vae:
+    vocabulary: Vocabulary
+    decoder: Layers
+    fitted: Gaussians
+    observed: Strata
+    """The source's sizes and clusters."""
+    codes: Gaussians
+    """What the codes are drawn from: `fitted`, or the prior."""
+    strata: Strata
+    """The sizes and clusters to draw."""
+    curves: tuple[Curve, ...]
+    description: str
+
+    @property
+    def trace(self) -> Trace:
+        rng = np.random.default_rng(0)
+        _, clusters = self.strata.deal(PLOTTED_CODES, rng)
+        codes = self.codes.draw(clusters, rng)
+        latent = Latent(_in_two_dimensions(codes, self.codes.means[clusters]), clusters)
+        return Trace(self.curves, latent, files={"clusters.json": self.description.encode()})
+
+    def steered(self, spec: Spec) -> "Vae":
+        options, codes, strata = spec.vae, self.fitted, self.observed
+        if options.sampling == "prior":
+            codes, strata = Gaussians.standard(codes.means.shape[1]), strata.merged()
+        if options.lengths == "zipf":
+            strata = zipf_sizes(strata, from_shortest=options.sampling == "mixture")
+        return replace(self, codes=codes, strata=strata.reweighted(options.cluster_weights, "vae"))
+
+    def sample(self, rows: int, rng: np.random.Generator) -> Itemsets:
+        return sample_rows(self.strata, self._fill, rows, rng)
+
+    def _fill(self, sizes: Counts, clusters: Counts, rng: np.random.Generator) -> Itemsets:
+        weights = self.vocabulary.weights(self.decoder.logits(self.codes.draw(clusters, rng), sizes))
+        return self.vocabulary.draw_rows(weights, sizes, PROPORTIONAL, rng)
+
+
+def noise(rows: int, dimensions: int, uniform: bool, rng: np.random.Generator) -> Singles:
+    """The latent codes of a GAN, with mean 0 and variance 1."""
+    if uniform:
+        return (rng.random((rows, dimensions), np.float32) - 0.5) * 12**0.5
+    return rng.standard_normal((rows, dimensions), np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class Gan:
+    vocabulary: Vocabulary
+    generator: Layers
+    uniform_noise: bool
+    method: int
+    """The way of drawing tokens that the generator was trained for."""
+    own_sizes: bool
+    """Whether each row's size is left to the generator's coins."""
+    strata: Strata
+    curves: tuple[Curve, ...]
+
+    @property
+    def trace(self) -> Trace:
+        """A GAN has no clusters, so the codes are split in two along the main difference between their outputs."""
+        rng = np.random.default_rng(0)
+        codes, logits = self._generate(self.strata.deal(PLOTTED_CODES, rng)[0], rng)
+        outputs = self.vocabulary.weights(logits)
+        outputs -= outputs.mean(axis=0)
+        side = _in_two_dimensions(outputs, outputs)[:, 0] > 0
+        clusters = (side != (side.mean() > 0.5)).astype(np.int64)
+        return Trace(self.curves, Latent(_in_two_dimensions(codes, outputs), clusters))
+
+    def sample(self, rows: int, rng: np.random.Generator) -> Itemsets:
+        return sample_rows(self.strata, self._fill, rows, rng)
+
+    def _generate(self, sizes: Counts, rng: np.random.Generator) -> tuple[Singles, Singles]:
+        codes = noise(len(sizes), len(self.generator.entry), self.uniform_noise, rng)
+        return codes, self.generator.logits(codes, sizes)
+
+    def _fill(self, sizes: Counts, _: Counts, rng: np.random.Generator) -> Itemsets:
+        vocabulary, (_, logits) = self.vocabulary, self._generate(sizes, rng)
+        if self.own_sizes:
+            free = logits[:, vocabulary.first_free :]
+            heads = (rng.random(free.shape, np.float32) * (1 + np.exp(-np.maximum(free, LOWEST_LOGIT))) < 1).sum(axis=1)
+            sizes = heads if vocabulary.columns else np.where(sizes > 0, np.maximum(heads, 1), 0)
+        return vocabulary.draw_rows(vocabulary.weights(logits), sizes, self.method, rng)
+
+
+def _in_two_dimensions(codes: Singles, effects: Singles) -> np.ndarray:
+    """The codes along the two directions that vary most with `effects`."""
+    if codes.shape[1] <= 2:
+        return np.pad(codes.astype(np.float64), [(0, 0), (0, 2 - codes.shape[1])])
+    together = (codes - codes.mean(axis=0)).T.astype(np.float64) @ effects
+    return codes @ np.linalg.eigh(together @ together.T)[1][:, :-3:-1]
