@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from synthspec.mining.lattice import Level, joined
-from synthspec.mining.limits import MOST
+from synthspec.mining.lattice import Level, Listing, joined
+from synthspec.mining.limits import MOST, Limits
 from synthspec.mining.thresholds import frequent_walk, refusal
-from synthspec.mining.walk import ANY, Found
+from synthspec.mining.walk import ANY, Found, Goal, walk
 from synthspec.transactions import Counts, Itemsets, Transactions
 
 
@@ -33,15 +33,27 @@ def mine(rows: Transactions, threshold: int, max_size: int | None = None) -> Min
     found = attempt(threshold, max_size, MOST)
     if found is None:
         raise refusal(attempt, len(rows), threshold, max_size)
-    levels = found.levels()
     border = [infrequent_items(counts, 0, threshold - 1), _infrequent_pairs(found)]
-    border += [level.within(0, threshold - 1) for level in levels[2:]]
-    return Mined(threshold, max_size, *joined([level.within(threshold, ANY) for level in levels]), *joined(border))
+    border += found.levels(0, threshold - 1, smallest=3)
+    return Mined(threshold, max_size, *joined(found.levels(threshold, ANY)), *joined(border))
+
+
+def without_border(rows: Transactions, threshold: int, max_size: int | None = None) -> Listing:
+    """The frequent itemsets alone, which can be listed at thresholds where the border cannot."""
+    counts = rows.item_counts(len(rows.catalog))
+
+    def attempt(threshold: int, size: int | None, limits: Limits) -> Found | None:
+        return walk(rows, counts, Goal(threshold, size or ANY, low=threshold), limits)
+
+    if (found := attempt(threshold, max_size, MOST)) is None:
+        raise refusal(attempt, len(rows), threshold, max_size)
+    return joined(found.levels(threshold, ANY))
 
 
 def infrequent_items(counts: Counts, low: int, high: int) -> Level:
     """The single items with `low..high` rows, which a walk leaves out."""
-    return Level(np.arange(len(counts), dtype=np.int32)[:, None], counts).within(low, high)
+    items = np.flatnonzero((counts >= low) & (counts <= high))
+    return Level(items.astype(np.int32)[:, None], counts[items])
 
 
 def _infrequent_pairs(found: Found) -> Level:

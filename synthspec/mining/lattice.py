@@ -13,24 +13,31 @@ from synthspec.transactions import Counts, Hashes, Itemsets, Mask, item_hashes, 
 
 Matrix = NDArray[np.int32]
 """Itemsets of one size, one a line."""
+Listing = tuple[Itemsets, Counts]
+"""Itemsets, by size and then lexicographically, and their supports."""
 
 
 class Level(NamedTuple):
     itemsets: Matrix
     supports: NDArray[np.integer]
 
-    def within(self, low: int, high: int) -> "Level":
-        chosen = (self.supports >= low) & (self.supports <= high)
-        return self if chosen.all() else Level(self.itemsets.compress(chosen, axis=0), self.supports[chosen])
-
 
 def lexicographic_order(matrix: Matrix) -> Counts:
-    """The order of the lines. Columns are packed into as few words as they fit, since one sort key is fastest."""
-    width = int(matrix.max(initial=1)).bit_length()
-    per_word = 63 // width
-    blocks = [matrix[:, first : first + per_word] for first in range(0, matrix.shape[1], per_word)]
-    keys = [block @ (1 << width * np.arange(block.shape[1])[::-1]) for block in blocks]
-    return np.argsort(keys[0]) if len(keys) == 1 else np.lexsort(keys[::-1])
+    """The order of the lines: a radix sort whose digit is as many columns as fit in a word beside the line's number."""
+    count, size = matrix.shape
+    number_bits, item_bits = count.bit_length(), int(matrix.max(initial=1)).bit_length()
+    per_word = (63 - number_bits) // item_bits
+    order = numbers = np.arange(count)
+    for end in range(size, 0, -per_word):
+        keys = np.zeros(count, np.int64)
+        for column in matrix.T[max(end - per_word, 0) : end]:
+            keys <<= item_bits
+            keys |= column
+        keys = (keys if end == size else keys.take(order)) << number_bits | numbers
+        keys.sort()
+        keys &= (1 << number_bits) - 1
+        order = keys if end == size else order.take(keys)
+    return order
 
 
 def sorted_level(level: Level) -> Level:
@@ -49,7 +56,7 @@ def stacked(matrices: Sequence[Matrix]) -> Itemsets:
     return Itemsets(starts, np.concatenate([np.empty(0, np.int32), *(matrix.ravel() for matrix in matrices)]))
 
 
-def joined(levels: Sequence[Level]) -> tuple[Itemsets, Counts]:
+def joined(levels: Sequence[Level]) -> Listing:
     """These levels, one after another, and their supports."""
     supports = np.concatenate([np.empty(0, np.int64), *(level.supports for level in levels)])
     return stacked([level.itemsets for level in levels]), supports
@@ -66,7 +73,7 @@ def sizes_in(itemsets: Itemsets) -> list[int]:
     return [size for size in np.flatnonzero(np.bincount(itemsets.lengths)).tolist() if size]
 
 
-def in_order(itemsets: Itemsets, supports: Counts) -> tuple[Itemsets, Counts]:
+def in_order(itemsets: Itemsets, supports: Counts) -> Listing:
     """The non-empty itemsets by size, then lexicographically. Their items need not be ascending yet."""
     levels = (of_size(itemsets, size) for size in sizes_in(itemsets))
     return joined([sorted_level(Level(matrix, supports[numbers])) for numbers, matrix in levels])

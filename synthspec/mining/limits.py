@@ -19,6 +19,6 @@ class Limits(NamedTuple):
 
 
 # Under a gigabyte at the peak.
-MOST = Limits(frequent=2_000_000, listed=12_000_000, tried=2_000_000_000)
+MOST = Limits(frequent=2_000_000, listed=12_000_000, tried=1_000_000_000)
 # A tenth of a second or so. A refusal advises settings within these, so that it is quick and its advice is safe.
 MODEST = Limits(frequent=130_000, listed=3_000_000, tried=20_000_000)

@@ -4,6 +4,7 @@ import bisect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import partial
 
 from synthspec.mining.limits import MODEST, Explosion, Limits
 from synthspec.mining.walk import ANY, SIZE, SUPPORT, Found, Goal, walk
@@ -32,15 +33,24 @@ class Cost:
     longest: int
     work_per_row: float
     """How many frequent and border itemsets the average row contains: what editing a row has to keep track of."""
+    infrequent_items: int
+    """They are on the border, but cost the solver next to nothing, so `work_per_row` leaves them out."""
 
     @staticmethod
     def of(found: Found, counts: Counts, rows: int) -> "Cost":
         sizes, supports = found.nodes[:, SIZE], found.nodes[:, SUPPORT]
-        frequent = supports >= found.goal.threshold
+        frequent = sizes[supports >= found.goal.threshold]
         listed = len(counts) + len(found.pairs) + int((sizes > 2).sum())
-        contained = int(counts.sum()) + int(found.pairs.sum()) + int(supports[sizes > 2].sum())
-        count = int(frequent.sum())
-        return Cost(count, listed - count, int(sizes[frequent].max(initial=0)), contained / max(rows, 1))
+        work = (int(found.pairs.sum()) + int(supports[sizes != 2].sum())) / max(rows, 1)
+        longest = int(frequent.max(initial=0))
+        return Cost(len(frequent), listed - len(frequent), longest, work, len(counts) - len(found.ranked))
+
+    @property
+    def load(self) -> float:
+        """The largest share of a limit of `support: auto` that is taken: cheap up to 1."""
+        border = (self.border - self.infrequent_items) / AUTO_BORDER
+        size = self.longest / AUTO_ITEMSET_SIZE
+        return max(self.frequent / AUTO_FREQUENT, size, border, self.work_per_row / AUTO_WORK_PER_ROW)
 
 
 def ladder(rows: int, floor: int) -> dict[int, str]:
@@ -53,7 +63,7 @@ def ladder(rows: int, floor: int) -> dict[int, str]:
 def frequent_walk(rows: Itemsets, counts: Counts) -> Callable[[int, int | None, Limits], Found | None]:
     """The attempt that finds the frequent itemsets and the border."""
     return lambda threshold, max_size, limits: walk(
-        rows, counts, Goal(threshold, max_size or ANY, tabulate_pairs=True), limits
+        rows, counts, Goal(int(threshold), int(max_size or ANY), tabulate_pairs=True), limits
     )
 
 
@@ -65,13 +75,7 @@ def auto_threshold(rows: Transactions, max_size: int | None, floor: int) -> int:
 
     def is_cheap(threshold: int) -> bool:
         found = attempt(threshold, max_size, limits)
-        if found is None:
-            return False
-        cost = Cost.of(found, counts, len(rows))
-        # Infrequent single items cost the solver next to nothing, and no threshold makes them fewer.
-        border = cost.border - int((counts < threshold).sum())
-        work = cost.work_per_row - counts[counts < threshold].sum() / max(len(rows), 1)
-        return cost.longest <= AUTO_ITEMSET_SIZE and border <= AUTO_BORDER and work <= AUTO_WORK_PER_ROW
+        return found is not None and Cost.of(found, counts, len(rows)).load <= 1
 
     rungs = list(ladder(len(rows), max(floor, 1)))
     if (threshold := _lowest(rungs, is_cheap)) is not None:
@@ -86,17 +90,17 @@ def refusal(attempt: Attempt, rows: int, threshold: int, max_size: int | None) -
     """The error for an attempt that passed the limits. Each setting that it advises has been tried."""
     rungs = ladder(rows, threshold)
     support = _lowest(list(rungs)[1:], lambda higher: attempt(higher, max_size, MODEST) is not None)
-    size = workable_size(attempt, threshold, max_size)
-    problem = f"Too many itemsets are in {threshold:,} or more of the {rows:,} rows to list them with their border."
+    size = workable_size(partial(attempt, threshold), max_size)
+    problem = f"Too many itemsets are in {threshold:,} or more of the {rows:,} rows to list them."
     if support is None:
         return Explosion(f"{problem} No support is high enough, so set max_itemset_size: {size}.")
     return Explosion(f"{problem} Set support: {rungs[support]}, or keep the support and set max_itemset_size: {size}.")
 
 
-def workable_size(attempt: Attempt, threshold: int, max_size: int | None) -> int:
+def workable_size(attempt: Callable[[int, Limits], object | None], max_size: int | None) -> int:
     """The largest size limit, under one that failed, at which the attempt is modest."""
     size = 1
-    while size + 1 < (max_size or ANY) and attempt(threshold, size + 1, MODEST) is not None:
+    while size + 1 < (max_size or ANY) and attempt(size + 1, MODEST) is not None:
         size += 1
     return size
 

@@ -5,6 +5,7 @@ prune as Apriori does, and what it counts and finds infrequent is exactly the ne
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -23,18 +24,23 @@ from synthspec.mining.index import (
     intersect,
     mark_partners,
 )
-from synthspec.mining.lattice import Level, sorted_level
-from synthspec.mining.limits import MODEST, Limits
+from synthspec.mining.lattice import Level, Matrix, lexicographic_order
+from synthspec.mining.limits import Limits
 from synthspec.progress import Progress
 from synthspec.transactions import Counts, Hashes, Items, Itemsets, item_hashes
 
 ANY = 2**31 - 1
 # The columns of a node: an itemset, as its parent's itemset and one more item.
 PARENT, RANK, SIZE, SUPPORT = range(4)
-# The places of the running totals, in the order of `Limits`.
-FREQUENT, LISTED, TRIED = range(3)
+# The places of the running totals: those of `Limits`, and the itemsets that may be extended.
+FREQUENT, LISTED, TRIED, KNOWN = range(4)
 # The columns of the stack, which has a line for each size: the nodes that may be extended, and the one in hand.
 FIRST, END, CURRENT = range(3)
+# Places in the hash set for each entry. One root at most doubles the entries, so the set never fills.
+_SPARSENESS = 3
+# The work between two reports of progress.
+_STEP = 5_000_000
+_FEW_PARTNERS = 256
 
 
 class Goal(NamedTuple):
@@ -53,8 +59,6 @@ class Goal(NamedTuple):
 class _Store(NamedTuple):
     nodes: NDArray[np.int32]
     totals: Counts
-    known: Hashes
-    """An open-addressing set: the hashes of the itemsets that may be extended."""
     hashes: Hashes
     """By rank."""
     places: Counts
@@ -80,49 +84,55 @@ class Found:
     pairs: Items
     """With `tabulate_pairs`, the supports of all pairs of frequent items, in lexicographic order."""
 
-    def levels(self) -> list[Level]:
-        """The reported itemsets of each size from 1, in lexicographic order; no infrequent single item is there."""
-        sizes = self.nodes[:, SIZE].astype(np.uint8)
-        by_size = np.split(np.argsort(sizes, kind="stable"), np.cumsum(np.bincount(sizes))[1:-1])
-        line = np.zeros(len(self.nodes), np.int32)
-        matrix = np.empty((1, 0), np.int32)
+    def levels(self, low: int, high: int, smallest: int = 1) -> list[Level]:
+        """The itemsets with `low..high` rows, by size and in lexicographic order, but for infrequent single items."""
         levels = []
-        for numbers in by_size:
-            nodes = self.nodes.take(numbers, axis=0)
-            parents = matrix.take(line.take(nodes[:, PARENT]), axis=0)
-            matrix = np.column_stack([parents, self.ranked.take(nodes[:, RANK])])
-            line[numbers] = np.arange(len(numbers))
-            level = Level(matrix, nodes[:, SUPPORT])
-            levels.append(sorted_level(level.within(self.goal.low, self.goal.high)))
+        for matrix, supports, order in self._by_size[smallest - 1 :]:
+            chosen = order[((supports >= low) & (supports <= high)).take(order)]
+            levels.append(Level(matrix.take(chosen, axis=0), supports.take(chosen)))
         return levels
+
+    @cached_property
+    def _by_size(self) -> list[tuple[Matrix, Items, Counts]]:
+        sizes = self.nodes[:, SIZE].astype(np.uint8)
+        line = np.zeros(len(self.nodes), np.int64)
+        columns = np.empty((0, 1), np.int32)
+        levels = []
+        for numbers in np.split(np.argsort(sizes, kind="stable"), np.cumsum(np.bincount(sizes))[1:-1]):
+            nodes = self.nodes.take(numbers, axis=0)
+            parents = columns.take(line.take(nodes[:, PARENT]), axis=1)
+            columns = _inserted(parents, self.ranked.take(nodes[:, RANK]))
+            line[numbers] = np.arange(len(numbers))
+            levels.append((columns.T.copy(), nodes[:, SUPPORT].copy(), lexicographic_order(columns.T)))
+        return levels
+
+
+def _inserted(columns: Matrix, items: Items) -> Matrix:
+    """Each ascending column with one more item in its place; far faster than sorting the columns again."""
+    longer = np.empty((len(columns) + 1, len(items)), np.int32)
+    longer[0] = items
+    np.maximum(columns, items, out=longer[1:])
+    np.minimum(columns, longer[:-1], out=longer[:-1])
+    return longer
 
 
 def walk(rows: Itemsets, counts: Counts, goal: Goal, limits: Limits) -> Found | None:
     """The itemsets that `goal` asks for, or None once they pass `limits`. `counts` are the items' supports."""
     ranked = by_rank(np.flatnonzero(counts >= goal.threshold), counts)
-    pairs = len(ranked) * (len(ranked) - 1) // 2 if goal.max_size > 1 else 0
+    size = len(ranked)
+    pairs = size * (size - 1) // 2 if goal.max_size > 1 else 0
     tabulated = pairs if goal.tabulate_pairs else 0
-    if pairs > limits.tried or len(ranked) + tabulated > limits.listed or len(ranked) > limits.frequent:
+    if pairs > limits.tried or size + tabulated > limits.listed or size > limits.frequent:
         return None
     limits = limits._replace(listed=limits.listed - tabulated)
-    # A hash set that fits the processor's cache is much faster, and is enough for most jobs.
-    for room in sorted({min(MODEST.frequent, limits.frequent), limits.frequent}):
-        store = _new_store(ranked, counts, tabulated, limits._replace(frequent=room))
-        if not pairs or _walk_in_steps(build_index(rows, ranked, counts), goal, limits._replace(frequent=room), store):
-            return Found(goal, ranked, store.nodes[: store.totals[LISTED]], store.pairs)
-        if store.totals[FREQUENT] <= room:
-            break
-    return None
-
-
-def _new_store(ranked: Items, counts: Counts, pairs: int, limits: Limits) -> _Store:
-    size = len(ranked)
     # Limits are checked once for each batch of siblings, so there is room for one batch more.
     nodes = np.empty((limits.listed + size + 1, 4), np.int32)
     nodes[:size] = np.column_stack([np.zeros(size), np.arange(size), np.ones(size), counts[ranked]])
-    known = np.zeros(2 << (limits.frequent + size).bit_length(), np.uint64)
     places = np.argsort(np.argsort(ranked))
-    return _Store(nodes, np.array([size, size, 0]), known, item_hashes(size), places, np.zeros(pairs, np.int32))
+    store = _Store(nodes, np.array([size, size, 0, 0]), item_hashes(size), places, np.zeros(tabulated, np.int32))
+    if pairs and not _walk_in_steps(build_index(rows, ranked, counts), goal, limits, store):
+        return None
+    return Found(goal, ranked, nodes[: store.totals[LISTED]], store.pairs)
 
 
 def _walk_in_steps(index: Index, goal: Goal, limits: Limits, store: _Store) -> bool:
@@ -136,46 +146,78 @@ def _walk_in_steps(index: Index, goal: Goal, limits: Limits, store: _Store) -> b
         stack=np.empty((depth + 1, 3), np.int64),
         bits=np.empty(bitset_words(index, depth * np.arange(size) + 2), np.uint64),
     )
-    goal = Goal(*map(int, goal[:4]), *map(bool, goal[4:]))  # type: ignore[arg-type]
     progress = Progress("Mining")
-    step = size // 64 + 1
-    for first in range(0, size, step):
-        if not _walk(index, first, min(first + step, size), goal, limits, store, scratch):
-            return False
-        progress.update(f"{min(first + step, size):,} of {size:,} items, {store.totals[FREQUENT]:,} itemsets")
-    return True
+    known = np.zeros(0, np.uint64)
+    root = 0
+    while 0 <= root < size:
+        progress.update(f"{root:,} of {size:,} items, {store.totals[FREQUENT]:,} itemsets")
+        outgrown = known[:0]
+        if len(known) < (needed := _SPARSENESS * int(store.totals[KNOWN] + size)):
+            outgrown, known = known[known != 0], np.zeros(max(2 << needed.bit_length(), 1 << 14), np.uint64)
+        root = _walk(index, root, goal, limits, store, known, outgrown, scratch)
+    return root == size
 
 
 @kernel
-def _walk(index: Index, first: int, end: int, goal: Goal, limits: Limits, store: _Store, scratch: _Scratch) -> bool:
-    """Visit the itemsets rooted at ranks `first` to `end`; false as soon as a limit is passed."""
-    nodes, totals, known, hashes, places, pairs = store
+def _walk(
+    index: Index,
+    first: int,
+    goal: Goal,
+    limits: Limits,
+    store: _Store,
+    known: Hashes,
+    outgrown: Hashes,
+    scratch: _Scratch,
+) -> int:
+    """Visit the itemsets of some roots from `first` on. Returns the next root, or -1 if a limit was passed.
+
+    `known` is an open-addressing set of the hashes of the itemsets that may be extended; `outgrown` go into it first.
+    """
+    nodes, totals, hashes, places, pairs = store
     together, slots, members, stack, bits = scratch
-    for root in range(first, end):
-        count_partners(index, root, together)
+    for number in range(len(outgrown)):
+        known[_probe(known, outgrown[number])] = outgrown[number]
+    pause = totals[TRIED] + index.starts[first] + _STEP
+    for root in range(first, len(hashes)):
+        if totals[TRIED] + index.starts[root] > pause or len(known) < _SPARSENESS * (totals[KNOWN] + len(hashes)):
+            return root
+        # Few partners are counted from their bitsets, which saves a second pass over the rows.
+        few = root < _FEW_PARTNERS
+        words = 0
+        if few:
+            for rank in range(root):
+                slots[rank] = rank + 2
+            words = mark_partners(index, root, slots, root + 1, bits)
+        else:
+            count_partners(index, root, together)
         used = 0
         for rank in range(root):
-            support = together[rank]
+            support = intersect(bits, words, rank + 2, rank + 2, used + 1) if few else together[rank]
             together[rank] = slots[rank] = 0
-            if goal.tabulate_pairs and support:
-                low, high = (
-                    (places[rank], places[root]) if places[rank] < places[root] else (places[root], places[rank])
-                )
-                pairs[(low * (2 * len(places) - low - 3) >> 1) + high - 1] = support
+            if goal.tabulate_pairs:
+                pairs[_pair_place(places[rank], places[root], len(places))] = support
             if support >= goal.threshold or not goal.tabulate_pairs:
                 node = _record(nodes, totals, known, goal, root, rank, rank, support, hashes[root] + hashes[rank])
                 if node >= 0:
                     used += 1
                     slots[rank], members[used] = used, node
         totals[TRIED] += root
-        if used > 1 and _within(totals, limits):
-            words = mark_partners(index, root, slots, used, bits)
+        if used > 1:
+            if not few:
+                words = mark_partners(index, root, slots, used, bits)
             stack[2, FIRST], stack[2, END], stack[2, CURRENT] = 1, used + 1, 1
             _descend(hashes[root], words, goal, limits, nodes, totals, known, hashes, members, stack, bits)
         if not _within(totals, limits):
-            return False
+            return -1
         admit(index, root)
-    return True
+    return len(hashes)
+
+
+@helper
+def _pair_place(one: int, other: int, items: int) -> int:
+    """The place of a pair among all pairs of this many items, in lexicographic order."""
+    low = one if one < other else other
+    return (low * (2 * items - low - 3) >> 1) + one + other - low - 1
 
 
 @helper
@@ -206,18 +248,24 @@ def _descend(
         for sibling in range(stack[size, FIRST], slot):
             rank = nodes[members[sibling], RANK]
             joined = own_hash + hashes[rank]
-            possible = known[_probe(known, joined - root_hash)] != 0
-            depth = 2
-            while possible and depth < size:
-                subset = joined - hashes[nodes[members[stack[depth, CURRENT]], RANK]]
-                possible = known[_probe(known, subset)] != 0
-                depth += 1
-            if possible:
-                support = intersect(bits, words, slot, sibling, free)
-                node = _record(nodes, totals, known, goal, members[slot], members[sibling], rank, support, joined)
-                if node >= 0:
-                    members[free] = node
-                    free += 1
+            # Deep itemsets are mostly frequent, and a frequent one needs no look at its subsets.
+            counted = size > 2 and not goal.only_minimal
+            support = intersect(bits, words, slot, sibling, free) if counted else 0
+            if support < goal.threshold:
+                possible = known[_probe(known, joined - root_hash)] != 0
+                depth = 2
+                while possible and depth < size:
+                    subset = joined - hashes[nodes[members[stack[depth, CURRENT]], RANK]]
+                    possible = known[_probe(known, subset)] != 0
+                    depth += 1
+                if not possible:
+                    continue
+                if not counted:
+                    support = intersect(bits, words, slot, sibling, free)
+            node = _record(nodes, totals, known, goal, members[slot], members[sibling], rank, support, joined)
+            if node >= 0:
+                members[free] = node
+                free += 1
         totals[TRIED] += slot - stack[size, FIRST]
         start = stack[size, END]
         if free - start > 1:
@@ -251,6 +299,7 @@ def _record(
     if not extends:
         return -1
     known[_probe(known, own_hash)] = own_hash
+    totals[KNOWN] += 1
     return node
 
 

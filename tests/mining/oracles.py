@@ -50,3 +50,13 @@ def read(path):
     numbers = {}
     rows = [line.split("," if "," in text[:999] else None) for line in text.splitlines() if line.strip()]
     return dataset([[numbers.setdefault(item.strip(), len(numbers)) for item in row] for row in rows])
+
+
+def supersets(itemset, rows):
+    """The supersets with one item more."""
+    return [tuple(sorted({*itemset, item})) for item in range(len(rows.catalog)) if item not in itemset]
+
+
+def paired(size):
+    """Singer's D_L."""
+    return dataset([[item for item in range(size) if row == size - 1 or item // 2 != row // 2] for row in range(size)])
