@@ -1,0 +1,13 @@
+"""All that a report says, recounted from the written rows.
+
+`tally` counts in one pass. `promises` and `gates` judge. `fidelity`, `columns` and `associations` measure how close
+the rows are to the source, `copying`, `risk` and `attacks` what they disclose, and `histograms` and `scatters` hold
+the data of the plots. `assemble` puts the `report` together.
+"""
+
+from synthspec.validation.assemble import validate
+from synthspec.validation.digest import digest_of
+from synthspec.validation.gates import refuse_unmeasurable
+from synthspec.validation.report import Report
+
+__all__ = ["Report", "digest_of", "refuse_unmeasurable", "validate"]

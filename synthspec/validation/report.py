@@ -6,6 +6,7 @@ Everything here is safe to share, and so to draw on the page, except `Report.own
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
+import synthspec
 from synthspec.backends.model import Curve, Latent
 
 FORMAT = 1
@@ -26,7 +27,7 @@ class Promise:
     finding: str
     """What the recount found, and after a miss what to do about it."""
     binding: bool = True
-    """False for exact supports when an accuracy gate decides in their place: a miss then does not fail the run."""
+    """Whether a miss fails the run: not for supports when an accuracy gate decides, nor for a gate that is off."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,7 @@ class Comparison:
     """Shares are of the rows, from 0 to 1. Either may be 0."""
     labels: tuple[str, ...]
     source: tuple[float, ...]
+    """Empty in a run without a source. Here and in `holdout`, NaN stands for a count too small to show."""
     synthetic: tuple[float, ...]
     holdout: tuple[float, ...] | None = None
     figure: str | None = None
@@ -198,7 +200,7 @@ class Report:
     """`exact`: the recount finds every support in its bounds. `approximate`: it does not. `infeasible`: the solver
     proved that no dataset can. `sampled`: the backend promises no supports."""
     violation: int
-    """The total miss, in rows, over the promised supports, pins and σ′."""
+    """The total miss, in rows, over the mined supports, the pins and, where it is promised, σ′."""
     digest: str
     """Of the rows, not of the file's bytes."""
     backend: str
@@ -233,9 +235,11 @@ class Report:
     def to_dict(self) -> dict[str, Any]:
         """The content of report.json."""
         figures = self.figures.values()
+        owner = asdict(self.owner)
         no_mining = {"threshold": None, "frequent": 0, "border": 0}
         return {
             "format": FORMAT,
+            "version": synthspec.__version__,
             "status": self.status,
             "passed": self.passed,
             "violation": self.violation,
@@ -244,7 +248,7 @@ class Report:
             "backend": self.backend,
             "seed": self.seed,
             "rows": self.rows,
-            "source": asdict(self.source),
+            "source": asdict(self.source) | {"digest": owner.pop("source_digest")},
             "mining": asdict(self.mining) if self.mining else no_mining,
             "promises": [asdict(promise) for promise in self.promises],
             "fidelity": {figure.name: figure.value for figure in self.fidelity},
@@ -252,5 +256,5 @@ class Report:
             "references": {figure.name: figure.reference for figure in figures if figure.reference is not None},
             "intervals": {figure.name: list(figure.interval) for figure in figures if figure.interval},
             "notes": {figure.name: figure.note for figure in figures if figure.note},
-            **asdict(self.owner),
+            **owner,
         }

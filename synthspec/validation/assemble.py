@@ -1,0 +1,160 @@
+"""From the written rows to the report."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from synthspec.backends.model import Trace
+from synthspec.constraints.instance import Instance
+from synthspec.mining import Mined
+from synthspec.source import Source
+from synthspec.spec.schema import Spec
+from synthspec.transactions import Transactions
+from synthspec.validation import attacks, copying, facts, gates, promises, risk, scatters
+from synthspec.validation.associations import associations
+from synthspec.validation.baseline import Baseline, aligned
+from synthspec.validation.columns import column_accuracies
+from synthspec.validation.discretion import Discretion
+from synthspec.validation.fidelity import Side, fidelity, fidelity_to_pins
+from synthspec.validation.figures import FIDELITY, RISK, in_order
+from synthspec.validation.histograms import Histograms
+from synthspec.validation.report import Figure, Plots, Promise, Report, Status
+from synthspec.validation.tally import Questions, Tally, at_most, take_tally
+
+LEAST_SAMPLE = 250_000
+
+
+class _Measured(NamedTuple):
+    figures: list[Figure]
+    privacy: list[Promise]
+    plots: Plots
+
+
+def validate(
+    spec: Spec,
+    source: Source,
+    mined: Mined | None,
+    instance: Instance,
+    parts: Sequence[Transactions],
+    trace: Trace | None,
+    *,
+    generated: bool = True,
+) -> Report:
+    """The report on these rows. `parts` may load lazily: one is held at a time, and a sample of them all.
+
+    `generated` is false for rows that come from a file, which may be another tool's.
+    """
+    gates.refuse_unmeasurable(spec, source)
+    trace = trace or Trace()
+    # A fixed seed, so that the same rows always get the same verdict.
+    rng = np.random.default_rng(0)
+    baseline = Baseline.of(source.rows, mined) if mined else None
+    questions = promises.questions(instance, max(LEAST_SAMPLE, len(source.rows)))
+    tally = take_tally(parts, baseline.ask(questions) if baseline else questions, rng)
+    if baseline:
+        measured = _against_source(spec, source, baseline, instance, tally, rng)
+    else:
+        measured = _against_spec(instance, tally)
+    closeness, disclosure = in_order(FIDELITY, measured.figures), in_order(RISK, measured.figures)
+
+    bounded = promises.bounded_supports(spec, instance, tally)
+    violation = sum(int(family.misses.sum()) for family in bounded)
+    rules = list(promises.hard_rules(spec, instance.rules, tally, generated))
+    status = _status(spec, trace, violation == 0 and all(rule.met for rule in rules))
+    supports = promises.support_promises(spec, bounded, _ADVICE.get(status, "") if generated else "")
+    latent = trace.latent and scatters.thinned_latent(trace.latent)
+    return Report(
+        status=status,
+        violation=violation,
+        digest=tally.digest,
+        backend=spec.backend if generated else "file",
+        seed=spec.seed,
+        rows=tally.rows,
+        promises=(*supports, *rules, *measured.privacy, *gates.figure_gates(spec, closeness, disclosure)),
+        source=facts.of_source(source),
+        mining=mined and facts.of_mining(mined, instance),
+        fidelity=closeness,
+        risk=disclosure,
+        plots=replace(measured.plots, curves=tuple(map(scatters.thinned_curve, trace.curves)), latent=latent),
+        lower_bound=trace.lower_bound,
+        owner=facts.for_owner(spec, source, instance, bounded, trace.conflict if status == "infeasible" else ()),
+    )
+
+
+_ADVICE: dict[Status, str] = {
+    "approximate": "Raise ifm.effort or support, allow constraints.tolerance, or set an accuracy gate under validate.",
+    "infeasible": "No dataset can meet the whole spec: loosen a constraint, or set an accuracy gate under validate.",
+}
+
+
+def _status(spec: Spec, trace: Trace, all_met: bool) -> Status:
+    if spec.backend != "ifm":
+        return "sampled"
+    if all_met:
+        return "exact"
+    return "infeasible" if trace.infeasible else "approximate"
+
+
+def _against_spec(instance: Instance, tally: Tally) -> _Measured:
+    discretion = Discretion(instance.rules, least=0)
+    plots = Histograms(None, tally, None, discretion).plots(is_table=False)
+    supports = scatters.pinned_supports(instance, tally, discretion)
+    return _Measured(fidelity_to_pins(instance, tally), [], replace(plots, supports=supports))
+
+
+def _against_source(
+    spec: Spec, source: Source, baseline: Baseline, instance: Instance, tally: Tally, rng: np.random.Generator
+) -> _Measured:
+    # The gates draw first, so that what else is measured cannot change their verdict.
+    exact = copying.copies(baseline, tally, rng)
+    near, near_copies = copying.near_copies(baseline, tally, rng)
+    privacy = [gates.privacy_gate(spec, "copies", exact), gates.privacy_gate(spec, "near_copies", near)]
+
+    output = Side.of(tally, baseline, instance.threshold or 1)
+    holdout = _holdout_side(spec, source.holdout, baseline, tally, rng) if source.holdout else None
+    unseen = holdout and holdout.tally
+    discretion = Discretion(instance.rules, spec.privacy.rare_items)
+    rule_accuracy, rules = associations(baseline, output, holdout, discretion, rng)
+    figures = [
+        rule_accuracy,
+        *fidelity(baseline, output, holdout, rng),
+        *column_accuracies(baseline, tally, unseen, rng),
+        near_copies,
+        risk.unique_rows_copied(baseline, tally, unseen),
+        *risk.long_rows_matched(baseline, tally, unseen, rng),
+        risk.uniques_reappearing(baseline, tally, unseen, spec.gates.unique_size),
+        *(_attacks(spec, source.rows, unseen.sample, tally, rng) if unseen else ()),
+    ]
+    plots = replace(
+        Histograms(baseline, tally, unseen, discretion).plots(source.is_table),
+        supports=scatters.supports(baseline, tally, unseen, discretion),
+        rules=rules,
+        pair_lift=scatters.pair_lift(baseline, tally, unseen, discretion),
+    )
+    return _Measured(figures, privacy, plots)
+
+
+def _holdout_side(spec: Spec, rows: Transactions, baseline: Baseline, output: Tally, rng: np.random.Generator) -> Side:
+    questions = baseline.ask(Questions(len(rows), sample=len(rows)))
+    tally = take_tally([aligned(rows, output.sample.catalog)], questions, rng)
+    threshold, size = baseline.mined.threshold, len(baseline.rows)
+    # The share as written, unless the threshold had to be raised above it.
+    written = threshold if spec.support == "auto" else spec.support.of(size)
+    return Side.of(
+        tally, baseline, math.ceil((written if math.ceil(written) == threshold else threshold) * len(rows) / size)
+    )
+
+
+def _attacks(
+    spec: Spec, source: Transactions, holdout: Transactions, output: Tally, rng: np.random.Generator
+) -> list[Figure]:
+    seen, unseen = at_most(source, len(holdout), rng), at_most(holdout, len(source), rng)
+    detection = attacks.detection_auc(holdout, output, rng) if spec.gates.detection else []
+    return [
+        attacks.nearer_source(seen, unseen, output, rng),
+        attacks.singling_out(seen, unseen, output, rng),
+        *detection,
+    ]

@@ -1,0 +1,85 @@
+"""The disclosure-risk figures that need a holdout. Each sets equally many source and holdout rows side by side."""
+
+import math
+
+import numpy as np
+
+from synthspec import mining
+from synthspec.progress import note
+from synthspec.transactions import Itemsets, Transactions
+from synthspec.validation.figures import figure, sample_note
+from synthspec.validation.neighbours import Neighbours
+from synthspec.validation.report import Figure
+from synthspec.validation.tally import Tally, at_most
+
+Z_95 = 1.96
+GUESSED_ROWS = 2000
+GUESS_SIZES = (2, 3, 4, 6, 8)
+DETECTION_ROWS = 15_000
+DETECTION_ITEMS = 500
+FOLDS = 3
+
+
+def nearer_source(source: Transactions, holdout: Transactions, output: Tally, rng: np.random.Generator) -> Figure:
+    indexes = [Neighbours(rows, len(holdout.catalog)) for rows in (source, holdout)]
+    sample = at_most(output.sample, indexes[0].affordable(), rng)
+    to_source, to_holdout = (index.closest(sample, 0, jaccard=True).first for index in indexes)
+    share = float(np.sign(to_source - to_holdout).mean() + 1) / 2
+    return figure("nearer_source", share, 0.5, _wilson(share, len(sample)), sample_note(len(sample), output.rows))
+
+
+def singling_out(source: Transactions, holdout: Transactions, output: Tally, rng: np.random.Generator) -> Figure:
+    """An attacker who holds the output guesses that what picks out one of its rows picks out one real row."""
+    known = at_most(output.sample, len(source), rng)
+    guesses = _guesses(at_most(known, GUESSED_ROWS, rng), rng)
+    guesses = guesses.take(mining.supports(known, guesses) == 1)
+    if not len(guesses):
+        return figure("singling_out", 0, 0, note="No combination tried picks out one output row.")
+    success, control = (float((mining.supports(rows, guesses) == 1).mean()) for rows in (source, holdout))
+    # Guesses from one row stand or fall together, so they count as one.
+    trials = min(len(guesses), len(known), GUESSED_ROWS)
+    (low, high), (control_low, control_high) = _wilson(success, trials), _wilson(control, trials)
+    # Newcombe's interval for a difference of two shares.
+    down, up = math.hypot(success - low, control_high - control), math.hypot(high - success, control - control_low)
+    least, risk, most = np.clip((success - control + np.array([-down, 0, up])) / max(1 - control, 1e-9), 0, 1).tolist()
+    said = f"Of {len(guesses):,} guesses, {success:.1%} work on the source and {control:.1%} on the holdout."
+    return figure("singling_out", risk, 0, (least, most), said)
+
+
+def _guesses(rows: Transactions, rng: np.random.Generator) -> Itemsets:
+    """For each row and each size, that many of its items at random. A stand-in name is of no use to an attacker."""
+    rows = rows.keep_items(~rows.catalog.hidden)
+    owners = rows.owners
+    guesses = []
+    for size in GUESS_SIZES:
+        order = np.argsort(owners + rng.random(len(owners)))
+        picked = np.arange(len(owners)) - rows.starts[owners] < size
+        guesses.append(Itemsets.from_cells(owners[picked], rows.items[order][picked], len(rows)))
+    return Itemsets.concat(guesses).distinct()[0]
+
+
+def _wilson(share: float, trials: int) -> tuple[float, float]:
+    spread = Z_95**2 / trials
+    half = math.sqrt(spread * share * (1 - share) + spread**2 / 4)
+    return max(0.0, (share + spread / 2 - half) / (1 + spread)), min(1.0, (share + spread / 2 + half) / (1 + spread))
+
+
+def detection_auc(holdout: Transactions, output: Tally, rng: np.random.Generator) -> list[Figure]:
+    """Cross-validated boosted trees, on the commonest items and the length. Nothing when the rows are too few."""
+    size = min(len(holdout), len(output.sample), DETECTION_ROWS)
+    if size < FOLDS:
+        return []
+    note("Training a classifier for the detection AUC; validate.detection=false skips it.")
+    from sklearn.ensemble import HistGradientBoostingClassifier
+    from sklearn.model_selection import StratifiedKFold, cross_val_score
+
+    rows = Itemsets.concat([at_most(side, size, rng) for side in (holdout, output.sample)])
+    counts = rows.item_counts(1)
+    rank = np.argsort(np.argsort(-counts, kind="stable"))
+    width = min(np.count_nonzero(counts), DETECTION_ITEMS)
+    features = np.zeros((len(rows), width + 1), np.float32)
+    features[rows.owners, np.minimum(rank[rows.items], width)] = 1
+    features[:, width] = rows.lengths
+    model, folds = HistGradientBoostingClassifier(random_state=0), StratifiedKFold(FOLDS, shuffle=True, random_state=0)
+    auc = cross_val_score(model, features, np.repeat([0, 1], size), cv=folds, scoring="roc_auc").mean()
+    return [figure("detection_auc", auc, 0.5, note=sample_note(size, output.rows))]

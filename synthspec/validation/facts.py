@@ -1,0 +1,65 @@
+"""What a report states about the source, the mining and the spec, as opposed to the rows."""
+
+import math
+
+import numpy as np
+
+from synthspec.constraints.instance import Instance
+from synthspec.mining import Mined
+from synthspec.source import Source
+from synthspec.spec.schema import Spec
+from synthspec.transactions import Itemsets
+from synthspec.validation.figures import ratio
+from synthspec.validation.promises import Bounded, worst_misses
+from synthspec.validation.report import Boundedness, MiningFacts, OwnerNotes, SourceFacts, Suppressed
+
+
+def of_source(source: Source) -> SourceFacts:
+    rows, hidden = source.rows, source.rows.catalog.hidden
+    return SourceFacts(
+        rows=len(rows),
+        items=len(rows.catalog),
+        holdout_rows=len(source.holdout or ()),
+        is_table=source.is_table,
+        hidden_items=int(hidden.sum()),
+        hidden_share=ratio(hidden[rows.items].sum(), len(rows.items)),
+        repeated_items=int(source.repeated_items),
+    )
+
+
+def of_mining(mined: Mined, instance: Instance) -> MiningFacts:
+    return MiningFacts(
+        threshold=int(mined.threshold),
+        output_threshold=int(instance.threshold or 0),
+        frequent=len(mined.frequent),
+        border=len(mined.border),
+        max_itemset_size=mined.max_size,
+        released=len(instance.released),
+        boundedness=boundedness(mined, len(instance.rules.catalog)),
+    )
+
+
+def boundedness(mined: Mined, items: int) -> Boundedness:
+    used = int(np.count_nonzero(mined.frequent.lengths == 1))
+    joint = len(mined.border) - (items - used)
+    return Boundedness(items, used, math.log(joint) / math.log(used) if joint > 1 else 0.0)
+
+
+def for_owner(
+    spec: Spec, source: Source, instance: Instance, bounded: list[Bounded], conflict: tuple[str, ...]
+) -> OwnerNotes:
+    catalog = source.rows.catalog
+    return OwnerNotes(
+        misses=worst_misses(bounded, catalog),
+        released=tuple(map(catalog.label, instance.released.tolist())),
+        suppressed=tuple(_suppressed(entry, source) for entry in spec.constraints.suppress),
+        conflict=conflict,
+        source_digest=source.digest if len(source.rows) else None,
+    )
+
+
+def _suppressed(entry: str | tuple[str, ...], source: Source) -> Suppressed:
+    """Items go under their catalog names, so that a rare one is not named even here."""
+    rows = source.transactions([entry]) if isinstance(entry, str) else Itemsets.of([map(source.item, entry)])
+    label = entry if isinstance(entry, str) else source.rows.catalog.label(rows[0])
+    return Suppressed(label, int(np.isin(source.rows.hashes, rows.hashes).sum()))

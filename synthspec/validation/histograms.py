@@ -1,0 +1,134 @@
+"""The bar charts of the report: items, lengths, duplicates and a table's columns."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice, pairwise
+
+import numpy as np
+
+from synthspec.mining.index import by_rank
+from synthspec.transactions import Counts, Itemsets
+from synthspec.validation.baseline import Baseline
+from synthspec.validation.discretion import Discretion
+from synthspec.validation.report import Comparison, Plots
+from synthspec.validation.tally import Tally, histogram, padded
+
+MOST_BARS = 40
+MOST_COLUMNS = 60
+MOST_VALUES = 20
+COPIES = (1, 2, 3, 5, 10, 20, 50, 100, 200, 500, 1000, 10_000)
+
+
+@dataclass(frozen=True, eq=False)
+class Histograms:
+    source: Baseline | None
+    output: Tally
+    holdout: Tally | None
+    discretion: Discretion
+
+    def plots(self, is_table: bool) -> Plots:
+        columns = self.columns() if is_table else ()
+        return Plots(
+            item_frequencies=self.items(), lengths=self.lengths(), duplicates=self.duplicates(), columns=columns
+        )
+
+    def items(self) -> Comparison | None:
+        chosen = by_rank(self._nameable(), self.source.items if self.source else self.output.items)[:MOST_BARS]
+        reading = "The share of rows that hold each of the commonest items. Bars of equal length mean that it is kept."
+        names = [self.discretion.rules.catalog.names[item] for item in chosen]
+        return self._item_bars("Item frequencies", reading, chosen, names, "item_discrepancy") if names else None
+
+    def columns(self) -> tuple[Comparison, ...]:
+        """A table's items are named `column=value`."""
+        values = defaultdict(list)
+        for item in self._nameable().tolist():
+            column, _, value = self.discretion.rules.catalog.names[item].partition("=")
+            values[column].append((item, value))
+        return tuple(islice(self._column_views(values), MOST_COLUMNS))
+
+    def lengths(self) -> Comparison | None:
+        real = self.source.lengths if self.source else self.output.lengths
+        filled = np.flatnonzero(np.concatenate([real, self.output.lengths]))
+        lengths = np.where(filled < len(real), filled, filled - len(real))
+        if lengths.min() == lengths.max():
+            return None
+        usual = int(np.searchsorted(np.cumsum(real), 0.995 * real.sum()))
+        last = min(lengths.max(), max(usual, lengths.min() + MOST_BARS - 1))
+        edges = np.arange(lengths.min(), last + 1, math.ceil((last + 1 - lengths.min()) / MOST_BARS))
+        edges, source, counts = self._binned(edges, (np.arange(len(real)), real), _by_length)
+        labels = _ranges(edges, open_below=bool(0 < real[edges[0]] < self.discretion.least))
+        reading = "The share of rows with each number of items. The two shapes should match."
+        return self._comparison("Row lengths", reading, labels, source, counts, "length_distance")
+
+    def duplicates(self) -> Comparison:
+        real = _by_copies(histogram(self.source.duplicates) if self.source else self.output.repeats)
+        edges = np.array([edge for edge in COPIES if edge <= max(real[0].max(), *self.output.repeats)])
+        edges, source, counts = self._binned(edges, real, lambda tally: _by_copies(tally.repeats))
+        reading = "The share of rows by how often their transaction occurs. More rows always bring more duplicates."
+        return self._comparison("Duplicates", reading, _ranges(edges), source, counts, "distinct_share")
+
+    def _nameable(self) -> Counts:
+        counts = self.source.items if self.source else self.output.items[: len(self.discretion.rules.catalog)]
+        singles = Itemsets(np.arange(len(counts) + 1), np.arange(len(counts), dtype=np.int32))
+        return np.flatnonzero(self.discretion.may_name(singles, counts))
+
+    def _column_views(self, values: dict[str, list[tuple[int, str]]]) -> Iterator[Comparison]:
+        counts = self.source.items if self.source else self.output.items
+        reading = "The share of rows with each value. Bars of equal length mean that the column is kept."
+        for column, entries in values.items():
+            if len(entries) > MOST_VALUES:
+                entries = sorted(entries, key=lambda entry: -counts[entry[0]])[:MOST_VALUES]
+            items, labels = zip(*entries, strict=True)
+            yield self._item_bars(column, reading, np.array(items), labels, None)
+
+    def _item_bars(
+        self, title: str, reading: str, items: np.ndarray, labels: Sequence[str], figure: str | None
+    ) -> Comparison:
+        source = self.source.items[items] if self.source else items[:0]
+        size = len(self.discretion.rules.catalog)
+        return self._comparison(title, reading, labels, source, lambda tally: padded(tally.items, size)[items], figure)
+
+    def _binned(
+        self, edges: Counts, real: tuple[Counts, Counts], weighted: Callable[[Tally], tuple[Counts, Counts]]
+    ) -> tuple[Counts, Counts, Callable[[Tally], Counts]]:
+        """Edges that are safe to show, the source's rows between them, and how to count a tally's."""
+        safe = edges[self.discretion.bars(_between(edges, *real))]
+        return safe, _between(safe, *real), lambda tally: _between(safe, *weighted(tally))
+
+    def _comparison(
+        self,
+        title: str,
+        reading: str,
+        labels: Sequence[str],
+        source: Counts,
+        counts: Callable[[Tally], Counts],
+        figure: str | None,
+    ) -> Comparison:
+        real = self.discretion.shares(source, len(self.source.rows)) if self.source else ()
+        unseen = self.discretion.shares(counts(self.holdout), self.holdout.rows) if self.holdout else None
+        synthetic = tuple((counts(self.output) / self.output.rows).tolist())
+        return Comparison(title, reading, "share", tuple(labels), real, synthetic, unseen, figure)
+
+
+def _by_length(tally: Tally) -> tuple[Counts, Counts]:
+    return np.arange(len(tally.lengths)), tally.lengths
+
+
+def _by_copies(repeats: Counter[int]) -> tuple[Counts, Counts]:
+    copies = np.array(list(repeats))
+    return copies, copies * np.array(list(repeats.values()))
+
+
+def _between(edges: Counts, values: Counts, rows: Counts) -> Counts:
+    """The first and the last bar take in all that lies beyond them."""
+    bars = np.maximum(np.searchsorted(edges, values, "right") - 1, 0)
+    return np.bincount(bars, rows, len(edges)).astype(np.int64)
+
+
+def _ranges(edges: Counts, open_below: bool = False) -> list[str]:
+    labels = [f"{low}" if high == low + 1 else f"{low}–{high - 1}" for low, high in pairwise(edges)]
+    if open_below:
+        return [f"≤{edges[1] - 1}", *labels[1:], f"{edges[-1]}+"] if labels else ["any"]
+    return [*labels, f"{edges[-1]}+"]

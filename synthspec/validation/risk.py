@@ -1,0 +1,94 @@
+"""The disclosure-risk figures that need no holdout. With one, it becomes their reference."""
+
+import math
+
+import numpy as np
+
+from synthspec import mining
+from synthspec.transactions import Itemsets, Transactions
+from synthspec.validation.baseline import Baseline
+from synthspec.validation.figures import figure, ratio, sample_note
+from synthspec.validation.neighbours import Neighbours
+from synthspec.validation.report import Figure
+from synthspec.validation.tally import Tally
+
+LONGEST_ROWS = 1000
+MATCH = 0.8
+
+
+def unique_rows_copied(source: Baseline, output: Tally, holdout: Tally | None) -> Figure:
+    def share(tally: Tally) -> float:
+        return tally.copies[source.distinct][source.duplicates == 1].sum() / tally.rows
+
+    # Take any one row out of the source: it equals a row that is unique among the rest if it has exactly one twin.
+    left_out = 2 * (source.duplicates == 2).sum() / len(source.rows)
+    return figure("unique_rows_copied", share(output), share(holdout) if holdout else left_out)
+
+
+def long_rows_matched(source: Baseline, output: Tally, holdout: Tally | None, rng: np.random.Generator) -> list[Figure]:
+    items = len((holdout or output).sample.catalog)
+    longest = _longest_unique(source.rows)
+    value = _matched(longest, output.sample, items)
+    note = sample_note(len(output.sample), output.rows)
+    if holdout:
+        reference = _matched(_longest_unique(holdout.parts[0]), output.sample, items)
+        others = [figure("near_copies_of_holdout", reference, note=note)]
+    else:
+        # Other source rows stand in for unseen ones: as many as the output's, as far as they go.
+        chance = len(output.sample) / len(source.rows)
+        stand_ins = source.rows if chance >= 1 else source.rows.take(rng.random(len(source.rows)) < chance)
+        reference, others = _rescaled(_matched(longest, stand_ins, items, leave_out=True), max(chance, 1)), []
+    return [figure("near_copies_of_source", value, reference, note=note), *others]
+
+
+def _longest_unique(rows: Transactions) -> Transactions:
+    _, kind, duplicates = np.unique(rows.hashes, return_inverse=True, return_counts=True)
+    unique = np.flatnonzero(duplicates[kind] == 1)
+    return rows.take(unique[np.argsort(-rows.lengths[unique], kind="stable")[:LONGEST_ROWS]])
+
+
+def _matched(targets: Transactions, rows: Transactions, items: int, leave_out: bool = False) -> float:
+    if not len(targets):
+        return 0.0
+    rows = rows.take(rows.lengths >= MATCH * targets.lengths.min() - 1e-9)
+    own = targets.find(rows) if leave_out else None
+    return float((Neighbours(targets, items).closest(rows, MATCH, own, jaccard=True).reached >= MATCH).mean())
+
+
+def uniques_reappearing(source: Baseline, output: Tally, holdout: Tally | None, size: int) -> Figure:
+    """Of the minimal unique itemsets of 2 to `size` items. Those with a hidden item are left out."""
+    pairs, larger = source.pairs, _larger_uniques(source, size)
+    # Items are ranked from the commonest, so the pairs of the items that count come first.
+    plain = (source.items[pairs.ranked] > 1) & ~source.rows.catalog.hidden[pairs.ranked]
+    supports = pairs.supports[: pairs.starts[plain.sum()]]
+    unique = supports == 1
+    count = np.count_nonzero(unique) + len(larger)
+
+    def share(tally: Tally) -> float:
+        found = np.count_nonzero(unique & (tally.pairs[: len(unique)] > 0))
+        if len(larger):
+            found += np.count_nonzero(sum(mining.supports(part, larger) for part in tally.parts))
+        return ratio(found, count)
+
+    reference = None
+    if holdout:
+        reference = _rescaled(share(holdout), output.rows / holdout.rows)
+    elif not len(larger):
+        # Good-Turing gives the mean rate of what was seen once; such rates spread about as an exponential does.
+        rate = ratio(2 * np.count_nonzero(supports == 2), count) * output.rows / len(source.rows)
+        reference = rate / (1 + rate)
+    return figure("uniques_reappearing", share(output), reference, note=f"Combinations of up to {size} items.")
+
+
+def _larger_uniques(source: Baseline, size: int) -> Itemsets:
+    if size <= 2:
+        return Itemsets.of()
+    from synthspec.mining.rare import minimal_uniques
+
+    found = minimal_uniques(source.rows, size)
+    return found.take((found.lengths > 2) & (found.sum_over_items(source.rows.catalog.hidden) == 0))
+
+
+def _rescaled(share: float, factor: float) -> float:
+    """The share of targets hit by `factor` times as many rows."""
+    return share if math.isclose(share, 1) else share * factor / (1 - share + share * factor)
