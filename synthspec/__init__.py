@@ -7,12 +7,14 @@ from typing import TYPE_CHECKING, Any
 from synthspec.errors import SpecError
 
 if TYPE_CHECKING:
+    from os import PathLike
+
     import pyarrow as pa
 
     from synthspec.spec import Overrides, SpecLike
     from synthspec.validation.report import Report
 
-__all__ = ["SpecError", "generate"]
+__all__ = ["SpecError", "generate", "validate"]
 
 
 def generate(spec: SpecLike, overrides: Overrides = (), source: Any = None) -> tuple[pa.Table, Report]:
@@ -28,6 +30,13 @@ def generate(spec: SpecLike, overrides: Overrides = (), source: Any = None) -> t
 
     result = pipeline.run(load(spec, overrides, has_data=source is not None), source)
     return result.table, result.report
+
+
+def validate(spec: SpecLike, path: str | PathLike[str], overrides: Overrides = ()) -> Report:
+    """The report on any synthetic file, another tool's too, held against a spec and its source."""
+    from synthspec.validation.file import validate_file
+
+    return validate_file(spec, path, overrides)
 
 
 def __getattr__(name: str) -> str:

@@ -27,15 +27,23 @@ def say(message: str) -> None:
 
 
 class _Say(logging.Handler):
+    """Says each thing once: every job of a sweep would repeat the same notes."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: set[str] = set()
+
     def emit(self, record: logging.LogRecord) -> None:
-        say(record.getMessage())
+        if (message := record.getMessage()) not in self._said:
+            self._said.add(message)
+            say(message)
 
 
 @contextmanager
 def log_to_stderr() -> Iterator[None]:
     """Show notes and progress for a while."""
     before = log.handlers, log.level, log.propagate
-    log.handlers, log.propagate = [_Say()], False
+    log.handlers, log.propagate = [one for one in log.handlers if isinstance(one, _Say)] or [_Say()], False
     log.setLevel(logging.INFO)
     try:
         yield

@@ -18,6 +18,11 @@ MAX_VALUES = 3_000_000
 MAX_ALIASED_VALUES = 200_000
 NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 _TAGS = {None, "!", *(f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "seq", "map"))}
+_STRAYS = {
+    "\t": "a tab here; YAML needs spaces",
+    "\xa0": "a no-break space here, as pasted text often has; type a plain space",
+    "```": "a Markdown fence here; remove it",
+}
 _Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 
@@ -39,20 +44,27 @@ def parse(content: str | bytes, origin: str) -> Any:
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         place = f", line {mark.line + 1}, column {mark.column + 1}" if mark else ""
-        raise SpecError(f"{origin}{place}: {error.problem}{_advice(error)}") from None
+        raise SpecError(f"{origin}{place}: {error.problem}{_advice(error, content)}") from None
     except (yaml.YAMLError, UnicodeError):
         raise SpecError(f"{origin} is not UTF-8 text, or holds control characters. Save it as UTF-8.") from None
 
 
-def _advice(error: yaml.MarkedYAMLError) -> str:
+def _advice(error: yaml.MarkedYAMLError, content: str | bytes) -> str:
     if isinstance(error, _Refusal):
         return ""
+    text = content.decode(errors="replace") if isinstance(content, bytes) else content
+    number = error.problem_mark.line if error.problem_mark else 0
+    # The fault may be invisible, or only come to light on the next line.
+    nearby = "".join(text.splitlines()[max(number - 1, 0) : number + 1])
+    for sign, cause in _STRAYS.items():
+        if sign in nearby:
+            return f". There is {cause}."
     context = error.context or ""
     if "quoted scalar" in context:
         return ". Close each quote, and put text with backslashes in single quotes."
     if "flow" in context:
         return ". Close each [ and {, and put quotes around text that holds any of , : [ ] { } #"
-    return ". Indent with spaces, not tabs; put a space after each colon, and quotes around text with YAML's symbols."
+    return ". Line up the keys of a section, put a space after each colon, and quotes around text with symbols."
 
 
 class Copier:

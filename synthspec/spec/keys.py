@@ -1,7 +1,7 @@
 """What the schema says about a key, for the steps that come before validation."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
@@ -37,10 +37,15 @@ class Shape:
         return Shape((annotation,))
 
     @property
+    def sections(self) -> list[type[BaseModel]]:
+        return [kind for kind in self.types if isinstance(kind, type) and issubclass(kind, BaseModel)]
+
+    @cached_property
     def fields(self) -> dict[str, Any]:
         """The annotation of each key inside, where this is a section."""
-        sections = [kind for kind in self.types if isinstance(kind, type) and issubclass(kind, BaseModel)]
-        return {field.alias or name: field.annotation for one in sections for name, field in one.model_fields.items()}
+        return {
+            field.alias or name: field.annotation for one in self.sections for name, field in one.model_fields.items()
+        }
 
     @property
     def is_list(self) -> bool:
@@ -52,13 +57,13 @@ class Shape:
 
     @property
     def is_nested(self) -> bool:
-        return self.is_list or self.is_mapping or bool(self.fields)
+        return self.is_list or self.is_mapping or bool(self.sections)
 
     @property
     def merges(self) -> bool:
         """Whether a later layer adds to this key by key. Lists and plain mappings, such as `catalog`, are replaced."""
         values = [Shape.of(get_args(kind)[1]) for kind in self.types if get_origin(kind) is dict]
-        return any(shape.fields for shape in (self, *values))
+        return any(shape.sections for shape in (self, *values))
 
     @property
     def is_text(self) -> bool:

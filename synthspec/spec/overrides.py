@@ -33,9 +33,15 @@ def split(override: str) -> tuple[str, Any]:
 def parse(overrides: Overrides) -> list[tuple[str, Any]]:
     """Each dotted key with its value, in order."""
     if isinstance(overrides, Mapping):
-        return list(document.Copier().copy(overrides).items())
-    texts = map(split, [overrides] if isinstance(overrides, str) else overrides or ())
-    return [(key, text if text is UNSET else _single_value(key, text)) for key, text in texts]
+        overrides = list(overrides.items())
+    return list(map(_parse_one, [overrides] if isinstance(overrides, str) else overrides or ()))
+
+
+def _parse_one(override: str | tuple[str, Any]) -> tuple[str, Any]:
+    if isinstance(override, tuple):
+        return str(override[0]), document.Copier().copy(override[1])
+    key, text = split(override)
+    return key, text if text is UNSET else _single_value(key, text)
 
 
 def is_hydra(key: str) -> bool:
@@ -73,7 +79,7 @@ def choices(text: str) -> list[str]:
     """`text` cut at each comma that is outside quotes and brackets."""
     cuts, depth = [-1], 0
     # An angle bracket counts only as one of a pair: `<50K` is a name.
-    for match in re.finditer(rf"{_QUOTED}|<[^<>\[\]]*>|[,()\[\]{{}}]", text):
+    for match in re.finditer(rf"{_QUOTED}|[<⟨][^<>⟨⟩\[\]]*[>⟩]|[,()\[\]{{}}]", text):
         depth += (match[0] in "([{") - (match[0] in ")]}")
         if match[0] == "," and depth == 0:
             cuts.append(match.start())

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator, model_validator
 
+from synthspec.errors import nearest
 from synthspec.spec.gates import Gates
 from synthspec.spec.learned import (
     AutoregressiveOptions,
@@ -173,6 +174,8 @@ class Spec(Section):
     privacy: Privacy = Field(default_factory=Privacy)
     # `validate` is taken by a method of pydantic's BaseModel.
     gates: Gates = Field(default_factory=Gates, alias="validate")
+    score: tuple[str, ...] = ("frequency_accuracy", "overall_accuracy", "discrepancy")
+    """The figures whose shortfalls add up to a sweep job's score, which the Optuna sweeper minimises."""
     shards: Shards = Field(default_factory=Shards)
     output: Output = Field(default_factory=Output)
 
@@ -191,6 +194,15 @@ class Spec(Section):
         if support != "auto" and support.value == 0:
             raise ValueError(f"0 would make every itemset frequent. {HOW_TO_WRITE}")
         return support
+
+    @field_validator("score")
+    @classmethod
+    def _names_figures(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        figures = [gate[4:] for gate in Gates.model_fields if gate.startswith(("min_", "max_"))]
+        for name in names:
+            if name not in figures:
+                raise ValueError(f"the report has no figure {name!r}.{nearest(name, figures)}")
+        return names
 
     @field_validator("catalog")
     @classmethod

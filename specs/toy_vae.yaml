@@ -1,0 +1,3 @@
+# Table 5, VAE. Needs the neural extra.
+defaults: [toy]
+variant: vae
