@@ -1,39 +1,95 @@
 """The `source` section of a spec."""
 
+import re
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import PositiveInt
+from pydantic import BeforeValidator, Field, NonNegativeInt, PlainSerializer, PositiveInt, field_validator
 
-from synthspec.spec.values import Amount, Section
+from synthspec.spec.values import Amount, Quantity, Section
+
+Layout = Literal["baskets", "long", "onehot", "table"]
+Treatment = Literal["drop", "id", "text"]
+Names = Annotated[tuple[str, ...], BeforeValidator(lambda names: [names] if isinstance(names, str | int) else names)]
+Piece = tuple[int, int, NonNegativeInt]
 
 
 class ColumnOptions(Section):
-    split: str | None = None
+    split: str | None = Field(None, min_length=1)
     """The separator between the values of a multi-valued cell."""
     bins: PositiveInt | None = None
     """How many ranges a number or date column is cut into."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark, where the numbers leave it in doubt."""
+    date_format: str | None = None
+    """How dates are written, where they leave it in doubt: %d/%m/%Y."""
+
+
+class Bin(Section):
+    """One item of a number or date column. All positions are whole multiples of the column's `step`."""
+
+    first: int | None = None
+    """The least value that falls in this bin; null is unbounded."""
+    last: int | None = None
+    """The greatest value that falls in this bin; null is unbounded."""
+    draws: tuple[Piece, ...] = Field(min_length=1)
+    """What values are drawn from: ranges, each as low, high and weight."""
+
+
+class ColumnDescription(Section):
+    """A table column, in terms that are safe to share."""
+
+    name: str
+    type: str = "string"
+    """The Arrow type of the output column."""
+    kind: Literal["text", "list", "ordered", "id"] = "text"
+    """One text value a row, several, a binned number or date, or an identifier that is renumbered."""
+    split: str | None = Field(None, min_length=1)
+    """For `list` in a text column, the separator."""
+    parsed_as: str | None = None
+    """For `ordered` in a text column, the Arrow type that the text spells."""
+    step: str = Field("1", pattern=r"^\d{1,19}(e-?\d{1,3})?$")
+    """For `ordered`, the distance between neighbouring values; dates and times count in their type's unit."""
+    bins: tuple[Bin, ...] = ()
+    """For `ordered`, the items, ascending."""
 
 
 class SourceOptions(Section):
     path: Path | None = None
     """The data file, relative to the spec file that names it."""
-    layout: Literal["auto", "baskets", "long", "onehot", "table"] = "auto"
+    layout: Literal["auto"] | Layout = "auto"
+    """How the file holds its transactions; auto decides where there is no doubt, and otherwise asks."""
     id: str | tuple[str, ...] | None = None
     """The column or columns that name a transaction; in `long`, the basket key."""
     item: str | None = None
-    """In `long`, the item column."""
+    """In `long`, the item column; in `baskets`, the column that lists the items."""
     count: str | None = None
     """The column with each row's number of duplicates."""
-    ignore: tuple[str, ...] = ()
+    ignore: Names = ()
     """Placeholder items, such as NONE."""
-    exclude: tuple[str, ...] = ()
+    exclude: Names = ()
     """Ids of records to drop before anything is learned."""
-    columns: dict[str, ColumnOptions | Literal["drop"]] = {}  # noqa: RUF012
-    """In `table`, how to treat each column."""
-    holdout: Amount | Path | None = None
+    columns: dict[str, ColumnOptions | Treatment] = {}  # noqa: RUF012
+    """In `table`, how to treat each column: options, or one of drop, id (renumber it) and text (never bin it)."""
+    holdout: Amount | Annotated[Path, PlainSerializer(str)] | None = Field(None, union_mode="left_to_right")
     """A share of the rows or a file: real rows kept from the generator, the report's yardstick."""
     separator: str | None = None
+    """The character between cells, or `tab` or `space`; by default it is detected."""
     header: bool | None = None
+    """Whether the first row names the columns; by default it is detected."""
     encoding: str | None = None
+    """The text encoding, when it is not UTF-8, UTF-16 or Windows-1252."""
     sheet: str | None = None
+    """The workbook's sheet, when several hold data."""
+    table: tuple[ColumnDescription, ...] = ()
+    """With no source file, the columns of the table to generate. `synthspec extract` writes them."""
+
+    @field_validator("holdout", mode="before")
+    @classmethod
+    def _number_is_no_path(cls, written: Any) -> Any:
+        return Quantity.parse(written) if re.fullmatch(r"[-+\d.\s]+%?", str(written)) else written
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        """`id`, always as a tuple."""
+        return (self.id,) if isinstance(self.id, str) else self.id or ()

@@ -1,0 +1,218 @@
+"""The extra copies of the data, under `output.formats`. Each is written a part at a time, and reads back to the
+same rows; no cell of a CSV file runs as a formula in a spreadsheet."""
+
+import json
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from synthspec.source import Source
+from synthspec.source.arrays import (
+    Column,
+    as_text,
+    is_list,
+    is_text,
+    list_cells,
+    lists,
+    plain,
+    texts,
+    to_arrow,
+    to_numpy,
+    whole,
+)
+from synthspec.source.containers.delimited import FORMULA
+from synthspec.source.table.columns import MISSING
+from synthspec.transactions import Itemsets, starts_of
+
+FILE_NAMES = {
+    "csv": "data.csv",
+    "fimi": "data.dat",
+    "jsonl": "data.jsonl",
+    "long": "data.long.csv",
+    "onehot": "data.onehot.csv",
+}
+_BATCH_CELLS = 2_000_000
+# Quoted: whatever could be taken for a separator, a comment or JSON.
+_NEEDS_QUOTES = re.compile(r'[,;|"\t\r\n]|^[#%`{\[]|^[\d ]+ \d+$')
+_BREAKS_LINE = re.compile(r'^"|[\r\n]')
+
+
+class Writer:
+    """One format's file. A subclass gives its header and its lines."""
+
+    def __init__(self, path: Path, source: Source) -> None:
+        self.path = path
+        self.source = source
+        self.names = source.rows.catalog.names
+        self._file = path.open("wb")
+        self._written = 0
+
+    def write(self, table: pa.Table, rows: Itemsets) -> None:
+        """Add one part: `table` is `rows`, decoded."""
+        if not self._file.tell():
+            self._file.write("".join(f"{line}\n" for line in self.header(table)).encode())
+        size = _BATCH_CELLS // self.row_cells(rows) + 1
+        for start in range(0, len(rows), size):
+            batch = rows.take(np.arange(start, min(start + size, len(rows))))
+            ids = to_arrow(self._written + 1 + np.arange(len(batch))).cast(pa.string())
+            lines = _glued(self.lines(table.slice(start, size), batch, ids), "\n")
+            self._file.write(pc.binary_join(lists(np.array([0, len(lines)]), lines), _word(""))[0].as_buffer())
+            self._written += len(batch)
+
+    def close(self) -> None:
+        self._file.close()
+
+    def row_cells(self, rows: Itemsets) -> int:
+        return len(rows.items) // max(len(rows), 1) + 1
+
+    def header(self, table: pa.Table) -> Sequence[str]:
+        return ()
+
+    def lines(self, table: pa.Table, rows: Itemsets, ids: pa.Array) -> pa.Array:
+        raise NotImplementedError
+
+    def joined(self, rows: Itemsets, spell: Callable[[str], str], separator: str) -> pa.Array:
+        return _join(lists(rows.starts, texts(map(spell, self.names)).take(to_arrow(rows.items))), separator)
+
+
+class BasketCsv(Writer):
+    """One basket a line. A blank line is no transaction, so an empty one is written ""."""
+
+    def lines(self, table: pa.Table, rows: Itemsets, ids: pa.Array) -> pa.Array:
+        # With no comma in the file, a space could be taken for the separator.
+        lone = rows.lengths.max() < 2
+        return _or_else(self.joined(rows, lambda name: _csv_cell(name, lone and " " in name), ","), '""')
+
+
+class TableCsv(Writer):
+    def header(self, table: pa.Table) -> Sequence[str]:
+        return [",".join(map(_csv_cell, table.column_names))]
+
+    def lines(self, table: pa.Table, rows: Itemsets, ids: pa.Array) -> pa.Array:
+        lines = pc.binary_join_element_wise(*map(_csv_column, table.columns), _word(","), null_handling="replace")
+        # Bare commas are an empty row of a spreadsheet, not a row of missing values.
+        return pc.replace_substring_regex(lines, "^(,*)$", MISSING + r"\1")
+
+
+class Jsonl(Writer):
+    def lines(self, table: pa.Table, rows: Itemsets, ids: pa.Array) -> pa.Array:
+        parts: list[str | pa.Array] = []
+        for name, column in zip(table.column_names, table.columns, strict=True):
+            parts += [f"{',' if parts else '{'}{_json_text(name)}:", _json_column(column)]
+        return _glued(*parts, "}")
+
+
+class Fimi(Writer):
+    """Whole numbers, as FIMI tools need. An item with any other name gets a number, and an SPMF @ITEM line."""
+
+    def __init__(self, path: Path, source: Source) -> None:
+        super().__init__(path, source)
+        own = {name for name in self.names if re.fullmatch(r"0|[1-9][0-9]{0,8}", name)}
+        first = max(map(int, own), default=0) + 1
+        others = (name for name in self.names if name not in own)
+        self.aliases = {name: number for number, name in enumerate(others, first)}
+        self.numbers = np.array([self.aliases.get(name) or int(name) for name in self.names], np.int32)
+
+    def header(self, table: pa.Table) -> Sequence[str]:
+        lines = [
+            f"@ITEM={number}={_json_text(name) if _BREAKS_LINE.search(name) else name}"
+            for name, number in self.aliases.items()
+        ]
+        return ["@CONVERTED_FROM_TEXT", *lines] if lines else []
+
+    def lines(self, table: pa.Table, rows: Itemsets, ids: pa.Array) -> pa.Array:
+        ascending = Itemsets.from_cells(rows.owners, self.numbers[rows.items], len(rows))
+        return _or_else(_join(lists(ascending.starts, to_arrow(ascending.items).cast(pa.string())), " "), '""')
+
+
+class Long(Writer):
+    """One item a line; an empty transaction has one line with no item."""
+
+    def header(self, table: pa.Table) -> Sequence[str]:
+        return ["transaction_id,item"]
+
+    def lines(self, table: pa.Table, rows: Itemsets, ids: pa.Array) -> pa.Array:
+        owners = np.repeat(np.arange(len(rows)), np.maximum(rows.lengths, 1))
+        items = np.full(len(owners), len(self.names))
+        items[rows.lengths[owners] > 0] = rows.items
+        return _glued(ids.take(to_arrow(owners)), ",", texts([*map(_csv_cell, self.names), ""]).take(to_arrow(items)))
+
+
+class Onehot(Writer):
+    def row_cells(self, rows: Itemsets) -> int:
+        return len(self.names) // 8 + 1
+
+    def header(self, table: pa.Table) -> Sequence[str]:
+        key = "transaction_id"
+        while key in self.names:
+            key += "_"
+        return [",".join([key, *map(_csv_cell, self.names)])]
+
+    def lines(self, table: pa.Table, rows: Itemsets, ids: pa.Array) -> pa.Array:
+        letters = np.tile(np.frombuffer(b",0", np.uint8), (len(rows), len(self.names)))
+        letters[rows.owners, 2 * rows.items + 1] = ord("1")
+        starts = np.arange(len(rows) + 1, dtype=np.int32) * letters.shape[1]
+        return _glued(ids, pa.Array.from_buffers(pa.string(), len(rows), [None, *map(pa.py_buffer, (starts, letters))]))
+
+
+def open_writer(format: str, folder: Path, source: Source) -> Writer:
+    writers = {
+        "csv": TableCsv if source.is_table else BasketCsv,
+        "fimi": Fimi,
+        "jsonl": Jsonl,
+        "long": Long,
+        "onehot": Onehot,
+    }
+    return writers[format](folder / FILE_NAMES[format], source)
+
+
+def _word(text: str) -> pa.Scalar:
+    return texts([text])[0]
+
+
+def _glued(*parts: str | pa.Array) -> pa.Array:
+    return pc.binary_join_element_wise(*(_word(part) if isinstance(part, str) else part for part in parts), _word(""))
+
+
+def _join(rows: pa.Array, separator: str) -> pa.Array:
+    return pc.binary_join(rows, _word(separator))
+
+
+def _or_else(lines: pa.Array, instead: str) -> pa.Array:
+    return pc.if_else(to_arrow(to_numpy(pc.binary_length(lines)) > 0), lines, _word(instead))
+
+
+def _spelled(column: Column, spell: Callable[[str], str]) -> pa.Array:
+    """`spell` of each value as text, called once for each distinct one."""
+    encoded = whole(as_text(column)).dictionary_encode()
+    return texts(map(spell, encoded.dictionary.to_pylist())).take(encoded.indices)
+
+
+def _csv_cell(text: str, quoted: bool = False) -> str:
+    if re.match(FORMULA, text) and not re.fullmatch(r"-\d+(\.\d+)?", text):
+        text = "'" + text
+    return '"' + text.replace('"', '""') + '"' if quoted or _NEEDS_QUOTES.search(text) else text
+
+
+def _csv_column(column: Column) -> pa.Array:
+    column = plain(column)
+    if is_list(column.type):
+        return _spelled(_json_column(column), _csv_cell)
+    return _spelled(column, _csv_cell) if is_text(column.type) else whole(column).cast(pa.string())
+
+
+def _json_text(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
+
+
+def _json_column(column: Column) -> pa.Array:
+    column = plain(column)
+    if is_list(column.type):
+        lengths, cells = list_cells(column)
+        return _glued("[", _join(lists(starts_of(lengths), _json_column(cells)), ","), "]")
+    quoted = is_text(column.type) or (pa.types.is_temporal(column.type) and not pa.types.is_duration(column.type))
+    return pc.coalesce(_spelled(column, _json_text) if quoted else whole(column).cast(pa.string()), _word("null"))

@@ -1,0 +1,86 @@
+"""Opening a source: whatever holds it, the result is delimited text or a frame of named columns."""
+
+import os
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from synthspec.errors import SpecError, nearest
+from synthspec.source.containers.delimited import Delimited
+from synthspec.source.containers.frame import Frame
+from synthspec.source.containers.text import unzipped, utf8_lines
+from synthspec.spec.source import SourceOptions
+
+Container = Delimited | Frame
+_ARFF = re.compile(rb"(?:\s++|%.*+)*+@relation\b", re.IGNORECASE)
+_JSON = re.compile(rb'\s*(?:\{\s*"|\[\s*["\[{]|\[[\d, ]*\][ \t]*\n)')
+
+
+def open_container(origin: Any, options: SourceOptions) -> Container:
+    """`origin` is a path, or data in memory."""
+    as_grid = bool(options.header) or options.layout in ("long", "onehot", "table")
+    if not isinstance(origin, str | os.PathLike):
+        from synthspec.source.containers.objects import read_object
+
+        return read_object(origin, as_grid)
+    path = Path(origin)
+    try:
+        if path.is_dir():
+            return _parquet_folder(path)
+        if path.exists() and not (path.is_file() or path.is_fifo()):
+            raise SpecError("it is not a regular file.")
+        return _from_bytes(path.read_bytes(), Path(path.name.lower().removesuffix(".gz")).suffix, options, as_grid)
+    except FileNotFoundError:
+        beside = [other.name for other in path.parent.glob("*")]
+        raise SpecError(f"there is no such file.{nearest(path.name, beside)}") from None
+    except OSError as failure:
+        raise SpecError(f"it cannot be read: {failure.strerror or failure}.") from None
+
+
+def _from_bytes(data: bytes, suffix: str, options: SourceOptions, as_grid: bool) -> Container:
+    """The content decides, since exports are often misnamed. Each reader is imported only when it is needed."""
+    if data.startswith(b"\x1f\x8b"):
+        data = unzipped(data)
+    if suffix == ".parquet" or (data.startswith(b"PAR1") and data.endswith(b"PAR1")):
+        import pyarrow.parquet
+
+        return _arrow_frame(pyarrow.parquet.ParquetFile(pa.BufferReader(data)).read())
+    if data.startswith(b"PK\x03\x04"):
+        from synthspec.source.containers.workbook import read_workbook
+
+        return read_workbook(data, options.sheet, options.separator)
+    if data.startswith(b"\xd0\xcf\x11\xe0"):
+        raise SpecError("it is an old or password-protected Excel workbook. Save it as plain xlsx or as CSV.")
+    data = utf8_lines(data, options.encoding)
+    if suffix == ".arff" or _ARFF.match(data):
+        from synthspec.source.containers.arff import read_arff
+
+        return replace(read_arff(data), headed=True)
+    if suffix in (".jsonl", ".ndjson", ".json") or (suffix != ".csv" and _JSON.match(data)):
+        from synthspec.source.containers.objects import read_json
+
+        return read_json(data, as_grid)
+    return Delimited.of(data, options.separator, suffix)
+
+
+def _parquet_folder(folder: Path) -> Frame:
+    import pyarrow.dataset
+
+    found = sorted(path for path in folder.rglob("*") if path.suffix.lower() == ".parquet" and path.is_file())
+    parts = [str(path) for path in found if not any(part[0] in "._" for part in path.relative_to(folder).parts)]
+    if not parts:
+        raise SpecError("it is a folder without Parquet files. Name the data file itself.")
+    dataset = pyarrow.dataset.dataset(parts, partitioning="hive", partition_base_dir=str(folder))
+    if len({frozenset(part.physical_schema.names) for part in dataset.get_fragments()}) > 1:
+        raise SpecError("the Parquet files in this folder do not have the same columns. Name one of them.")
+    return _arrow_frame(dataset.to_table())
+
+
+def _arrow_frame(table: pa.Table) -> Frame:
+    """Less the row numbers that pandas stores."""
+    return Frame.of(
+        table.select([k for k, name in enumerate(table.column_names) if not name.startswith("__index_level_")])
+    )

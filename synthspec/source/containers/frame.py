@@ -1,0 +1,106 @@
+"""Named columns, whatever file or object they come from."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from synthspec.errors import SpecError, nearest
+from synthspec.source.arrays import as_text, clean, is_list, plain
+from synthspec.transactions import Counts
+
+SAMPLE_ROWS = 1000
+SAMPLE_CELLS = 200_000
+BLOCK_CELLS = 8_000_000
+
+
+class Block(NamedTuple):
+    table: pa.Table
+    lines: Counts
+    """Where each row stands in its file, from 1, for messages."""
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    names: tuple[str, ...]
+    blocks: Callable[[Sequence[str]], Iterator[Block]]
+    """The chosen columns, some rows at a time, in at least one block."""
+    sample: dict[str, list[str]]
+    """The first cells of each column that holds single values, as cleaned text."""
+    listed: tuple[str, ...] = ()
+    """The columns that hold lists."""
+    typed: bool = False
+    """Whether the container has types, so that a text column is meant as text."""
+    separator: str | None = None
+
+    @staticmethod
+    def of(table: pa.Table, typed: bool = True, lines: Counts | None = None) -> "Frame":
+        names = column_names(table.column_names)
+        table = table.rename_columns(names)
+        numbers = np.arange(1, len(table) + 1) if lines is None else lines
+
+        def blocks(chosen: Sequence[str]) -> Iterator[Block]:
+            selected, size = table.select(chosen), BLOCK_CELLS // max(len(chosen), 1) + 1
+            for start in range(0, max(len(table), 1), size):
+                yield Block(selected.slice(start, size), numbers[start : start + size])
+
+        top = table.slice(0, sample_size(len(names)))
+        listed = tuple(field.name for field in table.schema if is_list(field.type))
+        sample = {name: _words(column) for name, column in zip(names, top.columns, strict=True) if name not in listed}
+        return Frame(names, blocks, sample, listed, typed)
+
+    def read(self, chosen: Sequence[str]) -> Block:
+        if "everything" in vars(self):
+            return Block(self.everything.table.select(chosen), self.everything.lines)
+        tables, lines = zip(*self.blocks(chosen), strict=True)
+        return Block(pa.concat_tables(tables), np.concatenate(lines))
+
+    @cached_property
+    def everything(self) -> Block:
+        return self.read(self.names)
+
+    def find(self, wanted: str) -> str | None:
+        """The column that a spec means, allowing for letter case and for spaces typed in place of underscores."""
+        if clean(wanted) in self.names:
+            return clean(wanted)
+        alike = [name for name in self.names if _folded(name) == _folded(wanted) or name == f"column {wanted}"]
+        return alike[0] if len(alike) == 1 else None
+
+    def column(self, wanted: str, key: str) -> str:
+        if (name := self.find(wanted)) is None:
+            hint = nearest(wanted, self.names) or f" Its columns are {listing(self.names)}."
+            raise SpecError(f"source.{key} names the column {wanted!r}, which it does not have.{hint}")
+        return name
+
+
+def _folded(name: str) -> str:
+    return "".join(filter(str.isalnum, clean(name).casefold()))
+
+
+def _words(column: pa.ChunkedArray) -> list[str]:
+    try:
+        return [clean(word or "") for word in as_text(plain(column)).to_pylist()]
+    except SpecError:
+        # The column is refused later, and only if it is needed.
+        return ["?"] * len(column)
+
+
+def sample_size(width: int) -> int:
+    return max(20, min(SAMPLE_ROWS, SAMPLE_CELLS // max(width, 1)))
+
+
+def column_names(header: Sequence[str]) -> tuple[str, ...]:
+    """Cleaned names; a column without one is known by its position, from 1."""
+    names = tuple(clean(name) or f"column {place}" for place, name in enumerate(header, 1))
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise SpecError(f"two columns are both called {repeated[0]!r}. Rename one of them.")
+    return names
+
+
+def listing(names: Sequence[str], most: int = 8) -> str:
+    shown = ", ".join(repr(name[:40]) for name in names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"

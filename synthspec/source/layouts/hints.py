@@ -1,0 +1,81 @@
+"""What column names and cells suggest. A hint never decides against the spec."""
+
+import re
+
+_BASKET = r"basket|transaction|trans|txn|tx|order|invoice|receipt|ticket|cart|session|bill|visit|sale|purchase"
+_PERSON = r"user|customer|cust|client|member|patient|person|employee|student|account|shopper|household|visitor|card"
+_ITEM = r"item|product|prod|sku|stock|article|artikel|movie|song|track|book|page|url|tag|goods|upc|ean|isbn|asin"
+_NUMBERED = r"id|key|no|nr|num|number|code|ref|uuid|guid"
+
+PRESENT = frozenset({"1", "1.0", "true", "t", "yes", "y", "x", "✓", "✔"})
+MISSING = frozenset(
+    {"", "?", "-", "--", ".", "na", "n/a", "n.a.", "nan", "nat", "null", "none", "<na>", "\\n", "#n/a", "(missing)"}
+)
+ABSENT = MISSING | {"0", "0.0", "false", "f", "no", "n"}
+
+
+def _matches(pattern: str, name: str) -> bool:
+    """Against the name in lower case, with one space between its words: userId is `user id`."""
+    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    return re.fullmatch(pattern, " ".join(words)) is not None
+
+
+def is_basket_key(name: str) -> bool:
+    return _matches(rf"t ?id|id|(.* )?({_BASKET}) ?({_NUMBERED})?", name)
+
+
+def is_person_key(name: str) -> bool:
+    return _matches(rf"u ?id|(.* )?({_PERSON}) ?({_NUMBERED}|name)?", name)
+
+
+def is_identifier(name: str) -> bool:
+    ends_as_one = _matches(r"(.* )?(id|uuid|guid|key)|tid|index|row|tuple|column 1|unnamed 0", name)
+    return ends_as_one or _matches(rf"(.* )?({_BASKET}|{_PERSON}|{_ITEM}|row|record|serial) ?({_NUMBERED})", name)
+
+
+def is_personal(name: str) -> bool:
+    """Whether the values would point at a person, however often each one occurs."""
+    contact = r"(.* )?(e ?mail|phone|telephone|mobile|ssn|iban|passport|address|surname|ip)( (address|number|no))?"
+    names = rf"(first|last|full|given|family) ?name|(.* )?({_PERSON}) ?({_NUMBERED}|name)"
+    return _matches(f"{contact}|{names}", name)
+
+
+def is_code(name: str) -> bool:
+    """Whether numbers in this column are labels, with no order."""
+    return is_identifier(name) or _matches(r"(.* )?(zip|zip ?code|post ?code|postal|code|sku)", name)
+
+
+def item_rank(name: str) -> int:
+    """2 for a name that says it holds items, 1 for one that may, 0 for the rest."""
+    if _matches(rf"({_ITEM})( s|s)? ?({_NUMBERED}|name|description|list)?", name):
+        return 2
+    return int(_matches(r"description|name|title|event|category", name))
+
+
+def is_count(name: str) -> bool:
+    return _matches(r"n|n ?d|cnt|counts?|freq|frequency|duplicates|copies|occurrences|multiplicity|times|repeats", name)
+
+
+def is_day(name: str) -> bool:
+    return _matches(r"(.* )?(date|day)", name)
+
+
+def is_slot(name: str) -> bool:
+    """Item 1, Item 2, ...: a place in a basket, not a property."""
+    return _matches(rf"({_ITEM}|column|col|v|x|unnamed)? ?\d+", name)
+
+
+def is_total(cell: str) -> bool:
+    return re.fullmatch(r"(grand )?totals?:?|sum:?|summe|gesamt", cell.strip().lower()) is not None
+
+
+def is_number(cell: str) -> bool:
+    return re.fullmatch(r"[-+]?\d[\d.,]*([eE][-+]?\d+)?", cell) is not None
+
+
+def amount(cell: str) -> float | None:
+    """How many of an item a one-hot cell holds, or None if it is no such cell."""
+    word = cell.lower()
+    if word in PRESENT or word in ABSENT:
+        return float(word in PRESENT)
+    return float(word.replace(",", ".")) if re.fullmatch(r"\+?\d*[.,]?\d+(e[-+]?\d+)?", word) else None

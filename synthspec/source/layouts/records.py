@@ -1,0 +1,250 @@
+"""Reading each layout into records: one for each transaction, with its id and its number of duplicates."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from synthspec.errors import SpecError
+from synthspec.progress import note
+from synthspec.source.arrays import (
+    Column,
+    as_text,
+    factorize,
+    is_list,
+    list_cells,
+    spread,
+    text_lists,
+    to_arrow,
+    to_numpy,
+    whole,
+)
+from synthspec.source.containers.frame import Block, Frame
+from synthspec.source.layouts import hints
+from synthspec.source.layouts.plan import Plan, cell_separator
+from synthspec.source.limits import COUNTED_ROWS
+from synthspec.transactions import Counts, Items, Itemsets, Mask
+
+
+class Named(NamedTuple):
+    """Itemsets over names that are not numbered for good yet."""
+
+    rows: Itemsets
+    names: list[str]
+
+
+@dataclass(frozen=True, eq=False)
+class Records:
+    content: Named | pa.Table
+    """Itemsets, or in a table the columns as they were read."""
+    size: int
+    ids: pa.Table | None
+    """The key columns, as cleaned text."""
+    counts: Counts | None
+    repeated: int = 0
+    """How many records name an item more than once."""
+
+
+def read_records(frame: Frame, plan: Plan) -> Records:
+    if plan.layout == "onehot":
+        return _onehot(frame, plan)
+    if plan.layout == "long":
+        return _long(frame, plan)
+    block = frame.read([name for name in frame.names if name in plan.columns])
+    if not frame.typed and not frame.listed:
+        block = _take(block, np.any([_filled(column) for column in block.table.columns], axis=0))
+    ids, counts, size = _ids(block.table, plan), _counts(block, plan), len(block.table)
+    if plan.layout == "table":
+        return Records(block.table.drop_columns([plan.count] if plan.count else []), size, ids, counts)
+    columns = [block.table[name] for name in plan.items]
+    if len(columns) == 1 and not is_list(columns[0].type):
+        columns = [split_cells(columns[0], _item_separator(frame.sample[plan.items[0]], plan.items[0]))]
+    owners, cells = zip(*map(cells_of, columns), strict=True)
+    words = cells[0] if len(cells) == 1 else pa.chunked_array([whole(as_text(part)) for part in cells])
+    named, repeated = _itemsets(np.concatenate(owners), *factorize(words), size)
+    return Records(named, size, ids, counts, repeated)
+
+
+def cells_of(column: Column) -> tuple[Counts, Column]:
+    """Every value of a column of lists or of single values, with its row."""
+    if not is_list(column.type):
+        return np.arange(len(column)), column
+    lengths, cells = list_cells(column)
+    return np.repeat(np.arange(len(column)), lengths), cells
+
+
+def split_cells(column: Column, separator: str | None) -> Column:
+    """Lists written as text, `a|b` or `['a', 'b']`, as a list column."""
+    if separator is None:
+        return column
+    codes, words = factorize(column)
+    if pc.match_substring_regex(words, r"(?s)^[\[{].*[\]}]$").false_count == 0:
+        return spread(text_lists([_bracketed(word[1:-1]) for word in words.to_pylist()]), codes)
+    return spread(pc.split_pattern(words, separator), codes)
+
+
+def _bracketed(text: str) -> list[str]:
+    found = re.findall(r"""\s*(?:'((?:[^'\\]|\\.)*+)'|"((?:[^"\\]|\\.)*+)"|([^,]+))""", text)
+    return [re.sub(r"\\(['\"\\])", r"\1", "".join(groups)) for groups in found]
+
+
+def _item_separator(cells: Sequence[str], name: str) -> str | None:
+    """A lone item column is known to hold baskets, so less evidence will do than in a table."""
+    marks = [mark for mark in "|;," if sum(mark in cell for cell in cells) > 0.05 * len(cells)]
+    separator = cell_separator(cells) or next(iter(marks), None)
+    words = {word for cell in cells for word in cell.split()}
+    if (
+        separator is None
+        and any(" " in cell for cell in cells)
+        and (all(map(str.isdecimal, words)) or len(words) < len(set(cells)) / 2)
+    ):
+        separator = " "
+    if separator:
+        note(f"The cells of {name!r} are split into items at {separator!r}.")
+    return separator
+
+
+def _filled(column: Column) -> Mask:
+    return to_numpy(pc.binary_length(pc.utf8_trim_whitespace(column))) * to_numpy(column.is_valid(), bool) > 0
+
+
+def _take(block: Block, kept: Mask) -> Block:
+    return block if kept.all() else Block(block.table.filter(to_arrow(kept)), block.lines[kept])
+
+
+def _itemsets(owners: Counts | Items, codes: Items, words: pa.Array, size: int) -> tuple[Named, int]:
+    if codes.min(initial=0) < 0:
+        owners, codes = owners[codes >= 0], codes[codes >= 0]
+    rows = Itemsets.from_cells(owners, codes, size)
+    repeated = int((np.bincount(owners, minlength=size) > rows.lengths).sum()) if len(rows.items) < len(codes) else 0
+    return Named(rows, words.to_pylist()), repeated
+
+
+def _ids(table: pa.Table, plan: Plan) -> pa.Table | None:
+    if not plan.keys:
+        return None
+    return pa.table([spread(words, codes) for codes, words in (factorize(table[key]) for key in plan.keys)], plan.keys)
+
+
+def _counts(block: Block, plan: Plan) -> Counts | None:
+    if plan.count is None:
+        return None
+    codes, words = factorize(block.table[plan.count])
+    cells = [*words.to_pylist(), ""]
+    counts = np.array([_count(cell) for cell in cells])[codes]
+    if (counts < 0).any():
+        row = int(np.argmax(counts < 0))
+        raise SpecError(
+            f"row {block.lines[row]:,}, column {plan.count!r} holds {cells[codes[row]][:40]!r}, "
+            "but a count must be a whole number, 0 or more."
+        )
+    if counts.sum() > max(COUNTED_ROWS, len(counts)):
+        raise SpecError(
+            f"the counts in {plan.count!r} add up to more than {COUNTED_ROWS:,} rows, the limit. "
+            "Divide them all by one number, and set `rows` to the size that you want."
+        )
+    return counts
+
+
+def _count(cell: str) -> int:
+    if re.fullmatch(r"[1-9]\d{0,2}([,. ]\d{3})+", cell):
+        cell = re.sub(r"\D", "", cell)
+    number = hints.amount(cell) if hints.is_number(cell) else None
+    return int(min(number, 2**31)) if number is not None and min(number, 2**31) % 1 == 0 else -1
+
+
+def _long(frame: Frame, plan: Plan) -> Records:
+    block = frame.read(plan.columns)
+    rows, cells = cells_of(block.table[plan.items[0]])
+    codes, words = factorize(cells)
+    baskets, keyed = _baskets_by_key(block.table, plan.keys)
+    size = int(baskets.max(initial=-1)) + 1
+    member = np.zeros(size, np.int64)
+    member[baskets[keyed]] = np.flatnonzero(keyed)
+    owners = baskets[rows] if is_list(block.table[plan.items[0]].type) else baskets
+    if strays := int(((owners < 0) & (codes >= 0)).sum()):
+        if strays > len(owners) / 2:
+            raise SpecError(
+                f"row {block.lines[rows[np.argmax((owners < 0) & (codes >= 0))]]:,} and most others have no basket "
+                "key. Fill it in on every row, or name another column in source.id."
+            )
+        note(f"Skipping {strays:,} rows that have an item but no basket key.")
+    del rows
+    named, repeated = _itemsets(owners, np.where(owners < 0, -1, codes), words, size)
+    firsts = Block(block.table.take(to_arrow(member)), block.lines[member])
+    counts = _counts(firsts, plan)
+    if counts is not None and (counts[baskets[keyed]] != _counts(_take(block, keyed), plan)).any():
+        raise SpecError(
+            f"{plan.count!r} differs between the rows of one basket, so it is not the basket's number of duplicates. "
+            "If it is a quantity, remove source.count: an item counts once in a basket."
+        )
+    return Records(named, size, _ids(firsts.table, plan), counts, repeated)
+
+
+def _baskets_by_key(table: pa.Table, keys: Sequence[str]) -> tuple[Items, Mask]:
+    """Each row's basket, or -1, and which rows have one. Baskets go in key order, so the order of rows is nothing."""
+    baskets = np.zeros(0, np.int32)
+    keyed = np.ones(len(table), bool)
+    for place, key in enumerate(keys):
+        codes, words = factorize(table[key])
+        by_size = pa.table([pc.binary_length(words), words], ["length", "word"])
+        ranks = np.zeros(len(words) + 1, np.int32)
+        ranks[to_numpy(pc.sort_indices(by_size, [("length", "ascending"), ("word", "ascending")]))] = np.arange(
+            len(words)
+        )
+        keyed &= codes >= 0
+        if place:
+            combined = baskets[keyed].astype(np.int64) * len(words) + ranks[codes[keyed]]
+            baskets[keyed] = np.unique(combined, return_inverse=True)[1]
+        else:
+            baskets = ranks[codes]
+    baskets[~keyed] = -1
+    return baskets, keyed
+
+
+def _onehot(frame: Frame, plan: Plan) -> Records:
+    """A block at a time, so that memory follows the cells that are set."""
+    parts, labels = [], []
+    others = [name for name in plan.columns if name not in plan.items]
+    if not plan.items:
+        raise SpecError("it has no one-hot columns. Check source.separator and source.layout.")
+    for block in frame.blocks(plan.columns):
+        present, written = _flags(block, plan.items)
+        kept = written | frame.typed | np.any([_filled(as_text(block.table[name])) for name in others], axis=0)
+        items, owners = np.nonzero(present[:, kept])
+        parts.append(Itemsets.from_cells(owners, items, int(kept.sum())))
+        labels.append(
+            Block(block.table.select(others).filter(to_arrow(kept)) if others else pa.table({}), block.lines[kept])
+        )
+    rows = Itemsets.concat(parts)
+    block = Block(pa.concat_tables([part.table for part in labels]), np.concatenate([part.lines for part in labels]))
+    return Records(Named(rows, list(plan.items)), len(rows), _ids(block.table, plan), _counts(block, plan))
+
+
+def _flags(block: Block, names: Sequence[str]) -> tuple[Mask, Mask]:
+    """(columns, rows): which cells are set; and which rows have anything written in them."""
+    present = np.zeros((len(names), len(block.table)), bool)
+    written = np.zeros(len(block.table), bool)
+    columns = block.table.select(names).columns
+    by_type: dict[pa.DataType, list[int]] = {}
+    for place, column in enumerate(columns):
+        by_type.setdefault(column.type, []).append(place)
+    for kind, places in by_type.items():
+        codes, words = factorize(pa.chunked_array([chunk for place in places for chunk in columns[place].chunks], kind))
+        codes = codes.reshape(len(places), len(block.table))
+        cells = [*words.to_pylist(), ""]
+        amounts = np.array([hints.amount(cell) for cell in cells], float)
+        if np.isnan(amounts).any():
+            row, place = np.argwhere(np.isnan(amounts)[codes].T)[0]
+            raise SpecError(
+                f"row {block.lines[row]:,}, column {names[places[place]]!r} holds {cells[codes[place, row]][:40]!r}. "
+                "A one-hot cell is empty, 0, 1, a quantity, true, false, yes or no. If this column is no item, name "
+                "it in source.id, drop it in source.columns, or set source.layout: table."
+            )
+        present[places] = (amounts > 0)[codes]
+        written |= (codes >= 0).any(axis=0)
+    return present, written

@@ -1,0 +1,1 @@
+"""Tables: each value, or each bin of values, is an item named column=value."""

@@ -1,0 +1,175 @@
+"""The columns of a table: from cells to item names, and back to cells of the user's own types."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from synthspec.errors import SpecError, nearest
+from synthspec.source.arrays import Column, clean, factorize, is_list, is_text, lists, plain, spread, texts, to_arrow
+from synthspec.source.layouts.records import Named, cells_of, split_cells
+from synthspec.source.table.ordered import Ordered
+from synthspec.source.table.parse import parse_column
+from synthspec.source.table.types import cast, named_type
+from synthspec.spec.source import ColumnDescription, ColumnOptions, SourceOptions
+from synthspec.transactions import Counts, Items, Itemsets
+
+MISSING = "(missing)"
+
+
+@dataclass(frozen=True, eq=False)
+class Schema:
+    """What item names mean. With no columns, as for baskets, a name is only a name."""
+
+    columns: tuple[ColumnDescription, ...] = ()
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {f"{column.name}=": place for place, column in enumerate(self.columns) if column.kind != "id"}
+
+    @cached_property
+    def _ordered(self) -> dict[str, Ordered]:
+        return {f"{column.name}=": Ordered(column) for column in self.columns if column.kind == "ordered"}
+
+    def prefix(self, name: str) -> str:
+        """`column=`, or nothing if the name is of no column."""
+        end = 0
+        while self.columns and (end := name.find("=", end) + 1):
+            if name[:end] in self._places:
+                return name[:end]
+        return ""
+
+    def value(self, name: str) -> str:
+        return name.removeprefix(self.prefix(name))
+
+    def is_safe(self, name: str) -> bool:
+        """Whether the name gives nothing away, however few rows hold it. Bins are built so."""
+        prefix = self.prefix(name)
+        return bool(prefix) and (prefix in self._ordered or name == prefix + MISSING)
+
+    def order(self, name: str) -> tuple[int, int, str]:
+        prefix = self.prefix(name)
+        bins = self._ordered[prefix].numbers if prefix in self._ordered else {}
+        return self._places.get(prefix, 0), bins.get(self.value(name), len(bins)), name
+
+    def single_columns(self, names: Sequence[str]) -> Items:
+        """For each name, the number of its column among the single-valued ones, or -1."""
+        single = [prefix for prefix, place in self._places.items() if self.columns[place].kind != "list"]
+        numbers = {prefix: number for number, prefix in enumerate(single)}
+        return np.array([numbers.get(self.prefix(name), -1) for name in names], np.int32)
+
+    def check(self, names: Sequence[str]) -> None:
+        """That a catalog written in a spec fits these columns."""
+        for name in names if self.columns else ():
+            prefix = self.prefix(name)
+            values = [*self._ordered[prefix].labels, MISSING] if prefix in self._ordered else [self.value(name)]
+            if not prefix or self.value(name) not in values:
+                hint = nearest(name, [prefix + value for value in values] if prefix else self._places)
+                raise SpecError(f"the catalog's item {name!r} is no column=value of source.table.{hint}")
+        if unused := set(self._places) - set(map(self.prefix, names)):
+            lacking = sorted(prefix for prefix in unused if self.columns[self._places[prefix]].kind != "list")
+            if lacking:
+                raise SpecError(f"the catalog has no value for the column {lacking[0][:-1]!r} of source.table.")
+        for column in self.columns:
+            named_type(column.type)
+
+    def resolve(self, name: str) -> str:
+        """The item that a rule means: `age = 39` is the bin that holds 39, and `age=` is a missing age."""
+        column, _, value = name.partition("=")
+        prefix, value = f"{clean(column)}=", clean(value)
+        if prefix not in self._places:
+            return name
+        if value.lower() in ("", "null"):
+            return prefix + MISSING
+        if prefix in self._ordered:
+            parsed = parse_column(texts([value]), column, ColumnOptions())
+            found = self._ordered[prefix].bins_of(parsed)[0] if parsed is not None else -1
+            value = self._ordered[prefix].labels[found] if found >= 0 else value
+        return prefix + value
+
+    def encode(self, table: pa.Table, options: SourceOptions, separator: str | None = None) -> Named:
+        owners, items, names = [], [], []
+        for column in self.columns:
+            if column.kind == "id":
+                continue
+            rows, codes, values = self._values(column, table[column.name], options, separator)
+            owners.append(rows)
+            items.append(codes + len(names))
+            names += [f"{column.name}={value}" for value in values]
+        return Named(Itemsets.from_cells(np.concatenate(owners), np.concatenate(items), len(table)), names)
+
+    def _values(
+        self, column: ColumnDescription, cells: Column, options: SourceOptions, separator: str | None
+    ) -> tuple[Counts, Counts, list[str]]:
+        """Rows, the number of the value that each holds, and the values."""
+        rows = np.arange(len(cells))
+        if column.kind == "ordered":
+            ordered, typed = self._ordered[f"{column.name}="], plain(cells)
+            if is_text(typed.type):
+                typed = parse_column(
+                    typed, column.name, column_options(options, column.name), options.ignore, separator
+                )
+            if typed is None:
+                raise SpecError(f"its column {column.name!r} holds text, where the source's has {column.type}.")
+            return rows, ordered.bins_of(typed) % (len(ordered.labels) + 1), [*ordered.labels, MISSING]
+        if column.kind == "list":
+            rows, cells = cells_of(cells if is_list(cells.type) else split_cells(cells, column.split or "|"))
+        codes, words = factorize(cells)
+        values = words.to_pylist()
+        ignored = {MISSING, *map(clean, options.ignore)}
+        gone = np.array([*(value in ignored or f"{column.name}={value}" in ignored for value in values), True])
+        if column.kind == "list":
+            return rows[~gone[codes]], codes[~gone[codes]].astype(np.int64), values
+        values = ["" if value == MISSING else value for value in values]
+        return rows, np.where(gone[codes], len(values), codes).astype(np.int64), [*values, MISSING]
+
+    def decode(self, named: Named, ids: Counts, rng: np.random.Generator) -> pa.Table:
+        places = np.array([self._places.get(self.prefix(name), -1) for name in named.names])
+        values = [self.value(name) for name in named.names]
+        words, missing = texts(values), np.array([value == MISSING for value in values])
+        owners, items = named.rows.owners, named.rows.items
+        by_column = np.argsort(places[items].astype(np.int16 if len(self.columns) < 2**15 else np.int32), kind="stable")
+        bounds = np.searchsorted(places[items][by_column], np.arange(len(self.columns) + 1))
+        arrays = []
+        for place, column in enumerate(self.columns):
+            cells = by_column[bounds[place] : bounds[place + 1]]
+            if column.kind == "id":
+                array = _renumbered(column, ids)
+            elif column.kind == "list":
+                array = _listed(column, np.searchsorted(owners[cells], np.arange(len(ids) + 1)), words, items[cells])
+            else:
+                chosen = np.full(len(ids), -1)
+                chosen[owners[cells]] = np.where(missing[items[cells]], -1, items[cells])
+                if column.kind == "ordered":
+                    ordered = self._ordered[f"{column.name}="]
+                    array = ordered.draw(
+                        np.array([*(ordered.numbers.get(value, -1) for value in values), -1])[chosen], rng
+                    )
+                else:
+                    array = spread(words, chosen)
+            arrays.append(cast(array, named_type(column.type)))
+        return pa.table(arrays, [column.name for column in self.columns])
+
+
+def column_options(options: SourceOptions, name: str) -> ColumnOptions:
+    chosen = options.columns.get(name)
+    return chosen if isinstance(chosen, ColumnOptions) else ColumnOptions()
+
+
+def _renumbered(column: ColumnDescription, ids: Counts) -> pa.Array:
+    kind = named_type(column.type)
+    if pa.types.is_integer(kind) or pa.types.is_floating(kind):
+        return to_arrow(ids)
+    stem, nothing = texts([f"{column.name}_", ""])
+    return pc.binary_join_element_wise(stem, to_arrow(ids).cast(pa.string()), nothing)
+
+
+def _listed(column: ColumnDescription, starts: Counts, words: pa.Array, items: Items) -> pa.Array:
+    rows = lists(starts, words.take(to_arrow(items)))
+    if column.split is None:
+        return rows
+    joined = pc.binary_join(rows, texts([column.split])[0])
+    return spread(joined, np.where(np.diff(starts) > 0, np.arange(len(joined)), -1))

@@ -1,0 +1,132 @@
+"""Number and date columns. Every value is a whole number of steps, so binning and drawing are exact."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from synthspec.errors import SpecError
+from synthspec.source.arrays import Column, texts, to_arrow, to_numpy, valid, whole
+from synthspec.source.table.types import cast, named_type
+from synthspec.spec.source import ColumnDescription
+from synthspec.transactions import Counts, Floats, Mask
+
+_FAR = 2**62
+# How many digits of its typical value a column keeps: few enough that a step always survives the type's rounding.
+_DIGITS = {16: 3, 32: 6}
+
+
+def is_fractional(kind: pa.DataType) -> bool:
+    return pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+
+
+def _floats(column: Column) -> tuple[Floats, Mask]:
+    numbers = to_numpy(column, np.float64)
+    present = valid(column) & np.isfinite(numbers)
+    return np.where(present, numbers, 0), present
+
+
+def _whole_numbers(column: Column) -> Counts:
+    array = whole(column)
+    if pa.types.is_temporal(array.type):
+        array = array.view(pa.int32() if array.type.bit_width == 32 else pa.int64())
+    return np.where(valid(array), to_numpy(array), 0)
+
+
+def step_of(column: Column, rare: int) -> str:
+    """The grain of the values: 500 for round salaries, 1e-2 for prices, a day for midnights."""
+    exponent = 0
+    if is_fractional(column.type):
+        numbers, present = _floats(column)
+        numbers = np.sort(np.abs(numbers[present]))
+        # The largest few are never drawn, so an outlier does not coarsen the rest.
+        numbers = numbers[: max(len(numbers) - rare + 1, 1)] if rare else numbers
+        top = int(np.floor(np.log10(numbers[-1]))) + 1 if len(numbers) and numbers[-1] else 0
+        width = column.type.bit_width if pa.types.is_floating(column.type) else 64
+        exponent = max(top - _DIGITS.get(width, 14), -290, -getattr(column.type, "scale", 290))
+        units = np.rint(numbers / 10.0**exponent).astype(np.int64)
+    else:
+        units = _whole_numbers(column)
+    step = Decimal(abs(int(np.gcd.reduce(units))) or 10 ** max(-exponent, 0)).scaleb(exponent).normalize()
+    _, digits, power = step.as_tuple()
+    return f"{step:f}" if 0 <= int(power) < 10 and step < 10**18 else f"{''.join(map(str, digits))}e{power}"
+
+
+def to_ticks(column: Column, step: str) -> tuple[Counts, Mask]:
+    """Each value as a number of steps, and which are present."""
+    if is_fractional(column.type) or Decimal(step) % 1:
+        numbers, present = _floats(column)
+        with np.errstate(over="ignore"):
+            return np.rint(np.clip(numbers / float(step), -_FAR, _FAR)).astype(np.int64), present
+    return -(-_whole_numbers(column) // min(int(Decimal(step)), _FAR)), valid(column)
+
+
+@dataclass(frozen=True, eq=False)
+class Ordered:
+    column: ColumnDescription
+
+    def __post_init__(self) -> None:
+        pieces = [piece for one in self.column.bins for piece in one.draws]
+        sound = all(-2 * _FAR < low <= high < 2 * _FAR - 1 and 0 < weight < 2**40 for low, high, weight in pieces)
+        if not sound or not float(self.column.step) or (Decimal(self.column.step) % 1 and not is_fractional(self.kind)):
+            raise SpecError(
+                f"the column {self.column.name!r} needs a step that fits its type, "
+                "and draws written [low, high, weight], with low at most high and a weight above 0."
+            )
+
+    @cached_property
+    def kind(self) -> pa.DataType:
+        kind = named_type(self.column.parsed_as or self.column.type)
+        return kind.value_type if pa.types.is_dictionary(kind) else kind
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """Each bin by the least and the greatest value that can be drawn from it: 23..26, or just 40."""
+        ends = [(min(p[0] for p in one.draws), max(p[1] for p in one.draws)) for one in self.column.bins]
+        words = self._values(np.array(ends, np.int64).ravel()).cast(pa.string()).to_pylist()
+        return [low if low == high else f"{low}..{high}" for low, high in zip(words[::2], words[1::2], strict=True)]
+
+    @cached_property
+    def numbers(self) -> dict[str, int]:
+        return {label: number for number, label in enumerate(self.labels)}
+
+    def bins_of(self, values: Column) -> Counts:
+        """The bin of each value; -1 for one that is missing, or too rare to have a bin."""
+        bins = self.column.bins
+        if values.null_count == len(values) or not bins:
+            return np.full(len(values), -1)
+        if pa.types.is_temporal(values.type) != pa.types.is_temporal(self.kind):
+            raise SpecError(f"the column {self.column.name!r} holds {values.type}, where the source's has {self.kind}.")
+        if pa.types.is_temporal(values.type):
+            values = values.cast(self.kind, safe=False)
+        ticks, present = to_ticks(values, self.column.step)
+        limits = np.iinfo(np.int64)
+        firsts = np.array([limits.min if one.first is None else one.first for one in bins])
+        lasts = np.array([limits.max if one.last is None else one.last for one in bins])
+        found = np.minimum(np.searchsorted(lasts, ticks), len(bins) - 1)
+        return np.where(present & (firsts[found] <= ticks) & (ticks <= lasts[found]), found, -1)
+
+    def draw(self, bins: Counts, rng: np.random.Generator) -> pa.Array:
+        """A value from each of these bins; null for -1."""
+        if not self.column.bins:
+            return pa.nulls(len(bins), self.kind)
+        lows, highs, weights = np.array([piece for one in self.column.bins for piece in one.draws], np.int64).T
+        totals = np.array([sum(piece[2] for piece in one.draws) for one in self.column.bins])
+        places = (np.cumsum(totals) - totals)[bins] + rng.integers(totals[bins])
+        pieces = np.searchsorted(np.cumsum(weights), places, side="right")
+        return self._values(rng.integers(lows[pieces], highs[pieces], endpoint=True), bins >= 0)
+
+    def _values(self, ticks: Counts, present: Mask | None = None) -> pa.Array:
+        step = Decimal(self.column.step)
+        if pa.types.is_decimal(self.kind):
+            values = texts(f"{tick * step:f}" for tick in ticks.tolist())
+            return cast(values.take(to_arrow(np.arange(len(ticks)), present)), self.kind)
+        if pa.types.is_floating(self.kind):
+            # Dividing by a power of ten gives the float nearest the decimal: 0.3, where 3 * 0.1 does not.
+            power = min(int(step.as_tuple().exponent), 0)
+            return cast(to_arrow(ticks * float(step.scaleb(-power)) / 10.0**-power, present), self.kind)
+        units = to_arrow(ticks * min(int(step), _FAR), present)
+        narrow = pa.types.is_temporal(self.kind) and self.kind.bit_width == 32
+        return cast(cast(units, pa.int32()) if narrow else units, self.kind)

@@ -1,0 +1,97 @@
+"""`Source`: the real rows, and the way from generated rows back to the user's own shape."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from synthspec.errors import SpecError, nearest
+from synthspec.progress import note
+from synthspec.source.arrays import clean, lists, texts, to_arrow
+from synthspec.source.layouts.records import Named
+from synthspec.source.reading import Reader, find_ids
+from synthspec.source.vocabulary import Vocabulary
+from synthspec.spec.source import Layout
+from synthspec.transactions import Floats, Itemsets, Transactions
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    rows: Transactions
+    """What may be learned from: after `exclude` and `holdout`, with rare items under stand-in names."""
+    vocabulary: Vocabulary
+    """Covers the holdout too, so its catalog may be longer than that of `rows`."""
+    layout: Layout = "baskets"
+    holdout: Transactions | None = None
+    repeated_items: int = 0
+    """How many records name an item more than once."""
+    item_weights: Floats | None = None
+    length_weights: Floats | None = None
+    reader: Reader = field(default_factory=Reader)
+    ids: pa.Table | None = None
+    """The key of each of `records`."""
+    records: Itemsets = field(default_factory=Itemsets.of)
+    """Every record of the file once, excluded ones too. An item that `rows` lacks has a number past its catalog."""
+
+    @property
+    def is_table(self) -> bool:
+        return self.layout == "table"
+
+    @cached_property
+    def digest(self) -> str:
+        """Of the content, whatever its container or layout."""
+        described = [column.model_dump_json() for column in self.vocabulary.schema.columns]
+        digest = hashlib.sha256(repr((self.vocabulary.catalog.names, self.vocabulary.secret, described)).encode())
+        for rows in (self.rows, self.holdout or Itemsets.of()):
+            digest.update(len(rows).to_bytes(8, "little"))
+            digest.update(rows.starts.data)
+            digest.update(rows.items.data)
+        return digest.hexdigest()
+
+    def item(self, name: str) -> int:
+        """The number of the item that a spec names. In a table, `age=39` names the bin that holds 39."""
+        known, size = self.vocabulary.numbers, len(self.rows.catalog)
+        found = clean(name)
+        if found not in known:
+            found = self.vocabulary.schema.resolve(found)
+            if known.get(found, size) < size and ".." in found.partition("=")[2]:
+                note(f"A rule names a value inside a bin, so it is applied to all of {found}.")
+        if known.get(found, size) >= size:
+            hint = nearest(found, (known_name for known_name, number in known.items() if number < size))
+            form = " Items of a table are written column=value." if self.is_table and "=" not in name else ""
+            raise SpecError(f"the source has no item {name!r}.{hint}{form}")
+        return known[found]
+
+    def transactions(self, ids: Iterable[str]) -> Itemsets:
+        """The records with these ids, less any that holds an item which no generated row can."""
+        found = self.records.take(find_ids(self.ids, list(ids)))
+        unknown = np.arange(int(found.items.max(initial=0)) + 1) >= len(self.rows.catalog)
+        return found.take(found.sum_over_items(unknown) == 0)
+
+    def decode(self, rows: Itemsets, rng: np.random.Generator, first_id: int = 1) -> pa.Table:
+        """What data.parquet holds for these rows."""
+        ids = np.arange(first_id, first_id + len(rows))
+        if self.is_table:
+            return self.vocabulary.schema.decode(Named(rows, list(self.vocabulary.catalog.names)), ids, rng)
+        return pa.table([to_arrow(ids), self.names_of(rows)], ["transaction_id", "items"])
+
+    def names_of(self, rows: Itemsets) -> pa.Array:
+        """Each row as a list of item names."""
+        return lists(rows.starts, texts(self.vocabulary.catalog.names).take(to_arrow(rows.items)))
+
+    def encode(self, table: pa.Table) -> Transactions:
+        """The inverse of `decode`. Items that the source lacks extend the catalog."""
+        return self._numbered(self.reader.read_like(table, self.vocabulary.schema, as_written=True))
+
+    def read_like(self, path: Path) -> Transactions:
+        """A file of synthetic rows, in this source's item numbers."""
+        return self._numbered(self.reader.read_like(path, self.vocabulary.schema))
+
+    def _numbered(self, named: Named) -> Transactions:
+        rows = self.vocabulary.extended(named).number(named)
+        within = rows.items.max(initial=-1) < len(self.rows.catalog)
+        return Transactions.over(self.rows.catalog, rows) if within else rows
