@@ -32,11 +32,14 @@ def generate(spec: SpecLike, overrides: Overrides = (), source: Any = None) -> t
     return result.table, result.report
 
 
-def validate(spec: SpecLike, path: str | PathLike[str], overrides: Overrides = ()) -> Report:
+def validate(spec: SpecLike, path: str | PathLike[str], overrides: Overrides = (), source: Any = None) -> Report:
     """The report on any synthetic file, another tool's too, held against a spec and its source."""
-    from synthspec.validation.file import validate_file
+    from pathlib import Path
 
-    return validate_file(spec, path, overrides)
+    from synthspec.commands.validate import validate_file
+    from synthspec.spec.load import load
+
+    return validate_file(load(spec, overrides, has_data=source is not None), Path(path), source)[0]
 
 
 def __getattr__(name: str) -> str:

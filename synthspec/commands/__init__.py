@@ -1,6 +1,8 @@
 """The subcommands. Each module has `configure(parser)` and `main(args)`, which returns the exit status."""
 
 import argparse
+import itertools
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -24,3 +26,10 @@ def load_spec(args: argparse.Namespace) -> "Spec":
     from synthspec.spec.load import load
 
     return load(args.spec, args.overrides)
+
+
+def new_folder(spec: Path) -> Path:
+    """outputs/<spec name>/<time>, with a number after it if that is taken."""
+    first = Path.cwd() / "outputs" / spec.stem / time.strftime("%Y-%m-%d_%H-%M-%S")
+    later = (first.with_name(f"{first.name}_{number}") for number in itertools.count(2))
+    return next(folder for folder in itertools.chain([first], later) if not folder.exists())

@@ -1,11 +1,8 @@
 """`synthspec run`: generate, validate and write, once or as a sweep."""
 
 import argparse
-import itertools
-import time
-from pathlib import Path
 
-from synthspec.commands import MISSED, PASSED, spec_arguments
+from synthspec.commands import MISSED, PASSED, new_folder, spec_arguments
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -24,10 +21,10 @@ def main(args: argparse.Namespace) -> int:
     if args.multirun or settings.is_multirun:
         from synthspec.sweep import run_sweep
 
-        return run_sweep(draft, args.overrides, settings, _new_folder(args.spec))
+        return run_sweep(draft, args.overrides, settings, new_folder(args.spec))
     spec = draft.finish(parse_changes(args.overrides))
     if spec.output.dir is None:
-        spec = spec.writing_to(_new_folder(args.spec))
+        spec = spec.writing_to(new_folder(args.spec))
 
     from synthspec import pipeline
     from synthspec.output import terminal
@@ -37,8 +34,4 @@ def main(args: argparse.Namespace) -> int:
     return PASSED if result.report.passed else MISSED
 
 
-def _new_folder(spec: Path) -> Path:
-    """outputs/<spec name>/<time>, with a number after it if that is taken."""
-    first = Path.cwd() / "outputs" / spec.stem / time.strftime("%Y-%m-%d_%H-%M-%S")
-    later = (first.with_name(f"{first.name}_{number}") for number in itertools.count(2))
-    return next(folder for folder in itertools.chain([first], later) if not folder.exists())
+_new_folder = new_folder

@@ -1,8 +1,7 @@
-"""The JSON Schema of a spec file, for editors. `python -m synthspec.spec.json_schema` renews spec.schema.json."""
+"""The JSON Schema of a spec file, for editors. reference.py writes it to spec.schema.json."""
 
 import ast
 import inspect
-import json
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -83,7 +82,3 @@ def _names_may_look_like_numbers(node: Any) -> Any:
     if rule.get("type") == "string" and not rule.keys() & {"enum", "const", "pattern"}:
         return rule | {"type": ["string", "number", "boolean", "null"]}
     return {key: _names_may_look_like_numbers(value) for key, value in rule.items()}
-
-
-if __name__ == "__main__":
-    SHIPPED.write_text(json.dumps(json_schema(), indent=2, ensure_ascii=False) + "\n", "utf-8")

@@ -165,4 +165,5 @@ def _tidy(value: Any, keys: tuple[str, ...], shape: Shape, folder: Path) -> Any:
         return empty if shape.is_nested and not shape.is_nullable else None
     if shape.is_path:
         return Located(str(value), folder)
-    return [value] if shape.is_list and not shape.is_text else value
+    # One entry can stand for a list, but not for a `catalog`: there, 100 or items.txt is no item's name.
+    return [value] if shape.is_list and not (shape.is_text or shape.is_mapping) else value

@@ -33,10 +33,13 @@ MAX_ROWS = 10**12
 
 class Pin(Section):
     items: tuple[str, ...]
+    """The itemset. A table's items are named `column=value`."""
     support: Amount | None = None
     """The exact support; or give `min`, `max` or both."""
     min: Amount | None = None
+    """The least support."""
     max: Amount | None = None
+    """The greatest support."""
 
     @model_validator(mode="after")
     def _asks_for_one_thing(self) -> Self:
@@ -156,7 +159,7 @@ class Spec(Section):
     support: Literal["auto"] | Amount = "auto"
     """The threshold: a share such as 0.5% or 0.005, or a count of source rows."""
     max_itemset_size: PositiveInt | None = None
-    """Constrain itemsets up to this size only; 3 for a table."""
+    """Constrain itemsets up to this size only. By default there is no limit, or 3 for a table."""
     device: str = "auto"
     """Where neural backends train: auto, cpu, cuda or mps."""
     constraints: Constraints = Field(default_factory=Constraints)

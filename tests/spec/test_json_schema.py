@@ -6,6 +6,7 @@ import yaml
 from jsonschema import Draft202012Validator
 
 from synthspec.spec.json_schema import SHIPPED, json_schema
+from synthspec.spec.reference import key_reference
 
 ROOT = Path(__file__).parents[2]
 
@@ -16,9 +17,14 @@ def editor():
 
 
 def test_the_shipped_schema_is_current(editor):
-    assert editor.schema == json_schema(), "renew it: python -m synthspec.spec.json_schema"
+    assert editor.schema == json_schema(), "renew it: python -m synthspec.spec.reference"
     Draft202012Validator.check_schema(editor.schema)
     assert "0.5%" in editor.schema["properties"]["support"]["description"]
+
+
+def test_the_key_reference_is_current():
+    page = (ROOT / "docs/spec.md").read_text("utf-8")
+    assert page.endswith(key_reference()), "renew it: python -m synthspec.spec.reference"
 
 
 def test_an_editor_accepts_the_shipped_specs_and_the_short_forms(editor):

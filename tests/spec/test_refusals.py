@@ -86,6 +86,7 @@ def test_a_bad_override_gets_one_message(write, override, expected):
     [
         ({}, "nothing to generate from"),
         ({"rows": 5}, "nothing to generate from"),
+        ({"catalog": "items.txt", "rows": 5}, "`catalog` must be a list"),
         ({"catalog": ["a"]}, "how many `rows`"),
         ({"catalog": ["a"], "rows": 5, "backend": "vae"}, "learns from data"),
         ({"catalog": ["a", " a"], "rows": 5}, "listed 2 times"),
