@@ -1,19 +1,83 @@
 """The spec sections of the backends that need no source."""
 
-from synthspec.spec.values import Section
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, NonNegativeInt, model_validator
+
+from synthspec.spec.values import Quantity, Section
+
+MOST_ITEMS = 1_000_000
+
+
+def _without_percent(written: Any) -> Any:
+    return float(Quantity.parse(written).value) if str(written).strip().endswith("%") else written
+
+
+_PERCENT = BeforeValidator(_without_percent, json_schema_input_type=float | str)
+Probability = Annotated[float, Field(ge=0, le=1), _PERCENT]
+ItemCount = Annotated[int, Field(ge=1, le=MOST_ITEMS)]
+MeanSize = Annotated[float, Field(ge=1, le=1000)]
 
 
 class QuestOptions(Section):
-    pass
+    items: ItemCount | None = None
+    """N, the number of items: by default the catalog's, or 1,000."""
+    mean_length: MeanSize = 10
+    """T, the mean number of items in a transaction."""
+    mean_pattern_size: MeanSize = 4
+    """I, the mean number of items in a pattern."""
+    patterns: Annotated[int, Field(ge=1, le=100_000)] = 2000
+    """L, the number of patterns that transactions are made from."""
+    correlation: Probability = 0.5
+    """The mean share of a pattern's items that come from the pattern before it."""
+    corruption: Probability = 0.5
+    """The mean chance of dropping one more item from a pattern as it enters a transaction."""
+    corruption_variance: Probability = 0.1
+    """How much that chance differs between patterns."""
+    popularity: Literal["exponential", "equal"] = "exponential"
+    """How likely each item is to enter a pattern, unless the catalog gives frequencies."""
+
+    @model_validator(mode="after")
+    def _fits(self) -> Self:
+        if self.patterns * self.mean_pattern_size > 5_000_000:
+            raise ValueError("`patterns` times `mean_pattern_size` may be at most 5,000,000")
+        return self
 
 
 class UniformOptions(Section):
-    pass
+    items: ItemCount | None = None
+    """L, the number of items: by default the catalog's, or 100."""
+    density: Annotated[float, Field(gt=0, le=1), _PERCENT] = 0.5
+    """The chance that a row holds an item."""
 
 
 class PairedOptions(Section):
-    pass
+    items: ItemCount | None = None
+    """L, an odd number of items from 3 to 2,001: by default the catalog's, or 11."""
+
+
+class Pattern(Section):
+    items: tuple[str, ...] = ()
+    """The pattern's items, by name."""
+    first: str | None = None
+    """With `last`: every item of the catalog from this one to that one."""
+    last: str | None = None
+    weight: Annotated[float, Field(gt=0, allow_inf_nan=False), _PERCENT] = 1
+    """The pattern's share of the rows is its share of all the weights."""
+
+    @model_validator(mode="after")
+    def _has_items(self) -> Self:
+        if (self.first is None) != (self.last is None) or not (self.items or self.first is not None):
+            raise ValueError("a pattern needs `items`, or both `first` and `last`")
+        return self
 
 
 class PatternsOptions(Section):
-    pass
+    items: ItemCount | None = None
+    """n, the number of items: by default the catalog's, or 1,000 and any others that `itemsets` names."""
+    itemsets: Annotated[tuple[Pattern, ...], Field(min_length=1)] | None = None
+    """The patterns. By default the first tenth of the items, in 60% of the rows, and the last tenth in 40%."""
+    max_noise: Annotated[NonNegativeInt, Field(le=MOST_ITEMS)] = 20
+    """Where the exponential law of the number of noise items is cut off; 0 for no noise."""
+    noise_scale: Annotated[float, Field(gt=0, le=MOST_ITEMS)] = 1
+    """The scale of that law: the larger, the more noise items."""

@@ -1,0 +1,2 @@
+# The patterns alone.
+max_noise: 0

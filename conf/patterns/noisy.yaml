@@ -1,0 +1,2 @@
+# About six noise items a row instead of under one.
+noise_scale: 8

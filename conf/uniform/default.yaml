@@ -1,0 +1,2 @@
+# The defaults, which are in synthspec/spec/sourceless.py.
+{}

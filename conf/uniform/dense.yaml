@@ -1,0 +1,2 @@
+# Most items in most rows.
+density: 80%

@@ -1,0 +1,2 @@
+# About one item in a hundred, as in market baskets.
+density: 1%
