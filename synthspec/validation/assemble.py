@@ -15,7 +15,7 @@ from synthspec.spec.schema import Spec
 from synthspec.transactions import Transactions
 from synthspec.validation import attacks, copying, facts, gates, promises, risk, scatters
 from synthspec.validation.associations import associations
-from synthspec.validation.baseline import Baseline, aligned
+from synthspec.validation.baseline import Baseline
 from synthspec.validation.columns import column_accuracies
 from synthspec.validation.discretion import Discretion
 from synthspec.validation.fidelity import Side, fidelity, fidelity_to_pins
@@ -100,7 +100,7 @@ def _status(spec: Spec, trace: Trace, all_met: bool) -> Status:
 
 def _against_spec(instance: Instance, tally: Tally) -> _Measured:
     discretion = Discretion(instance.rules, least=0)
-    plots = Histograms(None, tally, None, discretion).plots(is_table=False)
+    plots = Histograms(None, tally, None, discretion).plots(None)
     supports = scatters.pinned_supports(instance, tally, discretion)
     return _Measured(fidelity_to_pins(instance, tally), [], replace(plots, supports=supports))
 
@@ -114,7 +114,7 @@ def _against_source(
     privacy = [gates.privacy_gate(spec, "copies", exact), gates.privacy_gate(spec, "near_copies", near)]
 
     output = Side.of(tally, baseline, instance.threshold or 1)
-    holdout = _holdout_side(spec, source.holdout, baseline, tally, rng) if source.holdout else None
+    holdout = _holdout_side(spec, source.holdout, baseline, rng) if source.holdout else None
     unseen = holdout and holdout.tally
     discretion = Discretion(instance.rules, spec.privacy.rare_items)
     rule_accuracy, rules = associations(baseline, output, holdout, discretion, rng)
@@ -125,11 +125,11 @@ def _against_source(
         near_copies,
         risk.unique_rows_copied(baseline, tally, unseen),
         *risk.long_rows_matched(baseline, tally, unseen, rng),
-        risk.uniques_reappearing(baseline, tally, unseen, spec.gates.unique_size),
+        risk.uniques_reappearing(baseline, tally, unseen, spec.gates.unique_size, discretion.least),
         *(_attacks(spec, source.rows, unseen.sample, tally, rng) if unseen else ()),
     ]
     plots = replace(
-        Histograms(baseline, tally, unseen, discretion).plots(source.is_table),
+        Histograms(baseline, tally, unseen, discretion).plots(source.vocabulary.schema if source.is_table else None),
         supports=scatters.supports(baseline, tally, unseen, discretion),
         rules=rules,
         pair_lift=scatters.pair_lift(baseline, tally, unseen, discretion),
@@ -137,9 +137,9 @@ def _against_source(
     return _Measured(figures, privacy, plots)
 
 
-def _holdout_side(spec: Spec, rows: Transactions, baseline: Baseline, output: Tally, rng: np.random.Generator) -> Side:
+def _holdout_side(spec: Spec, rows: Transactions, baseline: Baseline, rng: np.random.Generator) -> Side:
     questions = baseline.ask(Questions(len(rows), sample=len(rows)))
-    tally = take_tally([aligned(rows, output.sample.catalog)], questions, rng)
+    tally = take_tally([rows], questions, rng)
     threshold, size = baseline.mined.threshold, len(baseline.rows)
     # The share as written, unless the threshold had to be raised above it.
     written = threshold if spec.support == "auto" else spec.support.of(size)

@@ -21,7 +21,7 @@ FOLDS = 3
 
 
 def nearer_source(source: Transactions, holdout: Transactions, output: Tally, rng: np.random.Generator) -> Figure:
-    indexes = [Neighbours(rows, len(holdout.catalog)) for rows in (source, holdout)]
+    indexes = [Neighbours(rows, max(len(holdout.catalog), len(output.items))) for rows in (source, holdout)]
     sample = at_most(output.sample, indexes[0].affordable(), rng)
     to_source, to_holdout = (index.closest(sample, 0, jaccard=True).first for index in indexes)
     share = float(np.sign(to_source - to_holdout).mean() + 1) / 2

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from synthspec.mining import Mined
-from synthspec.transactions import Catalog, Counts, Itemsets, Transactions
+from synthspec.transactions import Counts, Itemsets, Transactions
 from synthspec.validation.pairs import Pairs
 from synthspec.validation.tally import Questions
 
@@ -35,21 +35,3 @@ class Baseline:
         """`others`, and all that a comparison with the source needs."""
         supports = (*others.supports, self.mined.frequent, self.mined.border)
         return replace(others, supports=supports, copies=(*others.copies, self.distinct), pairs=self.pairs)
-
-
-def aligned(holdout: Transactions, catalog: Catalog) -> Transactions:
-    """The holdout over a catalog that starts with this one.
-
-    The holdout and a synthetic file each number the items that the source lacks in their own way.
-    """
-    if holdout.catalog.names[: len(catalog)] == catalog.names:
-        return holdout
-    numbers = {name: number for number, name in enumerate(catalog.names)}
-    renumbered = np.array([numbers.setdefault(name, len(numbers)) for name in holdout.catalog.names], np.int32)
-    new = renumbered >= len(catalog)
-    joint = Catalog(
-        tuple(numbers),
-        np.concatenate([catalog.column, holdout.catalog.column[new]]),
-        np.concatenate([catalog.hidden, holdout.catalog.hidden[new]]),
-    )
-    return Transactions.over(joint, Itemsets.from_cells(holdout.owners, renumbered[holdout.items], len(holdout)))

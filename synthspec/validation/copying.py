@@ -6,8 +6,9 @@ So the source is its own yardstick, and no holdout is needed. docs/privacy.md ha
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from functools import cache
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -24,8 +25,10 @@ SHOWN_CLOSENESS = 0.75
 # Short rows match by chance so often that they would drown a leak of long ones, which are therefore tested apart too.
 SHORTEST = (0, 3, 4, 5, 8)
 MARGIN = 1.5
+HITS_PER_MISS = 6
 DEVIATIONS = 3.0
 TRIVIAL_SHARE = 0.005
+SMALL_OUTPUT = 0.5
 
 
 class Finding(NamedTuple):
@@ -45,8 +48,8 @@ class Finding(NamedTuple):
         return self.hits <= self.limit
 
 
-class _Evidence(NamedTuple):
-    """For some source rows, how close the two closest other source rows come to each."""
+class _Targets(NamedTuple):
+    """Source rows, and how close the two closest other source rows come to each."""
 
     lengths: Counts
     first: Floats
@@ -54,11 +57,14 @@ class _Evidence(NamedTuple):
     drawn: Mask
     """The rows that were picked at random, rather than for being matched."""
     weight: float
-    """How many source rows each drawn one stands for."""
+    """How many targets each drawn row stands for."""
+    source_rows: int
+    covered: float = 1.0
+    """The share of the source that the targets stand for."""
 
 
 class _Attempt(NamedTuple):
-    """How close so many rows come to each row of the evidence."""
+    """How close so many rows come to each target."""
 
     reached: Floats
     rows: int
@@ -69,7 +75,7 @@ def copies(source: Baseline, output: Tally, rng: np.random.Generator) -> Finding
     scarce, size = _scarce(source), len(source.rows)
     kind = source.kind[scarce]
     twinned = (source.duplicates[kind] == 2).astype(float)
-    evidence = _Evidence(source.rows.lengths[scarce], twinned, np.zeros(len(kind)), np.ones(len(kind), bool), 1.0)
+    targets = _Targets(source.rows.lengths[scarce], twinned, np.zeros(len(kind)), np.ones(len(kind), bool), 1.0, size)
     sample = at_most(output.sample, size, rng)
 
     def attempt(rows: Itemsets) -> _Attempt:
@@ -79,30 +85,35 @@ def copies(source: Baseline, output: Tally, rng: np.random.Generator) -> Finding
     if len(sample) < output.rows:
         # Enough honest rows hit every isolated row, so a large output is also judged by a source-sized sample.
         attempts.append(attempt(sample))
-    chance = cache(lambda: attempt(_reshuffled(sample, rng)))
-    return _worst([found for one in attempts for found in _tests(evidence, (1.0,), one, chance, size)])
+    return _worst(targets, (1.0,), attempts, lambda: attempt(_reshuffled(sample, rng)))
 
 
 def near_copies(source: Baseline, output: Tally, rng: np.random.Generator) -> tuple[Finding, Figure]:
     """The worst test on near copies, and how many there are."""
-    index = Neighbours(source.rows, len(output.items))
-    size, least, affordable = len(source.rows), min(CLOSENESSES), index.affordable()
-    sample = at_most(output.sample, min(size, affordable), rng)
-    matches = index.closest(sample, least)
+    size, items, least = len(source.rows), len(output.items), min(CLOSENESSES)
+    index = Neighbours(source.rows, items)
+    few = at_most(output.sample, min(size, index.affordable()), rng)
+    matches = index.closest(few, least)
     scarce = _scarce(source)
-    drawn = rng.permutation(scarce)[: math.ceil(len(scarce) * affordable / size)]
-    matched = matches.row[matches.first >= least]
-    examined = np.union1d(drawn, matched[source.duplicates[source.kind[matched]] == 1])
-    others = index.closest(source.rows.take(examined), least, own=examined)
+    drawn = rng.permutation(scarce)[: math.ceil(len(scarce) * index.affordable() / size)]
     weight = len(scarce) / len(drawn) if len(drawn) else 1.0
-    evidence = _Evidence(source.rows.lengths[examined], others.first, others.second, np.isin(examined, drawn), weight)
-    chance = cache(lambda: _Attempt(index.closest(_reshuffled(sample, rng), least).reached[examined], len(sample)))
-    tests = _tests(evidence, CLOSENESSES, _Attempt(matches.reached[examined], len(sample)), chance, size)
+    # A small output can copy only a few source rows, which a random draw would miss; so they are examined as well.
+    is_small = output.rows < SMALL_OUTPUT * size
+    examined = np.union1d(drawn, np.intersect1d(matches.row, scarce)) if is_small else drawn
+    probes = source.rows.take(examined)
+    others = index.closest(probes, least, own=examined)
+    targets = _Targets(probes.lengths, others.first, others.second, np.isin(examined, drawn), weight, size)
+    if not is_small:
+        targets = targets._replace(weight=1.0, covered=1 / weight)
+    sample = few if is_small else at_most(output.sample, size, rng)
+
+    def attempt(rows: Itemsets) -> _Attempt:
+        return _Attempt(Neighbours(rows, items).closest(probes, least).first, len(rows))
+
+    finding = _worst(targets, CLOSENESSES, [attempt(sample)], lambda: attempt(_reshuffled(sample, rng)))
     lone, real = ((found.first >= SHOWN_CLOSENESS) & (found.second < SHOWN_CLOSENESS) for found in (matches, others))
-    reference = (real & evidence.drawn).sum() * weight / size
-    return _worst(list(tests)), figure(
-        "near_copies", lone.mean(), reference, note=sample_note(len(sample), output.rows)
-    )
+    reference = (real & targets.drawn).sum() * weight / size
+    return finding, figure("near_copies", lone.mean(), reference, note=sample_note(len(few), output.rows))
 
 
 def _scarce(source: Baseline) -> Counts:
@@ -110,24 +121,36 @@ def _scarce(source: Baseline) -> Counts:
     return np.flatnonzero(source.duplicates[source.kind] <= 2)
 
 
-def _tests(
-    evidence: _Evidence, closenesses: tuple[float, ...], attempt: _Attempt, chance: Callable[[], _Attempt], size: int
-) -> Iterator[Finding]:
-    scale, trivial = evidence.weight * attempt.rows / size, TRIVIAL_SHARE * min(attempt.rows, size)
-    for closeness in closenesses:
-        for shortest in SHORTEST:
-            long = evidence.lengths >= shortest
-            alone = long & (evidence.first < closeness)
-            paired = int((long & evidence.drawn & ~alone & (evidence.second < closeness)).sum())
-            isolated = float(max((alone & evidence.drawn).sum() * evidence.weight, alone.sum()))
-            hits = int((attempt.reached[alone] >= closeness).sum())
-            limit = _limit(isolated, MARGIN * _upper(paired) * scale + trivial)
-            if hits > limit:
-                # What the output's item frequencies and lengths would hit anyway is no sign of copying.
-                lucky = _upper(int((chance().reached[alone] >= closeness).sum()))
-                by_chance = -isolated * math.log1p(-lucky / isolated) if lucky < isolated else math.inf
-                limit = max(limit, _limit(isolated, MARGIN * by_chance * attempt.rows / chance().rows + trivial))
-            yield Finding(closeness, shortest, attempt.rows, hits, _hit(isolated, paired * scale), limit)
+def _worst(
+    targets: _Targets, closenesses: Sequence[float], attempts: list[_Attempt], by_chance: Callable[[], _Attempt]
+) -> Finding:
+    by_chance = cache(by_chance)
+    findings = (_test(targets, *case, by_chance) for case in product(closenesses, SHORTEST, attempts))
+    return max(findings, key=lambda finding: (not finding.passed, finding.hits / (finding.limit + 10)))
+
+
+def _test(
+    targets: _Targets, closeness: float, shortest: int, attempt: _Attempt, by_chance: Callable[[], _Attempt]
+) -> Finding:
+    long = targets.lengths >= shortest
+    alone = long & (targets.first < closeness)
+    paired = int((long & targets.drawn & ~alone & (targets.second < closeness)).sum())
+    isolated = float(max((alone & targets.drawn).sum() * targets.weight, alone.sum()))
+    hits = int((attempt.reached[alone] >= closeness).sum())
+    scale = targets.weight * attempt.rows / targets.source_rows
+    trivial = TRIVIAL_SHARE * targets.covered * min(attempt.rows, targets.source_rows)
+    limit = _limit(isolated, MARGIN * _upper(paired) * scale + trivial)
+    if closeness < 1:
+        # In dense data unseen rows hit most isolated rows too. But they miss about as many others, and a copy does not.
+        missed = int((long & targets.drawn & ~alone & (attempt.reached < closeness)).sum())
+        limit = min(limit, HITS_PER_MISS * _upper(missed) * targets.weight + trivial)
+    if hits > limit:
+        # What the output's item frequencies and lengths would hit anyway is no sign of copying.
+        chance = by_chance()
+        lucky = _upper(int((chance.reached[alone] >= closeness).sum()))
+        landings = -isolated * math.log1p(-lucky / isolated) if lucky < isolated else math.inf
+        limit = max(limit, _limit(isolated, MARGIN * landings * attempt.rows / chance.rows + trivial))
+    return Finding(closeness, shortest, attempt.rows, hits, _hit(isolated, paired * scale), limit)
 
 
 def _upper(count: float) -> float:
@@ -143,10 +166,6 @@ def _hit(targets: float, landings: float) -> float:
 def _limit(targets: float, landings: float) -> float:
     mean = _hit(targets, landings)
     return min(targets, mean + DEVIATIONS * math.sqrt(mean * (1 - mean / targets))) if targets else 0.0
-
-
-def _worst(findings: list[Finding]) -> Finding:
-    return max(findings, key=lambda finding: finding.hits / max(finding.limit, 1))
 
 
 def _reshuffled(rows: Transactions, rng: np.random.Generator) -> Itemsets:

@@ -9,6 +9,7 @@ from itertools import islice, pairwise
 import numpy as np
 
 from synthspec.mining.index import by_rank
+from synthspec.source.table.columns import Schema
 from synthspec.transactions import Counts, Itemsets
 from synthspec.validation.baseline import Baseline
 from synthspec.validation.discretion import Discretion
@@ -28,8 +29,8 @@ class Histograms:
     holdout: Tally | None
     discretion: Discretion
 
-    def plots(self, is_table: bool) -> Plots:
-        columns = self.columns() if is_table else ()
+    def plots(self, table: Schema | None) -> Plots:
+        columns = self.columns(table) if table else ()
         return Plots(
             item_frequencies=self.items(), lengths=self.lengths(), duplicates=self.duplicates(), columns=columns
         )
@@ -40,12 +41,11 @@ class Histograms:
         names = [self.discretion.rules.catalog.names[item] for item in chosen]
         return self._item_bars("Item frequencies", reading, chosen, names, "item_discrepancy") if names else None
 
-    def columns(self) -> tuple[Comparison, ...]:
-        """A table's items are named `column=value`."""
+    def columns(self, table: Schema) -> tuple[Comparison, ...]:
         values = defaultdict(list)
         for item in self._nameable().tolist():
-            column, _, value = self.discretion.rules.catalog.names[item].partition("=")
-            values[column].append((item, value))
+            name = self.discretion.rules.catalog.names[item]
+            values[table.prefix(name).removesuffix("=")].append((item, table.value(name)))
         return tuple(islice(self._column_views(values), MOST_COLUMNS))
 
     def lengths(self) -> Comparison | None:

@@ -26,12 +26,12 @@ def unique_rows_copied(source: Baseline, output: Tally, holdout: Tally | None) -
 
 
 def long_rows_matched(source: Baseline, output: Tally, holdout: Tally | None, rng: np.random.Generator) -> list[Figure]:
-    items = len((holdout or output).sample.catalog)
+    items = max(len(output.items), len((holdout or output).items))
     longest = _longest_unique(source.rows)
     value = _matched(longest, output.sample, items)
     note = sample_note(len(output.sample), output.rows)
     if holdout:
-        reference = _matched(_longest_unique(holdout.parts[0]), output.sample, items)
+        reference = _matched(_longest_unique(holdout.sample), output.sample, items)
         others = [figure("near_copies_of_holdout", reference, note=note)]
     else:
         # Other source rows stand in for unseen ones: as many as the output's, as far as they go.
@@ -55,12 +55,12 @@ def _matched(targets: Transactions, rows: Transactions, items: int, leave_out: b
     return float((Neighbours(targets, items).closest(rows, MATCH, own, jaccard=True).reached >= MATCH).mean())
 
 
-def uniques_reappearing(source: Baseline, output: Tally, holdout: Tally | None, size: int) -> Figure:
-    """Of the minimal unique itemsets of 2 to `size` items. Those with a hidden item are left out."""
-    pairs, larger = source.pairs, _larger_uniques(source, size)
+def uniques_reappearing(source: Baseline, output: Tally, holdout: Tally | None, size: int, rare: int) -> Figure:
+    """Of the minimal unique itemsets of 2 to `size` items. Those with a rare item are left out."""
+    plain = source.items >= max(rare, 2)
+    pairs, larger = source.pairs, _larger_uniques(source.rows.keep_items(plain), size) if size > 2 else Itemsets.of()
     # Items are ranked from the commonest, so the pairs of the items that count come first.
-    plain = (source.items[pairs.ranked] > 1) & ~source.rows.catalog.hidden[pairs.ranked]
-    supports = pairs.supports[: pairs.starts[plain.sum()]]
+    supports = pairs.supports[: pairs.starts[plain[pairs.ranked].sum()]]
     unique = supports == 1
     count = np.count_nonzero(unique) + len(larger)
 
@@ -80,13 +80,11 @@ def uniques_reappearing(source: Baseline, output: Tally, holdout: Tally | None, 
     return figure("uniques_reappearing", share(output), reference, note=f"Combinations of up to {size} items.")
 
 
-def _larger_uniques(source: Baseline, size: int) -> Itemsets:
-    if size <= 2:
-        return Itemsets.of()
+def _larger_uniques(rows: Transactions, size: int) -> Itemsets:
     from synthspec.mining.rare import minimal_uniques
 
-    found = minimal_uniques(source.rows, size)
-    return found.take((found.lengths > 2) & (found.sum_over_items(source.rows.catalog.hidden) == 0))
+    found = minimal_uniques(rows, size)
+    return found.take(found.lengths > 2)
 
 
 def _rescaled(share: float, factor: float) -> float:

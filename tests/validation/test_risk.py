@@ -1,0 +1,106 @@
+from itertools import combinations
+
+import numpy as np
+import pytest
+
+SAMPLED = {"backend": "mixture", "support": "10%"}
+COPIES, NEAR_COPIES = "validate.copies", "validate.near_copies"
+
+
+def missed(report):
+    return [promise.key for promise in report.missed]
+
+
+def replaced(rows, items=120):
+    """Each row with one item changed."""
+    rng = np.random.default_rng(0)
+    return [[*row[:-1], rng.choice([f"item{k}" for k in range(items) if f"item{k}" not in row])] for row in rows]
+
+
+@pytest.mark.parametrize("mean_length", [2, 5])
+@pytest.mark.parametrize("size", [300, 2000, 12_000])
+def test_copies_fail_and_unseen_rows_pass_at_any_size(report_on, baskets, size, mean_length):
+    source = baskets(2000, 0, mean_length=mean_length)
+    assert COPIES in missed(report_on(source, (source * 6)[:size], **SAMPLED))
+    assert NEAR_COPIES in missed(report_on(source, (replaced(source) * 6)[:size], **SAMPLED))
+    assert report_on(source, baskets(size, 1, mean_length=mean_length), **SAMPLED).passed
+
+
+def test_a_leak_is_found_among_honest_rows(report_on, baskets):
+    source = baskets(2000, 0)
+    assert COPIES in missed(report_on(source, source[:200] + baskets(1800, 1), **SAMPLED))
+    assert COPIES in missed(report_on(source, source + baskets(30_000, 1), 3, **SAMPLED))
+
+
+def test_a_table_with_one_column_changed_in_each_row_fails(report_on, table):
+    source = table(1500, 0)
+    changed = {
+        name: [f"v{(int(value[1]) + (row % 8 == column)) % 9}" for row, value in enumerate(values)]
+        for column, (name, values) in enumerate(source.items())
+    }
+    assert missed(report_on(source, source, **SAMPLED)) == [COPIES, NEAR_COPIES]
+    assert missed(report_on(source, changed, **SAMPLED)) == [NEAR_COPIES]
+    assert report_on(source, table(1500, 1), **SAMPLED).passed
+
+
+@pytest.mark.parametrize("size", [1, 5, 20, 60, 200])
+def test_unseen_rows_pass_on_small_sources(report_on, baskets, size):
+    for seed in range(8):
+        source, output = (baskets(size, 2 * seed + side, items=9 + 4 * seed) for side in (0, 1))
+        assert report_on(source, output, backend="mixture").passed
+
+
+def test_matches_that_any_output_would_make_are_not_copying(report_on):
+    every_triple = [list(triple) for triple in combinations("abcdefghijkl", 3)]
+    rng = np.random.default_rng(0)
+    output = [every_triple[number] for number in rng.integers(len(every_triple), size=len(every_triple))]
+    report = report_on(every_triple, output, **SAMPLED)
+    assert (report.figures["unique_rows_copied"].value, report.passed) == (1, True)
+
+
+def test_many_copies_of_one_row_are_one_hit(report_on, baskets):
+    source = baskets(1000, 0)
+    assert report_on(source, [max(source, key=len)] * 1000, backend="mixture", support="10%", max_itemset_size=2).passed
+
+
+@pytest.mark.parametrize(
+    "spec", [{"constraints": {"duplicates_within": "5%"}}, {"validate": {"copies": False, "near_copies": False}}]
+)
+def test_gates_that_are_off_still_report_what_they_found(report_on, baskets, spec):
+    report = report_on(baskets(500, 0), baskets(500, 0), **SAMPLED, **spec)
+    assert report.passed
+    assert [promise.key for promise in report.promises if not promise.met] == [COPIES, NEAR_COPIES]
+
+
+@pytest.fixture
+def with_holdout(tmp_path, report_on, baskets):
+    holdout = tmp_path / "holdout.csv"
+    holdout.write_text("".join(",".join(row) + "\n" for row in baskets(600, 9, items=60)))
+    return lambda output, **gates: report_on(
+        baskets(600, 0, items=60), output, source={"holdout": str(holdout)}, validate=gates, **SAMPLED
+    )
+
+
+def test_a_holdout_exposes_a_copy(with_holdout, baskets):
+    report = with_holdout(baskets(600, 0, items=60), detection=False, max_singling_out=0.1, max_nearer_source=0.6)
+    figures = report.figures
+    assert figures["singling_out"].interval[0] > 0.95
+    assert figures["nearer_source"].value > 0.8
+    assert figures["near_copies_of_source"].value == 1 > 0.2 > figures["near_copies_of_holdout"].value
+    assert missed(report) == [COPIES, NEAR_COPIES, "validate.max_nearer_source", "validate.max_singling_out"]
+
+
+def test_unseen_rows_score_like_the_holdout(with_holdout, baskets):
+    figures = with_holdout(baskets(600, 1, items=60)).figures
+    assert figures["singling_out"].interval[0] == 0
+    assert figures["nearer_source"].interval[0] < 0.5 < figures["nearer_source"].interval[1]
+    assert figures["detection_auc"].value == pytest.approx(0.5, abs=0.06)
+
+
+def test_the_holdout_is_the_reference(with_holdout, baskets):
+    for figure in with_holdout(baskets(600, 9, items=60), detection=False).fidelity:
+        assert figure.value == pytest.approx(figure.reference), figure.name
+
+
+def test_a_classifier_detects_rows_of_another_kind(with_holdout, baskets):
+    assert with_holdout(baskets(600, 1, items=30)).figures["detection_auc"].value > 0.7
