@@ -191,7 +191,7 @@ class Independent:
         return float(self.frequencies[list(itemset)].prod()) if len(set(columns)) == len(columns) else 0.0
 
     def _choices(self, step: float, max_size: int) -> Iterator[list[tuple[int, float, float, int]]]:
-        """For each group of items, how an itemset can take some: how many, in how many ways, their cost and its bins."""
+        """For each group of items, what an itemset can take: how many, in how many ways, their cost and its bins."""
         usable = self.frequencies > math.exp(-step * _BINS)
         for column in np.unique(self.column[usable]).tolist():
             costs = -np.log(self.frequencies[usable & (self.column == column)])

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from functools import partial
 
-from synthspec.mining.limits import MODEST, Explosion, Limits
+from synthspec.mining.limits import MODEST, MOST, Explosion, Limits
 from synthspec.mining.walk import ANY, SIZE, SUPPORT, Found, Goal, walk
 from synthspec.spec.values import Quantity
 from synthspec.transactions import Counts, Itemsets, Transactions
@@ -49,7 +49,8 @@ class Cost:
     def load(self) -> float:
         """The largest share of a limit of `support: auto` that is taken: cheap up to 1."""
         border = (self.border - self.infrequent_items) / AUTO_BORDER
-        size = self.longest / AUTO_ITEMSET_SIZE
+        # Each further item doubles the subsets that must all come out right together.
+        size = 2.0 ** (self.longest - AUTO_ITEMSET_SIZE)
         return max(self.frequent / AUTO_FREQUENT, size, border, self.work_per_row / AUTO_WORK_PER_ROW)
 
 
@@ -98,9 +99,10 @@ def refusal(attempt: Attempt, rows: int, threshold: int, max_size: int | None) -
 
 
 def workable_size(attempt: Callable[[int, Limits], object | None], max_size: int | None) -> int:
-    """The largest size limit, under one that failed, at which the attempt is modest."""
+    """The largest size limit, under one that failed, at which the attempt is quick."""
     size = 1
-    while size + 1 < (max_size or ANY) and attempt(size + 1, MODEST) is not None:
+    # Even millions of pairs are quick, and single items alone would be poor advice.
+    while size + 1 < (max_size or ANY) and attempt(size + 1, MOST if size == 1 else MODEST) is not None:
         size += 1
     return size
 

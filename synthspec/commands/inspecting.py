@@ -1,0 +1,61 @@
+"""What `mine` and `profile` share: both look into the source for its owner, and write at most one file."""
+
+import argparse
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from uuid import uuid4
+
+from synthspec import source
+from synthspec.constraints.threshold import choose_threshold
+from synthspec.errors import SpecError
+from synthspec.mining.walk import ANY
+from synthspec.spec.schema import Spec
+from synthspec.transactions import Catalog
+
+OWNER_ONLY = "For the data's owner only: this may name rare items and single out rows."
+
+
+def load_source(spec: Spec, args: argparse.Namespace) -> source.Source:
+    if spec.source.path is None:
+        raise SpecError(f"{args.spec} has no source.path, so there is no data to look into.")
+    return source.load(spec)
+
+
+def real_catalog(loaded: source.Source) -> Catalog:
+    """The source's catalog with the rare items under their own names."""
+    real = {number: name for name, number in loaded.vocabulary.secret.items()}
+    catalog = loaded.rows.catalog
+    return replace(catalog, names=tuple(real.get(number, name) for number, name in enumerate(catalog.names)))
+
+
+def threshold_of(spec: Spec, loaded: source.Source, max_size: int | None) -> int:
+    """The spec's threshold in source rows. The owner may set it as low as they like, since nothing is generated."""
+    changes: dict[str, object] = {"max_itemset_size": max_size or ANY}
+    if spec.support != "auto":
+        changes["privacy"] = spec.privacy.model_copy(update={"rare_items": 0})
+    return choose_threshold(spec.model_copy(update=changes), loaded, len(loaded.rows)).source
+
+
+def refuse_to_replace(path: Path, spec: Spec, is_earlier_output: Callable[[Path], bool]) -> None:
+    """Only this command's own earlier output may be overwritten, and nothing may go into a folder of source data."""
+    target = Path(os.path.realpath(path))
+    for read in (spec.source.path, spec.source.holdout):
+        if isinstance(read, Path) and target.is_relative_to(os.path.realpath(read)):
+            raise SpecError(f"{path} is part of the data that this spec reads. Give --out another name.")
+    if os.path.lexists(path) and not (path.is_file() and is_earlier_output(path)):
+        raise SpecError(f"{path} exists, and is not an earlier output of this command. Give --out another name.")
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """An earlier file stays whole until the new one is."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    unfinished = path.with_name(f".synthspec-{uuid4().hex[:12]}")
+    try:
+        unfinished.write_bytes(content)
+        unfinished.replace(path)
+    except OSError as error:
+        raise SpecError(f"Cannot write {path}: {error.strerror}.") from None
+    finally:
+        unfinished.unlink(missing_ok=True)
