@@ -11,7 +11,7 @@ import numpy as np
 from synthspec.errors import SpecError
 from synthspec.progress import note
 from synthspec.source.arrays import clean
-from synthspec.source.layouts.plan import make_plan
+from synthspec.source.layouts.detect import make_plan
 from synthspec.source.layouts.records import Named, read_records
 from synthspec.source.reading import Reader, blaming, kept_records, open_frame, repeated, without
 from synthspec.source.table.columns import Schema
@@ -76,12 +76,12 @@ def read(origin: Any, options: SourceOptions, rare: int) -> Source:
             from synthspec.source.table.describe import describe_table
 
             schema, everything = describe_table(records.content, learned, frame, plan.keys, options, rare)
+        reader = Reader(options, plan, frame.headed)
         del frame
         named = Named(everything.rows.take(learned), everything.names)
         if not len(named.rows.items):
             raise SpecError("it holds no items, once source.ignore and source.exclude are applied.")
     note_lookalikes(named.names)
-    reader = Reader(options, plan)
     unseen = None if held is None else Named(everything.rows.take(held), everything.names)
     if isinstance(options.holdout, Path):
         unseen = reader.read_like(options.holdout, schema, is_real=True)

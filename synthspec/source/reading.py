@@ -14,8 +14,9 @@ from synthspec.errors import SpecError, nearest
 from synthspec.source.arrays import clean, texts, to_numpy
 from synthspec.source.containers import open_container
 from synthspec.source.containers.frame import Frame
+from synthspec.source.layouts.detect import make_plan
 from synthspec.source.layouts.header import framed
-from synthspec.source.layouts.plan import DoubtError, Plan, make_plan
+from synthspec.source.layouts.plan import DoubtError, Plan
 from synthspec.source.layouts.records import Named, Records, read_records
 from synthspec.source.limits import COUNTED_CELLS
 from synthspec.source.table.columns import Schema
@@ -50,6 +51,7 @@ class Reader:
 
     options: SourceOptions = field(default_factory=SourceOptions)
     plan: Plan = _OWN_BASKETS
+    headed: bool | None = None
 
     def read_like(self, origin: Any, schema: Schema, as_written: bool = False, is_real: bool = False) -> Named:
         """`as_written` says that this is a table from `decode`; `is_real` that `exclude` applies to it."""
@@ -59,15 +61,16 @@ class Reader:
             records = read_records(frame, plan)
             chosen = repeated(records, kept_records(records, self.options.exclude if is_real else (), strict=False))
             content = records.content
-            named = content if isinstance(content, Named) else schema.encode(content, self.options, frame.separator)
+            named = content if isinstance(content, Named) else schema.encode(content, self.options, frame.decimal_mark)
             named = without(named, () if as_written else self.options.ignore)
             return Named(named.rows.take(chosen), named.names)
 
     def _open(self, origin: Any, is_real: bool) -> Frame:
         """A holdout is saved as the source is; a synthetic file comes from another program."""
         if is_real and self.options.path and self.options.path.suffix == origin.suffix:
-            return open_frame(origin, self.options, baskets_in_doubt=True)
-        return open_frame(origin, SourceOptions(), baskets_in_doubt=True)
+            options = self.options.model_copy(update={"sheet": None, "header": self.headed, "layout": self.plan.layout})
+            return open_frame(origin, options)
+        return open_frame(origin, SourceOptions(id=()), baskets_in_doubt=True)
 
     def _plan_for(self, frame: Frame, schema: Schema) -> Plan:
         present = set(frame.names)
@@ -86,6 +89,8 @@ class Reader:
             return _OWN_BASKETS
         if present == set(_OWN_LONG.columns):
             return _OWN_LONG
+        if frame.names[0].rstrip("_") == "transaction_id" and set(frame.sample.get(frame.names[-1], "?")) <= {"0", "1"}:
+            return Plan("onehot", frame.names[:1], items=frame.names[1:])
         if self.plan.layout == "onehot" and present & set(self.plan.items):
             keys = [key for key in self.plan.keys if key in present]
             count = self.plan.count if self.plan.count in present else None

@@ -64,7 +64,7 @@ class Delimited:
         separator = NAMED.get(separator, separator)
         if len(separator) != 1 or not separator.isascii() or separator in '"\n\r\0':
             raise SpecError(f"source.separator is {separator!r}. Write one character, or `tab` or `space`.")
-        return Delimited(data, separator, start, fence + 1 or None, aliases)
+        return Delimited(data, separator, start, fence + 1 or None, aliases, False if aliases else None)
 
     @cached_property
     def head(self) -> list[Row]:
@@ -93,7 +93,8 @@ class Delimited:
         tail = self.data[reach:stop].rstrip(f'\n "{self.separator}'.encode())
         cut = tail.rfind(b"\n") + 1
         cells = tail[cut:].decode(errors="ignore").replace('"', "").split(self.separator)
-        return replace(self, end=reach + cut), [clean(cell) for cell in cells]
+        above = replace(self, end=reach + cut)
+        return above, [clean(cell) for cell in cells]
 
     def ragged(self) -> Iterator[tuple[pa.Array, Counts]]:
         """Every row as a list of cells, with its line."""
@@ -110,7 +111,7 @@ class Delimited:
 
     def _chunks(self, size: int = _CHUNK_BYTES) -> Iterator[tuple[int, bytes]]:
         """Runs of whole rows, each with the number of its first line."""
-        start, stop = self.start, self.end or len(self.data)
+        start, stop = self.start, len(self.data) if self.end is None else self.end
         line = self.data.count(b"\n", 0, start) + 1
         progress = Progress("Reading")
         while True:
@@ -203,6 +204,12 @@ def _unguarded(cells: pa.Array, chunk: bytes) -> pa.Array:
     return pc.replace_substring_regex(cells, f"^'({FORMULA})", r"\1")
 
 
+def cell_at(cells: pa.Array, starts: Counts, place: int) -> pa.Array:
+    """Each row's cell at this place, from 0; null where the row is shorter."""
+    wanted = starts[:-1] + place
+    return spread(cells, np.where(wanted < starts[1:], wanted, -1))
+
+
 def _padded(rows: pa.Array, lines: Counts, names: Sequence[str], chosen: Sequence[str]) -> Block:
     lengths, cells = list_cells(rows)
     starts = starts_of(lengths)
@@ -217,7 +224,7 @@ def _padded(rows: pa.Array, lines: Counts, names: Sequence[str], chosen: Sequenc
                 "around a value that holds the separator, or set source.separator or source.layout."
             )
     places = {name: place for place, name in enumerate(names)}
-    columns = [spread(cells, np.where(lengths > places[name], starts[:-1] + places[name], -1)) for name in chosen]
+    columns = [cell_at(cells, starts, places[name]) for name in chosen]
     return Block(pa.table(columns, chosen), lines)
 
 

@@ -1,5 +1,6 @@
 """Named columns, whatever file or object they come from."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -10,8 +11,8 @@ import numpy as np
 import pyarrow as pa
 
 from synthspec.errors import SpecError, nearest
-from synthspec.source.arrays import as_text, clean, is_list, plain
-from synthspec.transactions import Counts
+from synthspec.source.arrays import as_text, clean, is_list, plain, to_arrow
+from synthspec.transactions import Counts, Mask
 
 SAMPLE_ROWS = 1000
 SAMPLE_CELLS = 200_000
@@ -22,6 +23,11 @@ class Block(NamedTuple):
     table: pa.Table
     lines: Counts
     """Where each row stands in its file, from 1, for messages."""
+
+    def keep(self, kept: Mask) -> "Block":
+        if kept.all():
+            return self
+        return Block(self.table.filter(to_arrow(kept)) if self.table.num_columns else self.table, self.lines[kept])
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,12 +42,14 @@ class Frame:
     typed: bool = False
     """Whether the container has types, so that a text column is meant as text."""
     separator: str | None = None
+    headed: bool | None = None
+    """For delimited text, whether it has a header."""
 
     @staticmethod
-    def of(table: pa.Table, typed: bool = True, lines: Counts | None = None) -> "Frame":
+    def of(table: pa.Table) -> "Frame":
         names = column_names(table.column_names)
         table = table.rename_columns(names)
-        numbers = np.arange(1, len(table) + 1) if lines is None else lines
+        numbers = np.arange(1, len(table) + 1)
 
         def blocks(chosen: Sequence[str]) -> Iterator[Block]:
             selected, size = table.select(chosen), BLOCK_CELLS // max(len(chosen), 1) + 1
@@ -51,7 +59,7 @@ class Frame:
         top = table.slice(0, sample_size(len(names)))
         listed = tuple(field.name for field in table.schema if is_list(field.type))
         sample = {name: _words(column) for name, column in zip(names, top.columns, strict=True) if name not in listed}
-        return Frame(names, blocks, sample, listed, typed)
+        return Frame(names, blocks, sample, listed, typed=True)
 
     def read(self, chosen: Sequence[str]) -> Block:
         if "everything" in vars(self):
@@ -63,11 +71,22 @@ class Frame:
     def everything(self) -> Block:
         return self.read(self.names)
 
+    @cached_property
+    def decimal_mark(self) -> str | None:
+        """The mark that the file's numbers use; None where semicolons suggest a comma but no number shows it."""
+        cells = "\n".join(cell for column in self.sample.values() for cell in column[:200])
+        # Three digits after a mark could be thousands, and a second such mark would make it a date or a list.
+        forms = {".": r"[-\d, ]*\d\.", ",": r"[-\d. ]*\d,"}
+        shown = [mark for mark, form in forms.items() if re.search(rf"(?m)^{form}(\d\d?|\d{{4,}})$", cells)]
+        return shown[0] if len(shown) == 1 else None if self.separator == ";" else "."
+
     def find(self, wanted: str) -> str | None:
         """The column that a spec means, allowing for letter case and for spaces typed in place of underscores."""
         if clean(wanted) in self.names:
             return clean(wanted)
-        alike = [name for name in self.names if _folded(name) == _folded(wanted) or name == f"column {wanted}"]
+        alike = [name for name in self.names if _folded(name) == _folded(wanted)]
+        if not alike and self.headed is False:
+            alike = [name for name in self.names if name == f"column {position(wanted)}"]
         return alike[0] if len(alike) == 1 else None
 
     def column(self, wanted: str, key: str) -> str:
@@ -75,6 +94,12 @@ class Frame:
             hint = nearest(wanted, self.names) or f" Its columns are {listing(self.names)}."
             raise SpecError(f"source.{key} names the column {wanted!r}, which it does not have.{hint}")
         return name
+
+
+def position(name: str) -> int | None:
+    """The place that `2` or `column 2` names, from 1."""
+    found = re.fullmatch(r"(?:column )?([1-9][0-9]{0,5})", name)
+    return int(found[1]) if found else None
 
 
 def _folded(name: str) -> str:

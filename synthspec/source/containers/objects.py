@@ -1,6 +1,7 @@
 """Sources made of Python objects: JSON Lines, data frames, and lists of baskets or of records."""
 
 import json
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -19,7 +20,8 @@ _COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
 
 def read_json(data: bytes, as_grid: bool) -> Frame | Delimited:
     """One value a line, or one array of them all."""
-    text = data.decode()
+    # Comment lines and the fence of a pasted snippet are blanked, so that line numbers still hold.
+    text = re.sub(r"(?m)^(```|//|#).*", "", data.decode())
     values, decoder, place = [], json.JSONDecoder(), 0
     try:
         while (place := json.decoder.WHITESPACE.match(text, place).end()) < len(text):  # type: ignore[attr-defined]

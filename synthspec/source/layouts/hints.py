@@ -1,11 +1,13 @@
 """What column names and cells suggest. A hint never decides against the spec."""
 
 import re
+from functools import lru_cache
 
 _BASKET = r"basket|transaction|trans|txn|tx|order|invoice|receipt|ticket|cart|session|bill|visit|sale|purchase"
 _PERSON = r"user|customer|cust|client|member|patient|person|employee|student|account|shopper|household|visitor|card"
 _ITEM = r"item|product|prod|sku|stock|article|artikel|movie|song|track|book|page|url|tag|goods|upc|ean|isbn|asin"
 _NUMBERED = r"id|key|no|nr|num|number|code|ref|uuid|guid"
+_NUMBER = re.compile(r"[-+]?\d[\d.,]*([eE][-+]?\d+)?")
 
 PRESENT = frozenset({"1", "1.0", "true", "t", "yes", "y", "x", "✓", "✔"})
 MISSING = frozenset(
@@ -14,10 +16,14 @@ MISSING = frozenset(
 ABSENT = MISSING | {"0", "0.0", "false", "f", "no", "n"}
 
 
+@lru_cache(maxsize=2**15)
+def _words(name: str) -> str:
+    """In lower case, with one space between its words: userId is `user id`."""
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[:200]).lower()))
+
+
 def _matches(pattern: str, name: str) -> bool:
-    """Against the name in lower case, with one space between its words: userId is `user id`."""
-    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
-    return re.fullmatch(pattern, " ".join(words)) is not None
+    return re.fullmatch(pattern, _words(name)) is not None
 
 
 def is_basket_key(name: str) -> bool:
@@ -45,11 +51,12 @@ def is_code(name: str) -> bool:
     return is_identifier(name) or _matches(r"(.* )?(zip|zip ?code|post ?code|postal|code|sku)", name)
 
 
-def item_rank(name: str) -> int:
-    """2 for a name that says it holds items, 1 for one that may, 0 for the rest."""
-    if _matches(rf"({_ITEM})( s|s)? ?({_NUMBERED}|name|description|list)?", name):
-        return 2
-    return int(_matches(r"description|name|title|event|category", name))
+def is_item(name: str) -> bool:
+    return _matches(rf"({_ITEM})( s|s)? ?({_NUMBERED}|name|description|list|\d+)?", name)
+
+
+def may_be_item(name: str) -> bool:
+    return _matches(r"description|name|title|event|category", name)
 
 
 def is_count(name: str) -> bool:
@@ -62,7 +69,7 @@ def is_day(name: str) -> bool:
 
 def is_slot(name: str) -> bool:
     """Item 1, Item 2, ...: a place in a basket, not a property."""
-    return _matches(rf"({_ITEM}|column|col|v|x|unnamed)? ?\d+", name)
+    return _matches(r"(item|product|column|col|v|x|unnamed)? ?\d+", name)
 
 
 def is_total(cell: str) -> bool:
@@ -70,7 +77,7 @@ def is_total(cell: str) -> bool:
 
 
 def is_number(cell: str) -> bool:
-    return re.fullmatch(r"[-+]?\d[\d.,]*([eE][-+]?\d+)?", cell) is not None
+    return _NUMBER.fullmatch(cell) is not None
 
 
 def amount(cell: str) -> float | None:

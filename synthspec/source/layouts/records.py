@@ -25,7 +25,8 @@ from synthspec.source.arrays import (
 )
 from synthspec.source.containers.frame import Block, Frame
 from synthspec.source.layouts import hints
-from synthspec.source.layouts.plan import Plan, cell_separator
+from synthspec.source.layouts.evidence import cell_separator
+from synthspec.source.layouts.plan import Plan
 from synthspec.source.limits import COUNTED_ROWS
 from synthspec.transactions import Counts, Items, Itemsets, Mask
 
@@ -56,7 +57,7 @@ def read_records(frame: Frame, plan: Plan) -> Records:
         return _long(frame, plan)
     block = frame.read([name for name in frame.names if name in plan.columns])
     if not frame.typed and not frame.listed:
-        block = _take(block, np.any([_filled(column) for column in block.table.columns], axis=0))
+        block = block.keep(np.any([_filled(column) for column in block.table.columns], axis=0))
     ids, counts, size = _ids(block.table, plan), _counts(block, plan), len(block.table)
     if plan.layout == "table":
         return Records(block.table.drop_columns([plan.count] if plan.count else []), size, ids, counts)
@@ -110,10 +111,6 @@ def _item_separator(cells: Sequence[str], name: str) -> str | None:
 
 def _filled(column: Column) -> Mask:
     return to_numpy(pc.binary_length(pc.utf8_trim_whitespace(column))) * to_numpy(column.is_valid(), bool) > 0
-
-
-def _take(block: Block, kept: Mask) -> Block:
-    return block if kept.all() else Block(block.table.filter(to_arrow(kept)), block.lines[kept])
 
 
 def _itemsets(owners: Counts | Items, codes: Items, words: pa.Array, size: int) -> tuple[Named, int]:
@@ -177,7 +174,7 @@ def _long(frame: Frame, plan: Plan) -> Records:
     named, repeated = _itemsets(owners, np.where(owners < 0, -1, codes), words, size)
     firsts = Block(block.table.take(to_arrow(member)), block.lines[member])
     counts = _counts(firsts, plan)
-    if counts is not None and (counts[baskets[keyed]] != _counts(_take(block, keyed), plan)).any():
+    if counts is not None and (counts[baskets[keyed]] != _counts(block.keep(keyed), plan)).any():
         raise SpecError(
             f"{plan.count!r} differs between the rows of one basket, so it is not the basket's number of duplicates. "
             "If it is a quantity, remove source.count: an item counts once in a basket."
@@ -217,9 +214,7 @@ def _onehot(frame: Frame, plan: Plan) -> Records:
         kept = written | frame.typed | np.any([_filled(as_text(block.table[name])) for name in others], axis=0)
         items, owners = np.nonzero(present[:, kept])
         parts.append(Itemsets.from_cells(owners, items, int(kept.sum())))
-        labels.append(
-            Block(block.table.select(others).filter(to_arrow(kept)) if others else pa.table({}), block.lines[kept])
-        )
+        labels.append(Block(block.table.select(others), block.lines).keep(kept))
     rows = Itemsets.concat(parts)
     block = Block(pa.concat_tables([part.table for part in labels]), np.concatenate([part.lines for part in labels]))
     return Records(Named(rows, list(plan.items)), len(rows), _ids(block.table, plan), _counts(block, plan))

@@ -90,27 +90,32 @@ class Schema:
             value = self._ordered[prefix].labels[found] if found >= 0 else value
         return prefix + value
 
-    def encode(self, table: pa.Table, options: SourceOptions, separator: str | None = None) -> Named:
+    def encode(self, table: pa.Table, options: SourceOptions, mark: str | None = ".") -> Named:
         owners, items, names = [], [], []
         for column in self.columns:
             if column.kind == "id":
                 continue
-            rows, codes, values = self._values(column, table[column.name], options, separator)
+            rows, codes, values = self._values(column, table[column.name], options, mark)
             owners.append(rows)
             items.append(codes + len(names))
             names += [f"{column.name}={value}" for value in values]
         return Named(Itemsets.from_cells(np.concatenate(owners), np.concatenate(items), len(table)), names)
 
     def _values(
-        self, column: ColumnDescription, cells: Column, options: SourceOptions, separator: str | None
+        self, column: ColumnDescription, cells: Column, options: SourceOptions, mark: str | None
     ) -> tuple[Counts, Counts, list[str]]:
         """Rows, the number of the value that each holds, and the values."""
         rows = np.arange(len(cells))
         if column.kind == "ordered":
             ordered, typed = self._ordered[f"{column.name}="], plain(cells)
             if is_text(typed.type):
+                # Asking for bins says that the column is known to hold numbers, dates or times.
                 typed = parse_column(
-                    typed, column.name, column_options(options, column.name), options.ignore, separator
+                    typed,
+                    column.name,
+                    column_options(options, column.name).model_copy(update={"bins": 1}),
+                    options.ignore,
+                    mark,
                 )
             if typed is None:
                 raise SpecError(f"its column {column.name!r} holds text, where the source's has {column.type}.")

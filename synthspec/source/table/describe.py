@@ -24,7 +24,7 @@ from synthspec.source.arrays import (
 )
 from synthspec.source.containers.frame import Frame, listing
 from synthspec.source.layouts import hints
-from synthspec.source.layouts.plan import cell_separator
+from synthspec.source.layouts.evidence import cell_separator
 from synthspec.source.layouts.records import Named, cells_of
 from synthspec.source.table.binning import FEW_VALUES, make_bins
 from synthspec.source.table.columns import Schema, column_options
@@ -71,11 +71,13 @@ def _typed(cells: Column, name: str, frame: Frame, options: SourceOptions) -> Co
         return spread(
             whole(cells), np.where(to_numpy(pc.is_in(as_text(cells), unwanted), bool), -1, np.arange(len(cells)))
         )
-    parsed = parse_column(cells, name, chosen, options.ignore, frame.separator)
+    parsed = parse_column(cells, name, chosen, options.ignore, frame.decimal_mark)
     if parsed is None or pa.types.is_null(parsed.type):
         return cells
-    # A typed container that stores digits as text means them as labels; but JSON has no other way to store a date.
-    return parsed if not frame.typed or pa.types.is_temporal(parsed.type) or chosen.bins else cells
+    if pa.types.is_temporal(parsed.type) or chosen.bins or not frame.typed:
+        return parsed
+    # A typed container that stores digits as text means them as labels, unless there are too many for that.
+    return parsed if len(pc.unique(parsed)) > FEW_VALUES and not hints.is_code(name) else cells
 
 
 def _describe(
@@ -106,6 +108,10 @@ def _describe(
         if options.bins:
             raise SpecError(f"source.columns asks for bins in {name!r}, which holds neither numbers nor dates.")
         return ColumnDescription(name=name, type=kind if text else "string")
+    if hints.is_day(name) and not pa.types.is_temporal(values.type) and _spreadsheet_days(values):
+        note(
+            f"{name!r} seems to hold a spreadsheet's day numbers. They stay numbers; format them as dates to get dates."
+        )
     step = step_of(values, rare)
     ticks, present = to_ticks(values, step)
     nominal = options.bins is None and hints.is_code(name) and not pa.types.is_temporal(values.type)
@@ -117,6 +123,11 @@ def _describe(
         step=step,
         bins=make_bins(ticks[present], rare, options.bins, nominal),
     )
+
+
+def _spreadsheet_days(values: Column) -> bool:
+    numbers = to_numpy(values.drop_null(), np.float64)
+    return bool(len(numbers) and ((numbers > 10_000) & (numbers < 80_000)).all())
 
 
 def _identifies(name: str, values: Column) -> bool:

@@ -97,6 +97,8 @@ class Ordered:
         bins = self.column.bins
         if values.null_count == len(values) or not bins:
             return np.full(len(values), -1)
+        if pa.types.is_duration(self.kind) and pa.types.is_integer(values.type):
+            values = values.cast(self.kind)
         if pa.types.is_temporal(values.type) != pa.types.is_temporal(self.kind):
             raise SpecError(f"the column {self.column.name!r} holds {values.type}, where the source's has {self.kind}.")
         if pa.types.is_temporal(values.type):

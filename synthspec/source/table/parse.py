@@ -29,6 +29,7 @@ _WITH_MARK = {
     for mark, group in (".,", ",.")
 }
 _ISO = r"^\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,9})?)?(Z|[-+]\d\d(:?\d\d)?)?)?$"
+_CLOCK = r"^([01]\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d{1,9})?)?$"
 _DAYS = [f"{a}{mark}{b}{mark}{year}" for mark in "/-" for year in ("%Y", "%y") for a, b in (("%d", "%m"), ("%m", "%d"))]
 _DAYS += ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d.%m.%y", "%d-%b-%Y", "%d-%b-%y"]
 _DAYS += [form for month in ("%b", "%B") for form in (f"%d {month} %Y", f"{month} %d, %Y", f"{month} %d %Y")]
@@ -37,9 +38,12 @@ _DATE_LIKE = r"^(\d{1,4}[-/. ](\d{1,2}|[A-Za-z]{3,9})[-/. ]\d{1,4}|[A-Za-z]{3,9}
 
 
 def parse_column(
-    column: Column, name: str, options: ColumnOptions, ignored: Sequence[str] = (), separator: str | None = None
+    column: Column, name: str, options: ColumnOptions, ignored: Sequence[str] = (), file_mark: str | None = "."
 ) -> pa.Array | None:
-    """The typed values, or None if the column is text. A stray word among numbers or dates counts as missing."""
+    """The typed values, or None if the column is text. A stray word among numbers or dates counts as missing.
+
+    `file_mark` is the decimal mark of the rest of the file, which settles whether 1.234 is over a thousand.
+    """
     codes, words = factorize(column)
     unwanted = [clean(word).removeprefix(f"{name}=") for word in ignored]
     blank = pc.or_(pc.is_in(pc.utf8_lower(words), texts(hints.MISSING)), pc.match_substring_regex(words, _NO_VALUE))
@@ -49,7 +53,7 @@ def parse_column(
     counts = np.bincount(codes + 1, minlength=len(words) + 1)[1:][filled]
     words = words.filter(to_arrow(filled))
     for reading in (_booleans, _dates, _numbers):
-        if (values := reading(words, counts, name, options, separator)) is not None:
+        if (values := reading(words, counts, name, options, file_mark)) is not None:
             if strays := int(counts[~valid(values)].sum()):
                 note(f"{name!r} has text among its numbers or dates in {strays:,} of its cells; they count as missing.")
             return spread(values, np.append(np.where(filled, np.cumsum(filled) - 1, -1), -1)[codes])
@@ -76,15 +80,14 @@ def _booleans(words: pa.Array, *_: object) -> pa.Array | None:
 
 
 def _numbers(
-    words: pa.Array, counts: Counts, name: str, options: ColumnOptions, separator: str | None
+    words: pa.Array, counts: Counts, name: str, options: ColumnOptions, file_mark: str | None
 ) -> pa.Array | None:
     if _matching(words, r"^0\d+$").any() or not _nearly_all(_matching(words, r"\p{Nd}"), counts):
         return None
     fits = _matching(words, _PLAIN)
-    # In a file with semicolons, 1.234 may well be a thousand and more.
-    grouped = separator == ";" and _matching(words, r"^-?[1-9]\d{0,2}(\.\d{3})?$|^0$").all()
+    grouped = file_mark != "." and _matching(words, r"^-?[1-9]\d{0,2}(\.\d{3})?$|^0$").all()
     if not fits.all() or grouped or options.decimal == ",":
-        spelled = _respelled(words.to_pylist(), counts, name, options, separator)
+        spelled = _respelled(words.to_pylist(), counts, name, options, file_mark)
         if spelled is None:
             return None
         words = texts(spelled)
@@ -96,7 +99,7 @@ def _numbers(
 
 
 def _respelled(
-    words: list[str], counts: Counts, name: str, options: ColumnOptions, separator: str | None
+    words: list[str], counts: Counts, name: str, options: ColumnOptions, file_mark: str | None
 ) -> list[str] | None:
     """Each number in plain digits, and nothing for a stray word; None if these are not numbers."""
     found = [_SPELLED.fullmatch(unicodedata.normalize("NFKC", word).replace("−", "-")) for word in words]
@@ -113,7 +116,7 @@ def _respelled(
         return None
     best = max(sum(map(bool, read)) for read in readings.values())
     readings = {mark: read for mark, read in readings.items() if sum(map(bool, read)) == best}
-    if len(readings) > 1 and readings["."] != readings[","] and separator not in (",", None):
+    if len(readings) > 1 and readings["."] != readings[","] and file_mark is None:
         example = next(word for word, point, comma in zip(words, *readings.values(), strict=True) if point != comma)
         raise SpecError(
             f"in the column {name!r}, {example} could have a decimal mark or a thousands mark. "
@@ -121,7 +124,7 @@ def _respelled(
         )
     if units:
         note(f"{name!r} is read as numbers, without their unit.")
-    return next(iter(readings.values()))
+    return readings.get(file_mark or ".") or next(iter(readings.values()))
 
 
 def _plain_digits(match: re.Match[str] | None, mark: str) -> str:
@@ -133,12 +136,8 @@ def _plain_digits(match: re.Match[str] | None, mark: str) -> str:
 
 def _dates(words: pa.Array, counts: Counts, name: str, options: ColumnOptions, _: str | None) -> pa.Array | None:
     if options.date_format is None:
-        if (clock := _matching(words, r"^([01]\d|2[0-3]):[0-5]\d(:[0-5]\d)?$")).all() and len(words) > FEW_VALUES:
-            seconds = [
-                sum(int(part) * unit for part, unit in zip(word.split(":"), (3600, 60, 1), strict=False))
-                for word in words.to_pylist()
-            ]
-            return to_arrow(np.array(seconds, np.int32), clock).cast(pa.time32("s"))
+        if _matching(words, _CLOCK).all() and (len(words) > FEW_VALUES or options.bins):
+            return _clock_times(words)
         if not _nearly_all(_matching(words, _DATE_LIKE), counts):
             return None
         if _nearly_all(iso := _matching(words, _ISO), counts) and (values := _iso(_only(words, iso))) is not None:
@@ -164,6 +163,11 @@ def _dates(words: pa.Array, counts: Counts, name: str, options: ColumnOptions, _
                 f'source.columns: {{{name}: {{date_format: "{first}"}}}}.'
             )
     return _iso(_only(texts(readings[first]), np.array(list(map(bool, readings[first])))))
+
+
+def _clock_times(words: pa.Array) -> pa.Array | None:
+    moments = _iso(texts(f"1970-01-01 {word}" for word in words.to_pylist()))
+    return moments and moments.cast(pa.time32("s") if moments.type.unit == "s" else pa.time64(moments.type.unit))
 
 
 def _moment(word: str, form: str) -> str:

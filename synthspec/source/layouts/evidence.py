@@ -1,0 +1,64 @@
+"""What a column's values show about the part that it plays."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Literal
+
+import pyarrow.compute as pc
+
+from synthspec.source.arrays import as_text
+from synthspec.source.containers.frame import Frame
+from synthspec.source.layouts import hints
+
+Kind = Literal["flags", "amounts", "counts", "other"]
+
+
+def repeats(frame: Frame, keys: Sequence[str]) -> bool:
+    """Whether these columns together have clearly fewer values than rows, so that they cannot name rows."""
+    if not keys or set(keys) & set(frame.listed):
+        return False
+    sampled = [row for row in zip(*(frame.sample[key] for key in keys), strict=True) if any(row)]
+    if len(set(sampled)) < 0.9 * len(sampled):
+        return True
+    # In a large shuffled file, the rows of one basket are too far apart to meet in a sample.
+    columns = [as_text(frame.everything.table[key]) for key in keys]
+    joined = pc.binary_join_element_wise(*columns, columns[0]).drop_null() if len(keys) > 1 else columns[0].drop_null()
+    joined = joined.filter(pc.binary_length(joined).cast("bool"))
+    return len(pc.unique(joined)) < 0.98 * len(joined)
+
+
+def cell_separator(cells: Sequence[str]) -> str | None:
+    """What parts the values within these cells, if they are lists written as text."""
+    filled = [cell for cell in cells if cell]
+    if all(map(hints.is_number, filled)):
+        return None
+    if all(cell[0] + cell[-1] in ("[]", "{}") and '":' not in cell for cell in filled) and "," in "".join(filled):
+        return ","
+    for separator in "|;,":
+        if sum(separator in cell for cell in filled) <= 0.05 * len(filled):
+            continue
+        rows = [[word.strip() for word in cell.split(separator)] for cell in filled]
+        words = Counter(word for row in rows for word in row)
+        # "Paris, France" and "Smith, John" have parts too, but each part keeps its place.
+        places = {(word, place) for row in rows for place, word in enumerate(row)}
+        recurring = sum(count for count in words.values() if count > 1) > 0.5 * words.total()
+        if recurring and (separator == "|" or len(places) > 1.2 * len(words)):
+            return separator
+    return None
+
+
+def kind_of(cells: Sequence[str]) -> Kind:
+    """As a one-hot column: flags, amounts (mostly absent, else a quantity), counts (never absent), or other.
+
+    A slip among flags leaves them flags, so that reading them reports it.
+    """
+    amounts = [(hints.amount(cell), count) for cell, count in Counter(cells).items()]
+    stray = sum(count for amount, count in amounts if amount is None)
+    flags = sum(count for amount, count in amounts if amount in (0, 1))
+    absent = sum(count for amount, count in amounts if amount == 0)
+    slips = max(1, len(cells) // 100) if absent else 0
+    if len(cells) - flags <= slips:
+        return "flags"
+    if stray <= slips and 2 * absent >= len(cells):
+        return "amounts"
+    return "other" if absent or stray else "counts"

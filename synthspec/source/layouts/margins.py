@@ -1,0 +1,83 @@
+"""The rows that exports put around the data: a title above, units under the header, totals below."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from synthspec.progress import note
+from synthspec.source.containers.delimited import SPACE, Delimited, Row
+from synthspec.source.layouts import hints
+from synthspec.source.layouts.shapes import Cells, filled, hold_baskets, is_header, numeric_columns
+
+_TITLE_ROWS = 12
+
+
+def below_title(text: Delimited, may_have_header: bool) -> Delimited:
+    """Skip top rows that share no word with the data, and that end at a blank row or at a wider header."""
+    head = text.head
+    counts = Counter(cell for row in head for cell in set(row.cells))
+    for place, row in enumerate(head[:_TITLE_ROWS], 1):
+        below = {cell for later in head[place : place + _TITLE_ROWS] for cell in later.cells}
+        words = [cell for cell in row.cells if cell and not hints.is_number(cell)]
+        if any(row.cells) and (not words or counts[words[0]] > 1 + (words[0] in below)):
+            break
+        if _is_title(head[:place], head[place:], may_have_header, text.separator == SPACE):
+            note(f"Skipping the title or notes above the data, down to line {row.line}.")
+            return (
+                below_title(text.after(row.line), may_have_header) if row.line < _TITLE_ROWS else text.after(row.line)
+            )
+    return text
+
+
+def _is_title(top: Sequence[Row], rest: Sequence[Row], may_have_header: bool, spaced: bool) -> bool:
+    above = [filled(row.cells) for row in top if any(row.cells)]
+    below = [row.cells for row in rest if any(row.cells)]
+    if not above or len(below) < 2 or {cell for row in above for cell in row[:1]} & {c for row in below for c in row}:
+        return False
+    widest, width = max(map(len, above)), len(below[0])
+    even = sum(len(row) == width for row in below) > 0.9 * len(below)
+    ends_blank = not any(top[-1].cells) and any(rest[0].cells)
+    # Group names stand over a header with gaps between them, where a header itself has none.
+    narrow = 2 * widest <= width + 1 or (widest < width and (ends_blank or len(top[-1].cells) == width))
+    if may_have_header and even and narrow and widest < len(filled(below[0])) and any(rest[0].cells):
+        return bool(is_header(below[0], below[1:])) and not hold_baskets(below[1:]) and not _units(below[0], below[1:])
+    if not ends_blank or len(rest) > 1.5 * len(below):
+        return False
+    if spaced:
+        return all(hints.is_number(row[0]) for row in below) and not (even and widest == width)
+    labelled = any(re.search(r"[:\d]", cell) for row in above for cell in row)
+    spoken = any(" " in row[0] for row in above) and not (even and widest == width and len(above) == 1)
+    return widest <= 2 and (spoken or (labelled and not any(re.search(r"\d", cell) for cell in below[0])))
+
+
+def _units(row: Sequence[str], body: Cells) -> bool:
+    """Whether the row has short labels over columns of numbers, and nothing over any other."""
+    numeric = {place for place, only in numeric_columns(body).items() if only}
+    places = {place for place, cell in enumerate(row[:200]) if cell}
+    labels = all(len(cell) <= 10 and not hints.is_number(cell) for cell in row)
+    unit = any(re.fullmatch(r"[-$€£%]|[(\[].*[)\]]|[kmc]?[gmls]|°?[CF]|USD|EUR|GBP|years|min|h", cell) for cell in row)
+    return len(body) > 2 and places <= numeric and labels and unit and len(places) > 1 - (len(row) > len(places))
+
+
+def below_units(text: Delimited) -> Delimited:
+    """`text` starts under the header."""
+    rows = [row for row in text.head if any(row.cells)]
+    if not rows or not _units(rows[0].cells, [row.cells for row in rows[1:]]):
+        return text
+    if any(set(row.cells) & set(filled(rows[0].cells)) for row in rows[1:]):
+        return text
+    note(f"Skipping line {rows[0].line}, which holds units.")
+    return text.after(rows[0].line)
+
+
+def _totals(row: Sequence[str]) -> bool:
+    cells = filled(row)
+    return bool(cells) and hints.is_total(cells[0]) and not any(map(str.isalpha, cells[1:]))
+
+
+def above_totals(text: Delimited) -> Delimited:
+    above, last = text.split_last()
+    if not _totals(last) or any(_totals(row.cells) for row in above.head):
+        return text
+    note("Skipping the last row, which holds totals.")
+    return above
