@@ -20,15 +20,13 @@ _ADVICE = "Set output.dir to another folder."
 class Staging:
     """Write under `path`; when the block ends without an error, all of it moves into `folder`.
 
-    `names` are the files to come, so that a clash is refused before the work. `inputs` are files that the run reads
-    besides those that the spec names. The outputs of an earlier run go when new data replaces theirs.
+    `names` are the files to come, by default those of a run, so that a clash is refused before the work. `inputs` are
+    files that are read besides those that the spec names. An earlier run's outputs go when new data replaces theirs.
     """
 
-    def __init__(
-        self, folder: Path, spec: Spec, names: Collection[str] = (DATA, REPORT, PAGE, SPEC), inputs: Iterable[Path] = ()
-    ) -> None:
+    def __init__(self, folder: Path, spec: Spec, names: Collection[str] = (), inputs: Iterable[Path] = ()) -> None:
         self.folder = Path(os.path.realpath(folder))
-        self._names = names
+        self._names = names or _outputs_of(spec)
         named = (spec.source.path, spec.source.holdout, spec.model.load, spec.model.save, *inputs)
         self._inputs = [Path(os.path.realpath(path)) for path in named if isinstance(path, Path)]
         # A move is atomic only within one file system, and a failed run should leave no new folder behind.
@@ -95,6 +93,15 @@ class Staging:
             [(self.folder / name, retired / name) for name in going]
             + [(self.path / name, self.folder / name) for name in coming]
         )
+
+
+def _outputs_of(spec: Spec) -> list[str]:
+    names = [DATA, REPORT, PAGE, SPEC]
+    if extras := [name for name in spec.output.formats if name != "parquet"]:
+        from synthspec.output.formats import FILE_NAMES
+
+        names += [FILE_NAMES[name] for name in extras]
+    return names
 
 
 def _move_all(moves: list[tuple[Path, Path]]) -> None:

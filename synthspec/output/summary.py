@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from synthspec.output import verdict
-from synthspec.output.earlier import DATA, PAGE, outputs_in
+from synthspec.output.earlier import PAGE, outputs_in
 from synthspec.output.verdict import counted
 from synthspec.validation.report import Figure, Report
 
@@ -72,11 +72,14 @@ def _span(low: int, high: int) -> str:
 
 def _files(report: Report, folder: Path) -> Iterator[Line]:
     names = sorted(outputs_in(folder))
-    safe = verdict.privacy(report).tone == "good"
-    shareable = [name for name in names if name == PAGE or (safe and name.startswith(Path(DATA).stem))]
+    privacy = verdict.privacy(report)
+    safe = privacy.tone == "good"
+    shareable = [name for name in names if name == PAGE or (safe and name.startswith("data"))]
     here = Path.cwd()
     yield _entry("Folder", str(folder.relative_to(here) if folder.is_relative_to(here) else folder))
     if shareable:
         yield _entry("Shareable", ", ".join(shareable))
     if private := [name for name in names if name not in shareable]:
         yield _entry("Private", f"{', '.join(private)} (for the data's owner)")
+    if not safe:
+        yield _entry("", f"{privacy.headline}. {privacy.detail}".strip())

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 # C0 and C1 codes, line separators, and the marks that reverse the direction of text.
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _NUMBER = re.compile(r"[-+<>≤≥~≈ ]*[\d.,]+(e[-+]?\d+)? ?(%|×|[a-zA-Z]{1,3})?|[-–—]?")
-_STYLES = {"good": "bold green", "bad": "bold red", "plain": "bold"}
+_STYLES = {"good": "bold green", "bad": "bold red"}
 _UNWRAPPED = 10_000
 
 

@@ -2,11 +2,11 @@
 
 from typing import Literal, NamedTuple
 
-from synthspec.validation.report import Figure, Report
+from synthspec.validation.report import Figure, Promise, Report
 
-Tone = Literal["good", "bad", "plain"]
+Tone = Literal["good", "bad", "warn", "plain"]
 
-_LEADING = ("frequency_accuracy", "overall_accuracy", "detection_auc", "unique_rows_copied", "near_copies_of_source")
+_LEADING = ("frequency_accuracy", "overall_accuracy", "column_accuracy_2", "length_distance")
 
 
 class Answer(NamedTuple):
@@ -23,8 +23,8 @@ def overall(report: Report) -> Answer:
     """Does the data do what the spec asks?"""
     binding = sum(promise.binding for promise in report.promises)
     if report.passed:
-        gated = not all(promise.met for promise in report.promises)
-        return Answer("good", "Every gate and rule holds" if gated else "Every promise holds", _status(report))
+        waived = not all(promise.met for promise in report.promises)
+        return Answer("good", "Every binding promise holds" if waived else "Every promise holds", _status(report))
     verb = "is" if len(report.missed) == 1 else "are"
     return Answer("bad", f"{len(report.missed)} of {counted(binding, 'promise')} {verb} missed", _status(report))
 
@@ -42,32 +42,37 @@ def _status(report: Report) -> str:
 
 def fidelity(report: Report) -> Answer:
     """Is the data good enough?"""
-    checks = [promise for promise in report.promises if promise.kind == "support" or _gates(report, promise.key)]
-    missed = any(promise.binding and not promise.met for promise in checks)
-    if missed:
-        tone, headline = "bad", "Short of the spec"
-    elif report.status == "exact":
-        tone, headline = "good", "Supports are exact"
-    elif any(promise.kind != "support" for promise in checks):
-        tone, headline = "good", "Within the spec's gates"
-    else:
-        tone, headline = "plain", "Measured, with no gate set" if report.fidelity else "Nothing to compare with"
+    checks = [promise for promise in report.promises if not _is_about_privacy(promise, report)]
     detail = "" if report.source.rows else "This run has no source, so the spec is the only yardstick."
-    return Answer(tone, headline, detail)  # type: ignore[arg-type]
+    if any(promise.binding and not promise.met for promise in checks):
+        return Answer("bad", "Short of the spec", detail)
+    if report.status == "exact" and any(promise.kind == "support" for promise in checks):
+        return Answer("good", "Supports are as promised", detail)
+    if any(promise.kind == "gate" for promise in checks):
+        return Answer("good", "Within the spec's gates", detail)
+    if not report.source.rows:
+        return Answer("good", "As the spec asks", detail)
+    return Answer("plain", "Measured, with no gate set", "Compare the figures with those of real data.")
 
 
 def privacy(report: Report) -> Answer:
     """Is it safe to hand over?"""
     if not report.source.rows:
         return Answer("good", "No source rows were read", "The data comes from the spec alone.")
-    checks = [promise for promise in report.promises if promise.kind == "privacy"]
-    if any(not promise.met for promise in checks):
+    checks = [promise for promise in report.promises if _is_about_privacy(promise, report)]
+    if any(promise.binding and not promise.met for promise in checks):
         return Answer("bad", "Do not share: a privacy check failed", "")
+    if any(promise.key == "constraints.duplicates_within" for promise in report.promises):
+        return Answer("warn", "It holds source rows", "The spec asks for them, with constraints.duplicates_within.")
+    if not checks or not all(promise.met for promise in checks):
+        return Answer("warn", "Not shown to be safe", "The spec turns off a privacy check that the data needs to pass.")
     return Answer("good", "Every privacy check passed", "")
 
 
-def _gates(report: Report, key: str) -> bool:
-    return any(key.endswith(f"_{figure.name}") for figure in report.fidelity)
+def _is_about_privacy(promise: Promise, report: Report) -> bool:
+    # That a classifier can tell the rows from real ones discloses nothing.
+    gates = [f"validate.max_{figure.name}" for figure in report.risk if figure.name != "detection_auc"]
+    return promise.kind == "privacy" or promise.key in gates
 
 
 def leading(figures: tuple[Figure, ...], count: int) -> list[Figure]:

@@ -9,7 +9,7 @@ from synthspec.validation import report as r
 def make_report():
     """A report with every plot at its largest size, in which `text` stands wherever a user's text can."""
 
-    def make(text="milk", **changes):
+    def make(text="milk", columns=60, **changes):
         rng = np.random.default_rng(0)
 
         def comparison(title, size, unit="share", figure=None):
@@ -23,7 +23,7 @@ def make_report():
             lengths=comparison("Lengths", 40),
             duplicates=comparison("Duplicates", 12),
             pair_lift=comparison("Pair lift", 800, "lift"),
-            columns=tuple(comparison(f"{text} column {number}", 20) for number in range(60)),
+            columns=tuple(comparison(f"{text} column {number}", 20) for number in range(columns)),
             rules=r.RuleChanges("How to read rules.", 3, 1, 0, (r.Rule(f"{text} → tea", "lost", 0.6, 0.4),)),
             curves=(Curve("search", "step", "miss", (0.0, 1.0, 2.0), (90.0, 4.0, 0.0)),),
             latent=Latent(rng.normal(size=(1500, 2)), rng.integers(0, 12, 1500)),

@@ -16,6 +16,7 @@ from synthspec.output.pages import macro
 from synthspec.output.pages.axes import Axis, Tick, Unit, written
 
 _COLOURS = 8
+_LONGEST_LABEL = 100
 _DOTTED_LINE = 30
 """A line of at most this many points shows each."""
 
@@ -72,7 +73,8 @@ def columns(labels: Sequence[str], series: Sequence[Series], x: Scale, y: Scale)
     for number, one in enumerate(series):
         lefts = np.round(slot * (np.arange(len(labels)) + 0.1) + number * width, 2)
         hints = [
-            f"{label}, {one.name}: {written(value, y.unit)}" for label, value in zip(labels, one.values, strict=True)
+            f"{clipped(label)}, {one.name}: {written(value, y.unit)}"
+            for label, value in zip(labels, one.values, strict=True)
         ]
         drawn.append(_drawn(number, one, lefts, axis.place(one.values), hints))
     # About 40 characters fit across a phone.
@@ -90,7 +92,12 @@ def bars(labels: Sequence[str], series: Sequence[Series], scale: Scale) -> Marku
         lengths = np.nan_to_num(np.round(axis.place(one.values) * 100 / top, 1)).tolist()
         texts = [written(value, scale.unit) if math.isfinite(value) else "" for value in one.values]
         drawn.append(Drawn(one.name, _colour(number, one), [(a, 0.0, b) for a, b in zip(lengths, texts, strict=True)]))
-    return macro("bars", labels=labels, series=drawn, scale=scale)
+    return macro("bars", labels=list(map(clipped, labels)), series=drawn, scale=scale)
+
+
+def clipped(label: str) -> str:
+    """Item names have no limit on their length, and a page has one on its size."""
+    return label if len(label) <= _LONGEST_LABEL else f"{label[: _LONGEST_LABEL - 1]}…"
 
 
 def _bar_axis(series: Sequence[Series], scale: Scale) -> Axis:

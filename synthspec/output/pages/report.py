@@ -47,7 +47,9 @@ def _comparisons(report: Report) -> list[Plot]:
     plots, drawn = report.plots, []
     for comparison, measure in ((plots.supports, "support"), (plots.pair_lift, "lift")):
         if comparison:
-            drawn.append(_plot(report, comparison, _scatter(comparison, measure)))
+            drawn.append(
+                _plot(report, comparison, _scatter(comparison, measure, "Source" if report.source.rows else "Wanted"))
+            )
     for comparison, measure in ((plots.lengths, "Items in a row"), (plots.duplicates, "Copies of a row")):
         if comparison:
             chart = charts.columns(
@@ -72,16 +74,16 @@ def _bars(comparison: Comparison) -> Markup:
     return charts.bars(comparison.labels, _sides(comparison), Scale(unit=comparison.unit))
 
 
-def _scatter(comparison: Comparison, measure: str) -> Markup:
+def _scatter(comparison: Comparison, measure: str, origin: str) -> Markup:
     unit = comparison.unit
     hints = [
-        f"{label[:120]}: {written(source, unit)} → {written(synthetic, unit)}"
+        f"{charts.clipped(label)}: {written(source, unit)} → {written(synthetic, unit)}"
         for label, source, synthetic in zip(comparison.labels, comparison.source, comparison.synthetic, strict=True)
     ]
     series = [Series("Synthetic", comparison.synthetic, comparison.source, hints, "synthetic")]
     if comparison.holdout:
         series.insert(0, Series("Holdout", comparison.holdout, comparison.source, colour="holdout"))
-    across, up = Scale(f"Source {measure}", unit, log=True), Scale(f"Synthetic {measure}", unit, log=True)
+    across, up = Scale(f"{origin} {measure}", unit, log=True), Scale(f"Synthetic {measure}", unit, log=True)
     return charts.scatter(series, across, up, diagonal=True)
 
 
