@@ -32,6 +32,3 @@ def main(args: argparse.Namespace) -> int:
     result = pipeline.run(spec)
     terminal.summary(result.report, result.folder)
     return PASSED if result.report.passed else MISSED
-
-
-_new_folder = new_folder

@@ -6,8 +6,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from synthspec.commands import MISSED, PASSED, load_spec, spec_arguments
-from synthspec.commands.run import _new_folder
+from synthspec.commands import MISSED, PASSED, load_spec, new_folder, spec_arguments
 from synthspec.errors import SpecError
 from synthspec.progress import note
 
@@ -25,7 +24,7 @@ def main(args: argparse.Namespace) -> int:
 
     spec = load_spec(args)
     if spec.output.dir is None:
-        spec = spec.writing_to(_new_folder(args.spec))
+        spec = spec.writing_to(new_folder(args.spec))
     report, folder = validate_file(spec, args.file)
     terminal.summary(report, folder)
     return PASSED if report.passed else MISSED
