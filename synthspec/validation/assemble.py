@@ -75,7 +75,7 @@ def validate(
         rows=tally.rows,
         promises=(*supports, *rules, *measured.privacy, *gates.figure_gates(spec, closeness, disclosure)),
         source=facts.of_source(source),
-        mining=mined and facts.of_mining(mined, instance),
+        mining=facts.of_mining(mined, instance),
         fidelity=closeness,
         risk=disclosure,
         plots=replace(measured.plots, curves=tuple(map(scatters.thinned_curve, trace.curves)), latent=latent),
@@ -115,7 +115,7 @@ def _against_source(
 
     output = Side.of(tally, baseline, instance.threshold or 1)
     holdout = _holdout_side(spec, source.holdout, baseline, rng) if source.holdout else None
-    unseen = holdout and holdout.tally
+    unseen = holdout.tally if holdout else None
     discretion = Discretion(instance.rules, spec.privacy.rare_items)
     rule_accuracy, rules = associations(baseline, output, holdout, discretion, rng)
     figures = [

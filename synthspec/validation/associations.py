@@ -78,6 +78,8 @@ def _examples(
 ) -> list[Rule]:
     """The rules of highest lift that the page may name."""
     numbers = np.flatnonzero(chosen)
+    if not len(numbers):
+        return []
     numbers = numbers[np.argsort(-listed.lift[numbers], kind="stable")[:CANDIDATES]]
     left, right = listed.antecedents.take(numbers), listed.consequents[numbers].tolist()
     whole = Itemsets.of((*items, item) for items, item in zip(left.tolist(), right, strict=True))
@@ -90,7 +92,7 @@ def _examples(
     shown = shown[discretion.may_name(left.take(shown), supports[shown])][:EXAMPLES]
     return [
         Rule(f"{catalog.label(left[k])} → {catalog.names[right[k]]}", fate, float(real[k]), float(synthetic[k]))
-        for k in shown
+        for k in shown.tolist()
     ]
 
 

@@ -76,7 +76,7 @@ def detection_auc(holdout: Transactions, output: Tally, rng: np.random.Generator
     rows = Itemsets.concat([at_most(side, size, rng) for side in (holdout, output.sample)])
     counts = rows.item_counts(1)
     rank = np.argsort(np.argsort(-counts, kind="stable"))
-    width = min(np.count_nonzero(counts), DETECTION_ITEMS)
+    width = min(int(np.count_nonzero(counts)), DETECTION_ITEMS)
     features = np.zeros((len(rows), width + 1), np.float32)
     features[rows.owners, np.minimum(rank[rows.items], width)] = 1
     features[:, width] = rows.lengths

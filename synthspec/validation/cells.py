@@ -7,7 +7,8 @@ import numpy as np
 from synthspec.transactions import Counts, Floats
 from synthspec.validation.tally import padded
 
-DRAWN_CELLS = 3000
+MOST_DRAWS = 3000
+DRAWS_A_CELL = 50
 SPARSE_COUNTS = 3
 
 
@@ -33,11 +34,11 @@ class Cells(NamedTuple):
         return self.gap + self.outside
 
 
-def counted(source: Counts, source_rows: int, other: Counts, rows: int, everything: int | None = None) -> Cells:
+def counted(source: np.ndarray, source_rows: int, other: Counts, rows: int, everything: int | None = None) -> Cells:
     """`other` may run on past `source`; or else `everything` is its total, unlisted things included."""
     got = other if len(other) == len(source) else padded(other, len(source))
     outside = int(other.sum() if everything is None else everything) - int(got.sum())
-    wanted = source * float(rows)
+    wanted = np.multiply(source, rows, dtype=np.float64)
     wanted /= source_rows
     return Cells(wanted, got, int(source.sum()) * rows / source_rows, outside)
 
@@ -47,7 +48,7 @@ def unseen_counts(source: np.ndarray, source_rows: int, rows: int, rng: np.rando
     return rng.binomial(rows, rng.beta(source + 1e-9, source_rows - source + 1e-9))
 
 
-def imagined(source: Counts, source_rows: int, rows: int, rng: np.random.Generator) -> Cells:
+def imagined(source: np.ndarray, source_rows: int, rows: int, rng: np.random.Generator) -> Cells:
     """What `rows` unseen real rows might count, for an even sample of the cells.
 
     What was seen once or twice is rarer than it looks, and the rest of its mass goes to things that the source lacks
@@ -58,9 +59,10 @@ def imagined(source: Counts, source_rows: int, rows: int, rng: np.random.Generat
     times = np.bincount(np.minimum(source, SPARSE_COUNTS + 2), minlength=SPARSE_COUNTS + 2)[: SPARSE_COUNTS + 2]
     seen = np.arange(SPARSE_COUNTS + 1)
     true = np.minimum(seen, (seen + 1) * times[1:] / np.maximum(times[:-1], 1))
-    picked = source[np.arange(DRAWN_CELLS) * len(source) // DRAWN_CELLS].astype(np.int64)
+    draws = min(MOST_DRAWS, DRAWS_A_CELL * len(source))
+    picked = source[np.arange(draws) * len(source) // draws].astype(np.int64)
     mean = np.where(picked > SPARSE_COUNTS, picked, true[np.minimum(picked, SPARSE_COUNTS)])
     got = unseen_counts(mean, source_rows, rows, rng)
     scale = rows / source_rows
     outside = float((seen - true) @ times[:-1]) * scale
-    return Cells(picked * scale, got, int(source.sum()) * scale, outside, len(source) / DRAWN_CELLS)
+    return Cells(picked.astype(np.float64) * scale, got, int(source.sum()) * scale, outside, len(source) / draws)

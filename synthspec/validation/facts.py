@@ -27,21 +27,25 @@ def of_source(source: Source) -> SourceFacts:
     )
 
 
-def of_mining(mined: Mined, instance: Instance) -> MiningFacts:
+def of_mining(mined: Mined | None, instance: Instance) -> MiningFacts | None:
+    """Without a source, the pins stand in for mined itemsets if the spec sets a threshold, as an extracted one does."""
+    if instance.threshold is None:
+        return None
+    frequent, border = (mined.frequent, mined.border) if mined else (instance.rules.frequent, instance.border)
     return MiningFacts(
-        threshold=int(mined.threshold),
-        output_threshold=int(instance.threshold or 0),
-        frequent=len(mined.frequent),
-        border=len(mined.border),
-        max_itemset_size=mined.max_size,
+        threshold=int(mined.threshold if mined else instance.threshold),
+        output_threshold=int(instance.threshold),
+        frequent=len(frequent),
+        border=len(border),
+        max_itemset_size=mined.max_size if mined else None,
         released=len(instance.released),
-        boundedness=boundedness(mined, len(instance.rules.catalog)),
+        boundedness=_boundedness(frequent, len(border), len(instance.rules.catalog)),
     )
 
 
-def boundedness(mined: Mined, items: int) -> Boundedness:
-    used = int(np.count_nonzero(mined.frequent.lengths == 1))
-    joint = len(mined.border) - (items - used)
+def _boundedness(frequent: Itemsets, border: int, items: int) -> Boundedness:
+    used = int(np.count_nonzero(frequent.item_counts(items)))
+    joint = border - (items - used)
     return Boundedness(items, used, math.log(joint) / math.log(used) if joint > 1 else 0.0)
 
 

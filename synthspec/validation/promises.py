@@ -141,7 +141,9 @@ def bounded_supports(spec: Spec, instance: Instance, tally: Tally) -> list[Bound
         key, claim = "constraints.infrequent_support", f"No infrequent itemset is in more than {some(cap, 'row')} (σ′)."
         # An item that the source lacks is infrequent in it, and so on its border.
         unknown = np.arange(len(instance.rules.catalog), len(tally.items))
-        border = Itemsets.concat([instance.border, Itemsets.of(zip(unknown))]) if len(unknown) else instance.border
+        border = (
+            Itemsets.concat([instance.border, Itemsets.of(zip(unknown.tolist()))]) if len(unknown) else instance.border
+        )
         supports = np.concatenate([tally.supports[instance.border], tally.items[unknown]])
         low, high = np.zeros(len(border), np.int64), np.full(len(border), cap)
         families.append(Bounded(key, claim, True, border, np.arange(len(border)), low, high, supports))
@@ -160,7 +162,7 @@ def support_promises(spec: Spec, families: list[Bounded], advice: str) -> Iterat
             misses, total = family.misses, some(len(family.chosen), "itemset")
             missed = np.count_nonzero(misses)
             finding = f"Missed for {missed:,} of {total}, by {some(int(misses.sum()), 'row')} in total. {advice}"
-            finding = finding if missed else f"Met for {total}."
+            finding = finding.strip() if missed else f"Met for {total}."
             yield Promise(family.key, "support", family.claim, not missed, finding, binding=not gated)
 
 

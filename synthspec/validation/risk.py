@@ -62,22 +62,31 @@ def uniques_reappearing(source: Baseline, output: Tally, holdout: Tally | None, 
     # Items are ranked from the commonest, so the pairs of the items that count come first.
     supports = pairs.supports[: pairs.starts[plain[pairs.ranked].sum()]]
     unique = supports == 1
-    count = np.count_nonzero(unique) + len(larger)
+    count = int(np.count_nonzero(unique)) + len(larger)
 
     def share(tally: Tally) -> float:
         found = np.count_nonzero(unique & (tally.pairs[: len(unique)] > 0))
         if len(larger):
             found += np.count_nonzero(sum(mining.supports(part, larger) for part in tally.parts))
-        return ratio(found, count)
+        return ratio(int(found), count)
 
     reference = None
     if holdout:
         reference = _rescaled(share(holdout), output.rows / holdout.rows)
     elif not len(larger):
-        # Good-Turing gives the mean rate of what was seen once; such rates spread about as an exponential does.
-        rate = ratio(2 * np.count_nonzero(supports == 2), count) * output.rows / len(source.rows)
-        reference = rate / (1 + rate)
+        twice, thrice = (int(np.count_nonzero(supports == times)) for times in (2, 3))
+        reference = _seen_again(count, twice, thrice, output.rows / len(source.rows))
     return figure("uniques_reappearing", share(output), reference, note=f"Combinations of up to {size} items.")
+
+
+def _seen_again(once: int, twice: int, thrice: int, factor: float) -> float:
+    """The share of things seen once that `factor` times as many unseen rows would show.
+
+    Good-Turing gives the mean and the variance of their true rates, which are taken to follow a gamma law.
+    """
+    mean = ratio(2 * twice, once)
+    spread = max(ratio(3 * thrice, twice) - mean, 1e-6)
+    return 1 - (1 + spread * factor) ** (-mean / spread)
 
 
 def _larger_uniques(rows: Transactions, size: int) -> Itemsets:

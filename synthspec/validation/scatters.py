@@ -6,7 +6,7 @@ import numpy as np
 
 from synthspec.backends.model import Curve, Latent
 from synthspec.constraints.instance import Instance
-from synthspec.transactions import Counts, Itemsets
+from synthspec.transactions import Counts
 from synthspec.validation.baseline import Baseline
 from synthspec.validation.discretion import Discretion
 from synthspec.validation.report import Comparison
@@ -23,7 +23,9 @@ MOST_LATENT_POINTS = 1500
 def supports(source: Baseline, output: Tally, holdout: Tally | None, discretion: Discretion) -> Comparison | None:
     mined, size = source.mined, len(source.rows)
     labels: list[str] = []
-    real, synthetic, unseen = [], [], []
+    real: list[float] = []
+    synthetic: list[float] = []
+    unseen: list[float] = []
     for family, counts, most in (
         (mined.frequent, mined.supports, MOST_FREQUENT),
         (mined.border, mined.border_supports, MOST_BORDER),
@@ -62,7 +64,7 @@ def pair_lift(source: Baseline, output: Tally, holdout: Tally | None, discretion
     common = np.flatnonzero(pairs.supports >= LEAST_LIFT_SUPPORT)
     chosen = common[np.argsort(-pairs.supports[common].astype(np.int64), kind="stable")[:MOST_PAIRS]]
     chosen = chosen[discretion.may_name(pairs.itemsets(chosen), pairs.supports[chosen].astype(np.int64))]
-    itemsets: Itemsets = pairs.itemsets(chosen)
+    itemsets = pairs.itemsets(chosen)
     left, right = pairs.items(chosen)
 
     def lift(together: tuple[float, ...], items: Counts, rows: int) -> tuple[float, ...]:
@@ -72,7 +74,9 @@ def pair_lift(source: Baseline, output: Tally, holdout: Tally | None, discretion
     size = len(source.rows)
     real = lift(tuple(pairs.supports[chosen] / size), source.items, size)
     synthetic = lift(tuple(output.pairs[chosen] / output.rows), output.items, output.rows)
-    unseen = holdout and lift(discretion.shares(holdout.pairs[chosen], holdout.rows), holdout.items, holdout.rows)
+    unseen = None
+    if holdout:
+        unseen = lift(discretion.shares(holdout.pairs[chosen], holdout.rows), holdout.items, holdout.rows)
     reading = (
         "How many times more often than by chance the commonest pairs occur together. "
         "On the diagonal the association is kept; a flat cloud at 1 would mean independent items."

@@ -1,0 +1,67 @@
+import json
+
+import numpy as np
+import pytest
+
+import synthspec
+from synthspec.cli import execute
+
+
+def baskets(seed, count=800):
+    rng = np.random.default_rng(seed)
+    kinds = [np.roll(1 / np.arange(2, 62), shift) for shift in (0, 20, 40)]
+    drawn = (rng.random(60) < 1.3 * kinds[rng.integers(3)] for _ in range(count))
+    return [[f"item{item}" for item in np.flatnonzero(row)] or ["item0"] for row in drawn]
+
+
+def write(path, rows):
+    path.write_text("".join(",".join(row) + "\n" for row in rows))
+    return str(path)
+
+
+@pytest.fixture
+def spec(tmp_path):
+    write(tmp_path / "real.csv", [["caviar", "item0"], *baskets(0)])
+    (tmp_path / "spec.yaml").write_text("source: {path: real.csv, layout: baskets}\nsupport: 5%\n")
+    return str(tmp_path / "spec.yaml")
+
+
+def report_in(folder):
+    return json.loads((folder / "report.json").read_text())
+
+
+def test_a_runs_own_data_gets_the_runs_figures_and_leaves_its_report_alone(spec, tmp_path):
+    folder = tmp_path / "run"
+    assert execute(["run", spec, f"output.dir={folder}"]) == 0
+    before = report_in(folder)
+    assert execute(["validate", spec, str(folder / "data.parquet"), f"output.dir={folder}"]) == 0
+    again = report_in(folder / "validate")
+    assert report_in(folder) == before
+    for key in ("status", "violation", "digest", "fidelity", "risk"):
+        assert again[key] == before[key]
+
+
+def test_a_copy_fails_on_privacy_and_its_rare_item_is_not_named(spec, tmp_path, capsys):
+    assert execute(["validate", spec, str(tmp_path / "real.csv"), f"output.dir={tmp_path / 'out'}"]) == 1
+    said = "".join(capsys.readouterr())
+    assert "validate.copies" in said
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["report.html", "report.json"]
+    assert "caviar" not in said + "".join(path.read_text("utf-8") for path in (tmp_path / "out").iterdir())
+
+
+def test_a_file_of_another_size_is_judged_by_its_gate(spec, tmp_path):
+    unseen = write(tmp_path / "unseen.csv", baskets(1, 500))
+    assert not synthspec.validate(spec, unseen).passed
+    report = synthspec.validate(spec, unseen, {"validate.min_frequency_accuracy": 0.8})
+    assert (report.passed, report.backend, report.rows, report.mining.output_threshold) == (True, "file", 500, 25)
+    assert not synthspec.validate(spec, unseen, {"validate.min_frequency_accuracy": 0.8, "rows": 801}).passed
+
+
+@pytest.mark.parametrize("content", [None, ""])
+def test_a_missing_or_empty_file_is_bad_input(spec, tmp_path, capsys, content):
+    path = tmp_path / "synthetic.csv"
+    if content is not None:
+        path.write_text(content)
+    assert execute(["validate", spec, str(path), f"output.dir={tmp_path / 'out'}"]) == 2
+    assert "synthetic.csv" in capsys.readouterr().err
+    assert not (tmp_path / "out").exists()
