@@ -84,7 +84,7 @@ def read(origin: Any, options: SourceOptions, rare: int) -> Source:
     note_lookalikes(named.names)
     unseen = None if held is None else Named(everything.rows.take(held), everything.names)
     if isinstance(options.holdout, Path):
-        unseen = reader.read_like(options.holdout, schema, is_real=True)
+        unseen = reader.read_like(options.holdout, Vocabulary.of((), schema), is_real=True)
         if not len(unseen.rows):
             raise SpecError(f"{options.holdout}: the holdout has no rows.")
     vocabulary = Vocabulary.learn(named, rare, schema, unseen.names if unseen else ())

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,6 +20,7 @@ from synthspec.source.layouts.plan import DoubtError, Plan
 from synthspec.source.layouts.records import Named, Records, read_records
 from synthspec.source.limits import COUNTED_CELLS
 from synthspec.source.table.columns import Schema
+from synthspec.source.vocabulary import Vocabulary
 from synthspec.spec.source import SourceOptions
 from synthspec.transactions import Counts, Mask
 
@@ -53,11 +54,19 @@ class Reader:
     plan: Plan = _OWN_BASKETS
     headed: bool | None = None
 
-    def read_like(self, origin: Any, schema: Schema, as_written: bool = False, is_real: bool = False) -> Named:
+    def read_like(self, origin: Any, vocabulary: Vocabulary, as_written: bool = False, is_real: bool = False) -> Named:
         """`as_written` says that this is a table from `decode`; `is_real` that `exclude` applies to it."""
+        schema = vocabulary.schema
         with blaming(origin):
             frame = Frame.of(origin) if as_written else self._open(origin, is_real)
             plan = self._plan_for(frame, schema)
+            if plan is None and frame.headed and any(name in vocabulary.numbers for name in frame.names):
+                frame, plan = open_frame(origin, SourceOptions(layout="baskets", header=False, id=())), _OWN_BASKETS
+            if plan is None:
+                raise SpecError(
+                    "its layout is not the source's. Save it like the source, or as one basket a line, or as Parquet "
+                    "with an `items` list."
+                )
             records = read_records(frame, plan)
             chosen = repeated(records, kept_records(records, self.options.exclude if is_real else (), strict=False))
             content = records.content
@@ -72,7 +81,7 @@ class Reader:
             return open_frame(origin, options)
         return open_frame(origin, SourceOptions(id=()), baskets_in_doubt=True)
 
-    def _plan_for(self, frame: Frame, schema: Schema) -> Plan:
+    def _plan_for(self, frame: Frame, schema: Schema) -> Plan | None:
         present = set(frame.names)
         wanted = [column.name for column in schema.columns if column.kind != "id"]
         if wanted and present & set(wanted):
@@ -96,18 +105,10 @@ class Reader:
             count = self.plan.count if self.plan.count in present else None
             dropped = {name: "drop" for name in (*self.plan.unused, *self.options.columns) if name in present}
             return make_plan(frame, SourceOptions(layout="onehot", id=keys or None, count=count, columns=dropped))
-        try:
-            plan = make_plan(frame, SourceOptions())
-        except DoubtError:
-            plan = Plan("table")
-        if plan.layout == "table":
-            if "items" in frame.listed:
-                return _OWN_BASKETS
-            raise SpecError(
-                "its layout is not the source's. Save it like the source, or as one basket a line, or as Parquet "
-                "with an `items` list."
-            )
-        return plan
+        with suppress(DoubtError):
+            if (plan := make_plan(frame, SourceOptions())).layout != "table":
+                return plan
+        return _OWN_BASKETS if "items" in frame.listed else None
 
 
 def without(named: Named, ignored: Sequence[str]) -> Named:

@@ -85,11 +85,11 @@ class Source:
 
     def encode(self, table: pa.Table) -> Transactions:
         """The inverse of `decode`. Items that the source lacks extend the catalog."""
-        return self._numbered(self.reader.read_like(table, self.vocabulary.schema, as_written=True))
+        return self._numbered(self.reader.read_like(table, self.vocabulary, as_written=True))
 
     def read_like(self, path: Path) -> Transactions:
         """A file of synthetic rows, in this source's item numbers."""
-        return self._numbered(self.reader.read_like(path, self.vocabulary.schema))
+        return self._numbered(self.reader.read_like(path, self.vocabulary))
 
     def _numbered(self, named: Named) -> Transactions:
         rows = self.vocabulary.extended(named).number(named)

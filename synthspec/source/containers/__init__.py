@@ -6,8 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-
 from synthspec.errors import SpecError, nearest
 from synthspec.source.containers.delimited import Delimited
 from synthspec.source.containers.frame import Frame
@@ -29,7 +27,9 @@ def open_container(origin: Any, options: SourceOptions) -> Container:
     path = Path(origin)
     try:
         if path.is_dir():
-            return _parquet_folder(path)
+            from synthspec.source.containers.parquet import read_folder
+
+            return read_folder(path)
         if path.exists() and not (path.is_file() or path.is_fifo()):
             raise SpecError("it is not a regular file.")
         return _from_bytes(path.read_bytes(), Path(path.name.lower().removesuffix(".gz")).suffix, options, as_grid)
@@ -45,9 +45,9 @@ def _from_bytes(data: bytes, suffix: str, options: SourceOptions, as_grid: bool)
     if data.startswith(b"\x1f\x8b"):
         data = unzipped(data)
     if suffix == ".parquet" or (data.startswith(b"PAR1") and data.endswith(b"PAR1")):
-        import pyarrow.parquet
+        from synthspec.source.containers.parquet import read_parquet
 
-        return _arrow_frame(pyarrow.parquet.ParquetFile(pa.BufferReader(data)).read())
+        return read_parquet(data)
     if data.startswith(b"PK\x03\x04"):
         from synthspec.source.containers.workbook import read_workbook
 
@@ -64,23 +64,3 @@ def _from_bytes(data: bytes, suffix: str, options: SourceOptions, as_grid: bool)
 
         return read_json(data, as_grid)
     return Delimited.of(data, options.separator, suffix)
-
-
-def _parquet_folder(folder: Path) -> Frame:
-    import pyarrow.dataset
-
-    found = sorted(path for path in folder.rglob("*") if path.suffix.lower() == ".parquet" and path.is_file())
-    parts = [str(path) for path in found if not any(part[0] in "._" for part in path.relative_to(folder).parts)]
-    if not parts:
-        raise SpecError("it is a folder without Parquet files. Name the data file itself.")
-    dataset = pyarrow.dataset.dataset(parts, partitioning="hive", partition_base_dir=str(folder))
-    if len({frozenset(part.physical_schema.names) for part in dataset.get_fragments()}) > 1:
-        raise SpecError("the Parquet files in this folder do not have the same columns. Name one of them.")
-    return _arrow_frame(dataset.to_table())
-
-
-def _arrow_frame(table: pa.Table) -> Frame:
-    """Less the row numbers that pandas stores."""
-    return Frame.of(
-        table.select([k for k, name in enumerate(table.column_names) if not name.startswith("__index_level_")])
-    )

@@ -56,7 +56,7 @@ class Delimited:
         start = _PREAMBLE.match(data).end()  # type: ignore[union-attr]
         preamble = data[:start].decode()
         fence = data.rfind(b"\n```", start) if "```" in preamble else -1
-        aliases = {clean(number): _spmf_name(name) for number, name in _SPMF_ITEM.findall(preamble)} or None
+        aliases = {clean(number): clean(unquoted(name)) for number, name in _SPMF_ITEM.findall(preamble)} or None
         if hint := re.search(r'^"?sep=(.)', preamble, re.MULTILINE):
             separator = separator or hint[1]
         if separator is None:
@@ -184,12 +184,12 @@ class Delimited:
         )
 
 
-def _spmf_name(written: str) -> str:
-    """A name with a line break is written as a JSON string."""
-    if written.startswith('"') and "\\" in written:
+def unquoted(written: str) -> str:
+    """The text of a JSON string; anything else as it is."""
+    if written.startswith('"'):
         with suppress(ValueError):
-            return clean(json.loads(written))
-    return clean(written)
+            return json.loads(written)
+    return written
 
 
 def _unguarded(cells: pa.Array, chunk: bytes) -> pa.Array:

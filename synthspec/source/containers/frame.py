@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -47,19 +47,29 @@ class Frame:
 
     @staticmethod
     def of(table: pa.Table) -> "Frame":
-        names = column_names(table.column_names)
-        table = table.rename_columns(names)
-        numbers = np.arange(1, len(table) + 1)
+        return Frame.streamed(table.schema, lambda columns, size: table.select(columns).to_batches(size))
 
-        def blocks(chosen: Sequence[str]) -> Iterator[Block]:
-            selected, size = table.select(chosen), BLOCK_CELLS // max(len(chosen), 1) + 1
-            for start in range(0, max(len(table), 1), size):
-                yield Block(selected.slice(start, size), numbers[start : start + size])
+    @staticmethod
+    def streamed(schema: pa.Schema, batches: Callable[[Sequence[str], int], Iterable[pa.RecordBatch]]) -> "Frame":
+        """From a typed container, whose `batches` gives some of its columns, up to a number of rows at a time."""
+        fields = dict(zip(column_names(schema.names), schema, strict=True))
 
-        top = table.slice(0, sample_size(len(names)))
-        listed = tuple(field.name for field in table.schema if is_list(field.type))
-        sample = {name: _words(column) for name, column in zip(names, top.columns, strict=True) if name not in listed}
-        return Frame(names, blocks, sample, listed, typed=True)
+        def blocks(chosen: Sequence[str], size: int | None = None) -> Iterator[Block]:
+            stored, line = [fields[name].name for name in chosen], 1
+            for batch in batches(stored, size or BLOCK_CELLS // len(chosen) + 1):
+                yield Block(pa.table([batch[name] for name in stored], chosen), np.arange(line, line + len(batch)))
+                line += len(batch)
+            if line == 1:
+                yield Block(pa.table([pa.nulls(0, fields[name].type) for name in chosen], chosen), np.arange(0))
+
+        single = [name for name, field in fields.items() if not is_list(field.type)]
+        sample: dict[str, list[str]] = {name: [] for name in single}
+        for block in blocks(single, sample_size(len(single))) if single else ():
+            for name, column in zip(single, block.table.columns, strict=True):
+                sample[name] += _words(column)
+            if len(sample[single[0]]) >= sample_size(len(single)):
+                break
+        return Frame(tuple(fields), blocks, sample, tuple(name for name in fields if name not in sample), typed=True)
 
     def read(self, chosen: Sequence[str]) -> Block:
         if "everything" in vars(self):

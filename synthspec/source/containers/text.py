@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import math
 import zlib
 
 from charset_normalizer import from_bytes
@@ -11,7 +12,9 @@ from synthspec.progress import note
 from synthspec.source.limits import check_unpacked
 
 # Telling other code pages apart is guesswork, and a wrong guess garbles names unseen; for those the spec must say.
+# Of those that fit, the first here is taken.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_GARBLED = 0.5
 _NOT_TEXT = (
     "it is not text in UTF-8, UTF-16 or Windows-1252. If it is text, name its encoding, as in "
     "source.encoding: cp1251; otherwise save it as CSV, Parquet or xlsx."
@@ -47,8 +50,9 @@ def _declared(data: bytes, encoding: str) -> bytes:
 
 
 def _detected(data: bytes) -> bytes:
-    match = from_bytes(data, cp_isolation=_ENCODINGS, threshold=0.5, preemptive_behaviour=False).best()
-    if match is None:
+    fitting = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    match = min(fitting, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
+    if match is None or (match.encoding == "cp1252" and match.chaos > _GARBLED):
         raise SpecError(_NOT_TEXT)
     if match.encoding == "cp1252" and not data.isascii():
         note("The text is not UTF-8, so it is read as Windows-1252; if letters come out wrong, set source.encoding.")

@@ -23,7 +23,8 @@ def read_workbook(data: bytes, sheet: str | None, separator: str | None) -> Deli
     try:
         _check_size(data)
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        rows = book.get_sheet_by_name(_choose(book, sheet)).to_python(skip_empty_area=False)
+        chosen = book.get_sheet_by_name(_choose(book, sheet), load_merged_cells=False)
+        rows = chosen.to_python(skip_empty_area=False)
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OverflowError) as failure:
         raise SpecError(f"it is not a readable xlsx workbook ({failure}).") from None
     left = min((next((place for place, cell in enumerate(row) if cell != ""), len(row)) for row in rows), default=0)
@@ -78,7 +79,7 @@ def _choose(book: CalamineWorkbook, wanted: str | None) -> str:
         raise SpecError("it has no visible sheet. Name one in source.sheet.")
     if len(names) == 1:
         return names[0]
-    sheets = {name: book.get_sheet_by_name(name) for name in names}
+    sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
     largest = max(names, key=lambda name: sheets[name].height * sheets[name].width)
     # A few lines in one column are notes; anything larger could be data.
     if any(

@@ -153,17 +153,26 @@ def _likely_key(frame: Frame, names: Sequence[str]) -> str | None:
         return None
     has_items = any(map(hints.is_item, names)) or len(names) <= 4
     named = [*filter(hints.is_basket_key, names), *filter(hints.is_person_key, names if has_items else ())]
-    # With no name to go by: a column of many values, in runs, or numbered, or first of very few.
-    for name in names if len(names) <= 4 else names[:1]:
-        cells = frame.sample[name]
-        values = len(set(cells))
-        grouped = sum(a != b for a, b in pairwise(cells)) + 1 == values > (2 if len(names) == 2 else 10)
-        coded = values > 2 and all(re.fullmatch(r"[^\W\d]{1,12}[-_ ]?\d+", cell) for cell in cells)
-        many = values > (10 if len(names) == 2 else 100) or hints.is_identifier(name)
-        leads = len(names) <= 3 and name == names[0] and many and "." not in "".join(cells)
-        if (grouped or coded or leads) and not hints.is_item(name):
-            named.append(name)
-    return next((name for name in named if kind_of(frame.sample[name]) != "flags" and repeats(frame, [name])), None)
+    likely = (*named, *(name for name in (names if len(names) <= 4 else names[:1]) if _seems_key(frame, name, names)))
+    return next((name for name in likely if not _is_flag(frame.sample[name]) and repeats(frame, [name])), None)
+
+
+def _is_flag(cells: Sequence[str]) -> bool:
+    return len(set(cells)) == 2 and all(hints.amount(cell) in (0, 1) for cell in set(cells))
+
+
+def _seems_key(frame: Frame, name: str, names: Sequence[str]) -> bool:
+    """With no name to go by: a column of many values, in runs, or numbered, or the first of very few."""
+    cells, rows = frame.sample[name], list(zip(*(frame.sample[other] for other in names), strict=True))
+    # A basket seldom lists an item twice, whereas a narrow table is full of equal rows.
+    if hints.is_item(name) or len(set(rows)) < 0.8 * len(rows):
+        return False
+    values = len(set(cells))
+    grouped = sum(a != b for a, b in pairwise(cells)) + 1 == values > (2 if len(names) == 2 else 10)
+    coded = values > 2 and all(re.fullmatch(r"[^\W\d]{1,12}[-_ ]?\d+", cell) for cell in cells)
+    many = values > (10 if len(names) == 2 else 100) or hints.is_identifier(name)
+    leads = len(names) <= 3 and name == names[0] and many and "." not in "".join(cells)
+    return (grouped or coded or leads) and not hints.is_measure(name)
 
 
 def _likely_items(frame: Frame, names: Sequence[str]) -> list[str]:

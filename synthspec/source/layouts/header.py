@@ -13,6 +13,7 @@ from synthspec.source.arrays import factorize, list_cells, lists, spread, texts,
 from synthspec.source.containers.delimited import FORMULA, Delimited, cell_at
 from synthspec.source.containers.frame import Block, Frame, column_names, position
 from synthspec.source.layouts import hints, shapes
+from synthspec.source.layouts.evidence import cell_separator
 from synthspec.source.layouts.margins import above_totals, below_title, below_units
 from synthspec.source.layouts.shapes import Cells, trimmed
 from synthspec.spec.source import SourceOptions
@@ -74,6 +75,9 @@ def _without_header(text: Delimited, options: SourceOptions, ask: bool) -> Frame
     rows = _rows(text)
     if _in_columns(options):
         return _columns(above_totals(text), [""] * max(map(len, rows)), headed=False)
+    if {len(trimmed(row)) for row in rows} == {1} and cell_separator([row[0] for row in rows]):
+        # Each whole line is in quotes, as when a spreadsheet saves text that it opened with another separator.
+        return _columns(text, ["items"], headed=False)
     lead = max((position(name) or 0 for name in (*options.keys, options.count or "")), default=0)
     if ask and not lead and shapes.may_have_columns(rows):
         raise SpecError(

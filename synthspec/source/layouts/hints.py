@@ -63,6 +63,10 @@ def is_count(name: str) -> bool:
     return _matches(r"n|n ?d|cnt|counts?|freq|frequency|duplicates|copies|occurrences|multiplicity|times|repeats", name)
 
 
+def is_measure(name: str) -> bool:
+    return _matches(r"(.* )?(age|year|month|price|amount|income|salary|score|height|weight|size|quantity|qty)", name)
+
+
 def is_day(name: str) -> bool:
     return _matches(r"(.* )?(date|day)", name)
 

@@ -23,6 +23,7 @@ from synthspec.source.arrays import (
     to_numpy,
     whole,
 )
+from synthspec.source.containers.delimited import unquoted
 from synthspec.source.containers.frame import Block, Frame
 from synthspec.source.layouts import hints
 from synthspec.source.layouts.evidence import cell_separator
@@ -89,8 +90,9 @@ def split_cells(column: Column, separator: str | None) -> Column:
 
 
 def _bracketed(text: str) -> list[str]:
-    found = re.findall(r"""\s*(?:'((?:[^'\\]|\\.)*+)'|"((?:[^"\\]|\\.)*+)"|([^,]+))""", text)
-    return [re.sub(r"\\(['\"\\])", r"\1", "".join(groups)) for groups in found]
+    """The entries of a list as JSON, Python or R prints it."""
+    found = re.findall(r"""\s*(?:'((?:[^'\\]|\\.)*+)'|("(?:[^"\\]|\\.)*+")|([^,]+))""", text)
+    return [unquoted(double) or re.sub(r"\\(.)", r"\1", single) or bare for single, double, bare in found]
 
 
 def _item_separator(cells: Sequence[str], name: str) -> str | None:

@@ -93,7 +93,8 @@ def is_header(first: Sequence[str], body: Cells, layout: str = "auto") -> bool |
         return 2 * len(numbers) <= len(names) or (even and layout == "onehot") or None
     if numbers or all(map(hints.is_number, names)):
         # pandas calls the columns of a frame without names 0, 1, 2 and so on.
-        return even and names == list(map(str, range(len(names)))) and not recurring and len(numeric) < len(names)
+        unlike = not first[0] or (not recurring and len(numeric) < len(names))
+        return even and unlike and names == list(map(str, range(len(names))))
     if layout in ("long", "onehot", "table"):
         return 2 * recurring <= len(names)
     return 2 * recurring < len(names) and len(first) > 1 and _heads_words(names, body, even, recurring, layout)

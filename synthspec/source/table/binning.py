@@ -34,7 +34,7 @@ def make_bins(ticks: Counts, rare: int, wanted: int | None = None, nominal: bool
     ends = [0, *np.searchsorted(ticks, cuts, side="right").tolist(), len(ticks)]
     bins = []
     for (low, last), (start, end) in zip(pairwise([None, *cuts, None]), pairwise(ends), strict=True):
-        if end - start >= rare and (draws := _draws(ticks[start:end], rare, len(ticks), low, last)):
+        if end - start >= rare and (draws := _draws(ticks[start:end], rare, ticks, low, last)):
             bins.append(Bin(first=None if low is None else low + 1, last=last, draws=draws))
     return tuple(bins)
 
@@ -61,12 +61,11 @@ def _near(ticks: Counts, rank: int, rare: int) -> int:
     value = int(ticks[rank])
     if np.searchsorted(ticks, value, side="right") - np.searchsorted(ticks, value) >= rare:
         return value
-    return _unheld(
-        ticks, int(ticks[max(rank - rare // 2, 0)]), int(ticks[min(rank + (rare + 1) // 2, len(ticks) - 1)]), rare
-    )
+    window = ticks[max(rank - rare // 2, 0) : rank + (rare + 1) // 2 + 1]
+    return _unheld(ticks, int(window[0]), int(window[-1]))
 
 
-def _unheld(ticks: Counts, low: int, high: int, rare: int) -> int:
+def _unheld(ticks: Counts, low: int, high: int) -> int:
     """The roundest number strictly between two values, or if there is none, the one that more rows hold."""
     if high - low < 2:
         held = np.searchsorted(ticks, [low, high], side="right") - np.searchsorted(ticks, [low, high])
@@ -76,48 +75,51 @@ def _unheld(ticks: Counts, low: int, high: int, rare: int) -> int:
     return next(near for unit in units if low < (near := (middle + unit // 2) // unit * unit) < high)
 
 
-def _draws(ticks: Counts, rare: int, column_size: int, above: int | None, upto: int | None) -> tuple[Piece, ...]:
+def _draws(ticks: Counts, rare: int, column: Counts, above: int | None, upto: int | None) -> tuple[Piece, ...]:
     """Common values with their own weights, and the others spread evenly over ranges that each hold many rows."""
     values, counts = np.unique(ticks, return_counts=True)
-    exact = counts >= max(rare, _EXACT_SHARE * column_size)
-    pieces = [
-        (value, value, count) for value, count in zip(values[exact].tolist(), counts[exact].tolist(), strict=True)
-    ]
+    exact = counts >= max(rare, min(_EXACT_SHARE * len(column), len(ticks) / _PIECES))
+    pieces = [(value, value, count) for value, count in np.column_stack([values, counts])[exact].tolist()]
     rest = ticks[np.repeat(~exact, counts)]
-    if len(rest) >= rare:
-        parts = max(min(_PIECES, len(rest) // (2 * rare)), 1)
-        ranks = [len(rest) * part // parts for part in range(parts + 1)]
-        # The outermost rows of a column are the easiest to recognise, so its ends are drawn in towards the crowd.
-        lowest = (
-            _end(rest, rare) if above is None or rest[0] - above > rest[-1] - rest[0] else max(above + 1, _floor(rest))
-        )
-        highest = (
-            -_end(-rest[::-1], rare)
-            if upto is None or upto - rest[-1] > rest[-1] - rest[0]
-            else min(upto, -_floor(-rest[::-1]))
-        )
-        knots = np.clip(
-            [lowest, *(_near(rest, rank, rare) for rank in ranks[1:-1]), highest], *sorted((lowest, highest))
-        )
-        pieces += [
-            (*ends, end - start)
-            for ends, (start, end) in zip(pairwise(sorted(knots.tolist())), pairwise(ranks), strict=True)
-        ]
+    if len(rest) < rare:
+        return tuple(pieces)
+    # The high end is the low end of the mirror image.
+    low, least = _low_end(rest, rare, column, above)
+    high, most = (
+        -end for end in _low_end(-rest[::-1], rare, -column[: -rare - 1 : -1], None if upto is None else -upto - 1)
+    )
+    if low >= high:
+        low, high = max(high - 1, least), min(low + 1, most)
+    if low >= high:
+        return tuple(pieces)
+    parts = max(min(_PIECES, len(rest) // (2 * rare)), 1)
+    ranks = (len(rest) * part // parts for part in range(1, parts))
+    knots = {knot: rank for rank in ranks if low < (knot := _near(rest, rank, rare)) < high}
+    ends = zip([low, *sorted(knots), high], [0, *sorted(knots.values()), len(rest)], strict=True)
+    pieces += [(first, last, end - start) for (first, start), (last, end) in pairwise(ends)]
     return tuple(sorted(pieces))
+
+
+def _low_end(ticks: Counts, rare: int, column: Counts, above: int | None) -> tuple[int, int]:
+    """Where draws of these values begin, and the least that they may ever be."""
+    least = int(column[0]) + int(column[0] != column[rare - 1])
+    least = least if above is None else max(least, above + 1)
+    # Outlying rows are the easiest to recognise, so an end with no neighbours is drawn in towards the crowd.
+    alone = above is None or int(ticks[0]) - above > int(ticks[-1]) - int(ticks[0])
+    return max(least, _end(ticks, rare) if alone else _floor(ticks)), least
 
 
 def _end(ticks: Counts, rare: int) -> int:
     """A low end that is above the least value, unless that is common."""
-    inner = min(rare - 1, (len(ticks) - 1) // 2)
     if ticks[0] == ticks[rare - 1]:
         return int(ticks[0])
-    higher = ticks[np.searchsorted(ticks, ticks[0], side="right")]
-    low, high = int(ticks[max(inner - 1, 0)]), int(max(ticks[inner], higher))
-    return max(_unheld(ticks, low, high, rare), int(ticks[0]) + 1)
+    second = np.searchsorted(ticks, ticks[0], side="right")
+    inner = ticks[max(min(rare - 1, (len(ticks) - 1) // 2), int(second))]
+    return max(_unheld(ticks, int(ticks[np.searchsorted(ticks, inner) - 1]), int(inner)), int(ticks[0]) + 1)
 
 
 def _floor(ticks: Counts) -> int:
     """A round number a little under the least value."""
     least = int(ticks[0])
-    gap = (int(ticks[min(len(ticks) - 1, 4)]) - least) // 2
-    return _unheld(ticks, least - gap - 1, least, 1) if gap else least
+    gap = (int(ticks[min(np.searchsorted(ticks, least, side="right") + 3, len(ticks) - 1)]) - least) // 2
+    return _unheld(ticks, least - gap - 1, least) if gap else least

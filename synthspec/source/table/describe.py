@@ -147,7 +147,7 @@ def _identifies(name: str, values: Column) -> bool:
     if not pa.types.is_integer(values.type) or distinct < max(filled, FEW_VALUES):
         return False
     numbers = to_numpy(values.drop_null())
-    return bool(numbers.max() - numbers.min() == filled - 1)
+    return int(numbers.max()) - int(numbers.min()) == filled - 1
 
 
 def _check(columns: Sequence[ColumnDescription]) -> None:

@@ -32,7 +32,9 @@ def _whole_numbers(column: Column) -> Counts:
     array = whole(column)
     if pa.types.is_temporal(array.type):
         array = array.view(pa.int32() if array.type.bit_width == 32 else pa.int64())
-    return np.where(valid(array), to_numpy(array), 0)
+    numbers = np.where(valid(array), to_numpy(array), 0)
+    # The top half of uint64 wraps round, and the ends of int64 leave no room to count past them.
+    return np.clip(np.where((numbers < 0) & pa.types.is_uint64(array.type), _FAR, numbers), -_FAR, _FAR)
 
 
 def step_of(column: Column, rare: int) -> str:
@@ -56,7 +58,7 @@ def step_of(column: Column, rare: int) -> str:
 
 def to_ticks(column: Column, step: str) -> tuple[Counts, Mask]:
     """Each value as a number of steps, and which are present."""
-    if is_fractional(column.type) or Decimal(step) % 1:
+    if is_fractional(column.type) or float(step) % 1:
         numbers, present = _floats(column)
         with np.errstate(over="ignore"):
             return np.rint(np.clip(numbers / float(step), -_FAR, _FAR)).astype(np.int64), present
@@ -70,7 +72,11 @@ class Ordered:
     def __post_init__(self) -> None:
         pieces = [piece for one in self.column.bins for piece in one.draws]
         sound = all(-2 * _FAR < low <= high < 2 * _FAR - 1 and 0 < weight < 2**40 for low, high, weight in pieces)
-        if not sound or not float(self.column.step) or (Decimal(self.column.step) % 1 and not is_fractional(self.kind)):
+        if (
+            not sound
+            or not 0 < float(self.column.step) < np.inf
+            or (float(self.column.step) % 1 and not is_fractional(self.kind))
+        ):
             raise SpecError(
                 f"the column {self.column.name!r} needs a step that fits its type, "
                 "and draws written [low, high, weight], with low at most high and a weight above 0."
