@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from synthspec.jit import helper, kernel
+from synthspec.jit import helper, in_threads, kernel
 from synthspec.mining.index import (
     Bits,
     Index,
@@ -20,6 +20,8 @@ from synthspec.mining.index import (
 )
 from synthspec.transactions import Counts, Items, Itemsets
 
+_BLOCK_CELLS = 1 << 20
+
 
 class _Queries(NamedTuple):
     """Itemsets as ranks. Those with one root are chained: from `first[root]` through `following`, to -1."""
@@ -32,6 +34,20 @@ class _Queries(NamedTuple):
 
 def supports(rows: Itemsets, itemsets: Itemsets) -> Counts:
     """For each itemset, the number of rows that contain it."""
+    # Supports add up over blocks of rows, and a block's index stays in the processor's cache.
+    blocks = len(rows.items) // max(_BLOCK_CELLS, 2 * len(itemsets.items))
+    if blocks < 2:
+        return _supports(rows, itemsets)
+    cuts = np.linspace(0, len(rows), blocks + 1).astype(int).tolist()
+
+    def in_block(first: int, end: int) -> Counts:
+        starts = rows.starts[first : end + 1]
+        return _supports(Itemsets(starts - starts[0], rows.items[starts[0] : starts[-1]]), itemsets)
+
+    return np.sum(in_threads(in_block, cuts[:-1], cuts[1:]), axis=0)
+
+
+def _supports(rows: Itemsets, itemsets: Itemsets) -> Counts:
     found = np.full(len(itemsets), len(rows), np.int64)
     if not len(itemsets.items):
         return found
@@ -62,9 +78,9 @@ def _count(index: Index, queries: _Queries, together: Counts, slots: Places, bit
             following[query] = first[root]
             first[root] = query
     for root in range(len(first)):
+        admit(index, root)
         if first[root] >= 0:
             _count_root(index, queries, root, together, slots, bits, found)
-        admit(index, root)
 
 
 @helper

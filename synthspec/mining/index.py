@@ -20,7 +20,7 @@ Bits = NDArray[np.uint64]
 class Index(NamedTuple):
     """Rank r is in the rows `rows[starts[r]:starts[r + 1]]`. Row t holds the ranks `cells[spans[t, 0]:spans[t, 1]]`.
 
-    The rows begin empty and `admit` adds one rank at a time, so a root sees only the items commoner than itself.
+    The rows begin empty and `admit` adds one rank at a time, so a root sees no item rarer than itself.
     """
 
     starts: Counts

@@ -143,5 +143,5 @@ def _refuse_over(limit: int, count: int, size: int) -> None:
     if count > limit:
         raise Explosion(
             f"The constrained itemsets have too many subsets and border itemsets to list (over {limit:,}). "
-            f"Set max_itemset_size: {min(size - 1, 2)}, or leave infrequent itemsets free with constraints=ifm."
+            f"Set max_itemset_size: {min(size - 1, 2)}, or pin fewer or shorter itemsets."
         )

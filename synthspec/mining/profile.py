@@ -9,6 +9,7 @@ from synthspec.mining.limits import MOST, Limits
 from synthspec.mining.thresholds import Cost, frequent_walk, ladder
 from synthspec.mining.walk import ANY, SIZE, SUPPORT, Found
 from synthspec.null_model import Independent
+from synthspec.progress import Progress
 from synthspec.transactions import Counts, Floats, Transactions
 
 # The ladder ends here, far past what a run can solve, so that the survey takes seconds.
@@ -57,7 +58,9 @@ def profile(rows: Transactions, max_size: int | None, floor: int, also: int | No
         supports.setdefault(also, str(also))
     attempt, chance = frequent_walk(rows, counts), Independent.like(rows)
     rungs, too_low, lowest = [], None, None
+    progress = Progress("Profiling")
     for threshold, written in sorted(supports.items(), reverse=True):
+        progress.update(f"support {written}")
         if (found := attempt(threshold, max_size, LIMITS)) is None:
             too_low = written
             break

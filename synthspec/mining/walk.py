@@ -181,6 +181,7 @@ def _walk(
     for root in range(first, len(hashes)):
         if totals[TRIED] + index.starts[root] > pause or len(known) < _SPARSENESS * (totals[KNOWN] + len(hashes)):
             return root
+        admit(index, root)
         # Few partners are counted from their bitsets, which saves a second pass over the rows.
         few = root < _FEW_PARTNERS
         words = 0
@@ -201,6 +202,7 @@ def _walk(
                 if node >= 0:
                     used += 1
                     slots[rank], members[used] = used, node
+        together[root] = 0
         totals[TRIED] += root
         if used > 1:
             if not few:
@@ -209,7 +211,6 @@ def _walk(
             _descend(hashes[root], words, goal, limits, nodes, totals, known, hashes, members, stack, bits)
         if not _within(totals, limits):
             return -1
-        admit(index, root)
     return len(hashes)
 
 

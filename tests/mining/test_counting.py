@@ -3,7 +3,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from synthspec.mining import supports
+from synthspec.mining import counting, supports
 from synthspec.transactions import Itemsets
 from tests.mining.oracles import all_supports, awkward
 
@@ -13,6 +13,14 @@ def test_any_selection_of_itemsets_matches_brute_force(seed):
     rows, _, _ = awkward(seed)
     truth = list(all_supports(rows).items())
     chosen = [truth[k] for k in np.random.default_rng(seed).integers(len(truth), size=[1, 4, 300][seed % 3])]
+    assert supports(rows, Itemsets.of(itemset for itemset, _ in chosen)).tolist() == [n for _, n in chosen]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_blocks_of_rows_add_up(monkeypatch, seed):
+    monkeypatch.setattr(counting, "_BLOCK_CELLS", 1)
+    rows, _, _ = awkward(seed)
+    chosen = [((), len(rows)), *list(all_supports(rows).items())[::40]]
     assert supports(rows, Itemsets.of(itemset for itemset, _ in chosen)).tolist() == [n for _, n in chosen]
 
 

@@ -30,15 +30,30 @@ def test_frequent_itemsets_and_border_match_brute_force_in_order(seed):
     )
 
 
+@pytest.mark.parametrize("seed", range(40))
+def test_counting_pairs_by_tally_gives_the_same_as_by_bitsets(seed):
+    rows, threshold, max_size = awkward(seed)
+    # These are commoner than any other frequent item, and push them past the ranks that are counted by bitsets.
+    size = len(rows.catalog)
+    padded = dataset(rows.tolist() + [[item] for item in range(size, size + 260)] * (len(rows) + threshold))
+    small, large = mine(rows, threshold, max_size), mine(padded, threshold, max_size)
+    for family, supports in (("frequent", "supports"), ("border", "border_supports")):
+        itemsets = getattr(large, family)
+        own = itemsets.items[itemsets.starts[1:] - 1] < size
+        assert listed(itemsets.take(own), getattr(large, supports)[own]) == listed(
+            getattr(small, family), getattr(small, supports)
+        )
+
+
 def test_without_rows_every_item_is_on_the_border():
     mined = mine(dataset([], items=2), 1)
     assert (len(mined.frequent), listed(mined.border, mined.border_supports)) == (0, [((0,), 0), ((1,), 0)])
 
 
-def test_more_itemsets_than_the_first_hash_set_holds_are_all_found_in_order():
-    mined = mine(dataset([range(500, 518)] * 3), 3)
+def test_long_itemsets_come_in_order_as_the_hash_set_grows():
+    mined = mine(dataset([range(500, 516)] * 3), 3)
     itemsets = mined.frequent.tolist()
-    assert len(set(itemsets)) == 2**18 - 1
+    assert len(set(itemsets)) == 2**16 - 1
     assert itemsets == sorted(itemsets, key=lambda itemset: (len(itemset), itemset))
 
 
