@@ -42,9 +42,14 @@ def validate(spec: SpecLike, path: str | PathLike[str], overrides: Overrides = (
     return validate_file(load(spec, overrides, has_data=source is not None), Path(path), source)[0]
 
 
-def __getattr__(name: str) -> str:
-    if name != "__version__":
-        raise AttributeError(f"module 'synthspec' has no attribute {name!r}")
-    from importlib.metadata import version
+if TYPE_CHECKING:
+    __version__: str
+else:
 
-    return version("synthspec")
+    def __getattr__(name: str) -> str:
+        """Reading the package's metadata is slow, so the version is looked up when it is asked for."""
+        if name != "__version__":
+            raise AttributeError(f"module 'synthspec' has no attribute {name!r}")
+        from importlib.metadata import version
+
+        return version("synthspec")

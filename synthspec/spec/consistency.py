@@ -14,14 +14,15 @@ def check_consistency(spec: Spec, has_data: bool) -> None:
 
 
 def _check_without_source(spec: Spec) -> None:
-    if spec.backend in get_args(Sourceless) or spec.model.load is not None:
+    sampler = spec.ifm.start if spec.backend == "ifm" else spec.backend
+    if sampler in get_args(Sourceless):
         return
-    if spec.backend in get_args(Learned):
-        raise SpecError(f"`backend: {spec.backend}` learns from data. Set `source.path`, or `model.load`.")
-    if not (spec.catalog or spec.constraints.itemsets or spec.ifm.start in get_args(Sourceless)):
+    if sampler in get_args(Learned) or spec.model.load:
+        raise SpecError("a model that learns from data needs that data, also when it is loaded. Set `source.path`.")
+    if not (spec.catalog or spec.constraints.itemsets):
         raise SpecError(
             "the spec has nothing to generate from. Set `source.path`; or `rows`, `catalog` and "
             f"`constraints.itemsets`; or a backend that needs no source: {', '.join(get_args(Sourceless))}."
         )
-    if spec.rows is None and spec.ifm.start not in get_args(Sourceless):
+    if spec.rows is None:
         raise SpecError("a spec with no source must say how many `rows` to generate")

@@ -1,7 +1,7 @@
 """What the schema says about a key, for the steps that come before validation."""
 
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
@@ -28,7 +28,6 @@ class Shape:
     types: tuple[Any, ...]
 
     @staticmethod
-    @cache
     def of(annotation: Any) -> "Shape":
         if get_origin(annotation) is Annotated:
             return Shape.of(get_args(annotation)[0])

@@ -55,7 +55,9 @@ class Draft:
     def merged(self, changes: Changes) -> Tree:
         """Every key that some layer sets, and no other, so that the typed spec knows which were left alone."""
         above = [*self._variant(changes), changes]
-        layers = [*self.stack.layers, *(layer for one in above for layer in (*one.presets, one))]
+        layers = list(self.stack.layers)
+        for one in above:
+            layers += [*one.presets, one]
         # As in Hydra, choosing a preset drops the one chosen before it in the same group.
         chosen = {layer.group: layer for layer in layers if isinstance(layer, Preset)}
         layers = [layer for layer in layers if not isinstance(layer, Preset) or chosen[layer.group] is layer]

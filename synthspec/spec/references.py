@@ -59,7 +59,7 @@ def _substitute(text: str, tree: Tree) -> str:
 
 def _look_up(dotted: str, tree: Tree) -> str:
     value: Any = tree
-    default: Any = Spec.model_construct().model_dump(mode="json", by_alias=True)
+    default: Any = Spec().model_dump(mode="json", by_alias=True)
     for key in dotted.split("."):
         default = default.get(key) if isinstance(default, dict) else None
         value = value.get(key, default) if isinstance(value, dict) else default

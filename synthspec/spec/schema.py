@@ -31,6 +31,11 @@ Format = Literal["parquet", "csv", "fimi", "jsonl", "long", "onehot"]
 MAX_ROWS = 10**12
 
 
+def _section(alias: str | None = None) -> Any:
+    """A section that may be left out. Calling its class for the default would build a second validator each run."""
+    return Field(default_factory=dict, validate_default=True, alias=alias)
+
+
 class Pin(Section):
     items: tuple[str, ...]
     """The itemset. A table's items are named `column=value`."""
@@ -85,7 +90,7 @@ class Constraints(Section):
     """Itemsets that no row may contain."""
     itemsets: tuple[Pin, ...] = ()
     """Pins: itemsets with the support, or range of supports, that they must have."""
-    length: Length = Field(default_factory=Length)
+    length: Length = _section()
 
     @field_validator("suppress", mode="before")
     @classmethod
@@ -145,7 +150,7 @@ class Output(Section):
 
 
 class Spec(Section):
-    source: SourceOptions = Field(default_factory=SourceOptions)
+    source: SourceOptions = _section()
     catalog: tuple[str, ...] | dict[str, NonNegativeInt] | None = None
     """The item names when there is no source, optionally each with its relative frequency."""
     lengths: dict[int, NonNegativeInt] | None = None
@@ -162,25 +167,25 @@ class Spec(Section):
     """Constrain itemsets up to this size only. By default there is no limit, or 3 for a table."""
     device: str = "auto"
     """Where neural backends train: auto, cpu, cuda or mps."""
-    constraints: Constraints = Field(default_factory=Constraints)
-    ifm: IfmOptions = Field(default_factory=IfmOptions)
-    poisson: PoissonOptions = Field(default_factory=PoissonOptions)
-    mixture: MixtureOptions = Field(default_factory=MixtureOptions)
-    vae: VaeOptions = Field(default_factory=VaeOptions)
-    gan: GanOptions = Field(default_factory=GanOptions)
-    autoregressive: AutoregressiveOptions = Field(default_factory=AutoregressiveOptions)
-    quest: QuestOptions = Field(default_factory=QuestOptions)
-    uniform: UniformOptions = Field(default_factory=UniformOptions)
-    paired: PairedOptions = Field(default_factory=PairedOptions)
-    patterns: PatternsOptions = Field(default_factory=PatternsOptions)
-    model: ModelOptions = Field(default_factory=ModelOptions)
-    privacy: Privacy = Field(default_factory=Privacy)
+    constraints: Constraints = _section()
+    ifm: IfmOptions = _section()
+    poisson: PoissonOptions = _section()
+    mixture: MixtureOptions = _section()
+    vae: VaeOptions = _section()
+    gan: GanOptions = _section()
+    autoregressive: AutoregressiveOptions = _section()
+    quest: QuestOptions = _section()
+    uniform: UniformOptions = _section()
+    paired: PairedOptions = _section()
+    patterns: PatternsOptions = _section()
+    model: ModelOptions = _section()
+    privacy: Privacy = _section()
     # `validate` is taken by a method of pydantic's BaseModel.
-    gates: Gates = Field(default_factory=Gates, alias="validate")
+    gates: Gates = _section(alias="validate")
     score: tuple[str, ...] = ("frequency_accuracy", "overall_accuracy", "discrepancy")
     """The figures whose shortfalls add up to a sweep job's score, which the Optuna sweeper minimises."""
-    shards: Shards = Field(default_factory=Shards)
-    output: Output = Field(default_factory=Output)
+    shards: Shards = _section()
+    output: Output = _section()
 
     def writing_to(self, folder: Path) -> "Spec":
         return self.model_copy(update={"output": self.output.model_copy(update={"dir": folder})})

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
+from urllib.parse import quote
 
 from synthspec.errors import SpecError
 from synthspec.spec import overrides
@@ -26,8 +27,8 @@ class Axis:
 
     @property
     def name(self) -> str:
-        """The key as Hydra knows it. It is flat, as `constraints` and `constraints.tolerance` may both be swept."""
-        return self.key.replace(".", "-")
+        """The key as Hydra knows it. It is flat and names no preset group, so that Hydra just passes it on."""
+        return "swept-" + quote(self.key).replace(".", "-").replace("%", "_").replace("/", "_")
 
     @property
     def argument(self) -> str:

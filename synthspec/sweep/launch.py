@@ -10,7 +10,6 @@ from typing import Any
 from hydra.core.config_store import ConfigStore
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import RangeSweep
 from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 
@@ -84,11 +83,12 @@ def _size(axis: Axis) -> float:
         override = OverridesParser.create().parse_override(axis.argument)
     except (HydraException, RecursionError):
         raise SpecError(f"cannot read {axis.key}={axis.expression}. Write range(0,5) or interval(0.1,0.5).") from None
-    values = override.value()
-    if isinstance(values, RangeSweep):
-        if not values.step or (values.stop - values.start) / values.step <= 0:
+    values: Any = override.value()
+    if override.is_range_sweep():
+        size = math.ceil((values.stop - values.start) / values.step) if values.step else 0
+        if size <= 0:
             raise SpecError(f"{axis.key}={axis.expression} has no values")
-        return math.ceil((values.stop - values.start) / values.step)
+        return size
     return math.inf if override.is_interval_sweep() else len(getattr(values, "list", [values]))
 
 

@@ -1,0 +1,149 @@
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+import synthspec
+from synthspec import pipeline, source
+
+TOY = Path(__file__).parents[2] / "specs" / "toy.yaml"
+
+
+def column(rows, name):
+    return [row[name] for row in rows]
+
+
+@pytest.fixture
+def runs(monkeypatch):
+    """The seed of each job that really ran."""
+    seeds, run = [], pipeline.run
+    monkeypatch.setattr(pipeline, "run", lambda spec, **rest: seeds.append(spec.seed) or run(spec, **rest))
+    return seeds
+
+
+def test_a_grid_gives_the_rows_of_separate_runs(sweep, tmp_path, capsys):
+    status, rows = sweep("-m", "support=25%,300", "seed=0,1")
+    assert status == 0
+    assert [(row["job"], row["support"], row["seed"]) for row in rows] == [
+        (0, "25%", 0),
+        (1, "25%", 1),
+        (2, "300", 0),
+        (3, "300", 1),
+    ]
+    page = (tmp_path / "out/summary.html").read_text("utf-8")
+    for row in rows:
+        _, alone = synthspec.generate(TOY, {"support": row["support"], "seed": row["seed"]})
+        written = json.loads((tmp_path / f"out/{row['job']}/report.json").read_bytes())
+        assert row["digest"] == written["digest"] == alone.digest
+        assert row["discrepancy"] == alone.figures["discrepancy"].value
+        assert f'href="{row["job"]}/report.html"' in page
+    assert "4 of 4 jobs passed" in capsys.readouterr().out
+
+
+def test_jobs_share_the_reading_of_the_source(sweep, monkeypatch):
+    loads, load = [], source.load
+    monkeypatch.setattr(source, "load", lambda *given, **named: loads.append(1) or load(*given, **named))
+    assert sweep("-m", "constraints=ifm,ifm_i", "support=250,300")[0] == 0
+    assert len(loads) == 1
+
+
+def test_a_failed_job_stops_no_other_and_sets_the_exit_status(sweep, tmp_path, capsys):
+    status, rows = sweep("-m", "support=0,250")
+    assert (status, column(rows, "status"), column(rows, "exit_status")) == (2, ["failed", "exact"], [2, 0])
+    assert "error in job 0: `support`" in capsys.readouterr().err
+    assert not (tmp_path / "out/0").exists()
+
+
+def test_a_bug_in_one_job_stops_no_other(sweep, monkeypatch):
+    run = pipeline.run
+    monkeypatch.setattr(pipeline, "run", lambda spec, **rest: 1 / spec.seed and run(spec, **rest))
+    status, rows = sweep("-m", "seed=0,1")
+    assert (status, column(rows, "passed")) == (2, [False, True])
+    assert "ZeroDivisionError" in rows[0]["message"]
+
+
+def test_variants_fill_table_5_and_a_missed_promise_is_exit_1(sweep, tmp_path):
+    status, rows = sweep("-m", "variant=glob(ifm_di_5*)")
+    assert (status, column(rows, "variant")) == (1, ["ifm_di_5", "ifm_di_5_suppressed"])
+    assert column(rows, "violation") == [0, 179]
+    assert rows[1]["score"] > 1 > rows[0]["score"]
+    page = (tmp_path / "out/summary.html").read_text("utf-8")
+    for label, name in [("Transactions", "transaction_discrepancy"), ("Items and item pairs", "discrepancy")]:
+        cells = re.search(f">{label}</th>(.*?)</tr>", page, re.DOTALL)[1]
+        assert re.findall(r"[\d.]+%", cells) == [f"{value:.2%}" for value in column(rows, name)]
+
+
+def test_a_bare_multirun_runs_every_variant(sweep, tmp_path):
+    spec = tmp_path / "spec.yaml"
+    spec.write_text("catalog: [a, b]\nvariants: {few: {rows: 3}, '<b>, more': {rows: 5}}")
+    status, rows = sweep("-m", spec=spec)
+    assert (status, column(rows, "variant"), column(rows, "rows")) == (0, ["few", "<b>, more"], [3, 5])
+    assert "<b>, more" not in (tmp_path / "out/summary.html").read_text("utf-8")
+
+
+def test_a_grid_in_the_spec_runs_without_the_flag_and_yields_to_the_command_line(sweep, toy_with):
+    params = "      seed: range(0,2)\n      support: [25%, 30%]\n      rows: 500,600\n"
+    status, rows = sweep("rows=1000", spec=toy_with(f"hydra:\n  mode: MULTIRUN\n  sweeper:\n    params:\n{params}"))
+    assert (status, column(rows, "seed"), column(rows, "support")) == (0, [0, 0, 1, 1], ["25%", "30%"] * 2)
+    assert set(column(rows, "rows")) == {1000}
+
+
+def test_values_that_hydra_would_refuse_can_be_swept(sweep, tmp_path):
+    _, rows = sweep("-m", "constraints.suppress=<t4,t6>,[[i2]]", folder="é (1) ${x}")
+    assert column(rows, "constraints.suppress") == ["<t4,t6>", "[[i2]]"]
+    assert "suppress: [t4, t6]" in (tmp_path / "é (1) ${x}/0/spec.yaml").read_text("utf-8")
+
+
+def test_an_interrupted_sweep_resumes(sweep, tmp_path, monkeypatch, runs, capsys):
+    run = pipeline.run
+
+    def interrupt_the_last(spec, **rest):
+        if spec.seed == 2:
+            raise KeyboardInterrupt
+        return run(spec, **rest)
+
+    monkeypatch.setattr(pipeline, "run", interrupt_the_last)
+    assert sweep("-m", "seed=0,1,2") == (130, None)
+    assert f"output.dir={tmp_path / 'out'}" in capsys.readouterr().err
+    monkeypatch.setattr(pipeline, "run", run)
+    status, rows = sweep("-m", "seed=0,1,2")
+    assert (status, column(rows, "seed"), runs) == (0, [0, 1, 2], [0, 1, 2])
+
+
+def test_a_job_runs_again_when_its_settings_source_or_files_change(sweep, tmp_path, runs):
+    data = tmp_path / "toy.csv"
+    data.write_text((TOY.parent / "data/toy.csv").read_text())
+    arguments = ("-m", f"source.path={data}")
+    sweep(*arguments, "seed=0,1,2")
+    (tmp_path / "out/0/data.parquet").unlink()
+    assert column(sweep(*arguments, "seed=0,5")[1], "seed") == [0, 5]
+    data.write_text(data.read_text().replace("210", "211"))
+    sweep(*arguments, "seed=0,5")
+    assert runs == [0, 1, 2, 0, 5, 0, 5]
+
+
+def test_someone_elses_summary_is_left_alone(sweep, tmp_path):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/summary.html").write_text("mine")
+    assert sweep("-m", "seed=0,1") == (2, None)
+    assert (tmp_path / "out/summary.html").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("argument", "expected"),
+    [
+        ("sede=0,1", "Did you mean 'seed'?"),
+        ("seed=range(0,1000000000)", "the limit is 10,000"),
+        ("seed=range(5,0)", "has no values"),
+        ("seed=range(a)", "cannot read"),
+        ("seed=interval(0,9)", "hydra/sweeper=optuna"),
+        ("variant=glob(x*)", "matches no variant"),
+        ("hydra/launcher=jobib", "Did you mean 'joblib'?"),
+        ("hydra.launcher.n_jobs=2", "hydra.launcher.n_jobs"),
+    ],
+)
+def test_a_bad_sweep_is_refused_before_any_job(sweep, tmp_path, capsys, argument, expected):
+    assert sweep("-m", argument) == (2, None)
+    assert expected in capsys.readouterr().err
+    assert not (tmp_path / "out").exists()
