@@ -4,7 +4,8 @@ import functools
 import hashlib
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -18,6 +19,7 @@ from platformdirs import user_cache_path
 from synthspec.progress import note
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Result = TypeVar("Result")
 RandomState = NDArray[np.uint64]
 
 
@@ -50,7 +52,7 @@ def _compiled(function: Function, **options: Any) -> Function:
 
 
 def kernel(function: Function) -> Function:
-    """Compile a function that Python calls. It is cached on disk and releases the GIL, so threads run it in parallel."""
+    """Compile a function that Python calls. It is cached on disk and releases the GIL."""
     return _compiled(function)
 
 
@@ -65,6 +67,17 @@ def helper(function: Function) -> Function:
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def in_threads(function: Callable[..., Result], *arguments: Sequence[Any]) -> list[Result]:
+    """`map` on every core. The caller splits the work, in a way that must not depend on the number of cores."""
+    if len(arguments[0]) < 2:
+        return list(map(function, *arguments))
+    pool = ThreadPoolExecutor(cores())
+    try:
+        return list(pool.map(function, *arguments))
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 class _CompileNotice(event.Listener):

@@ -110,11 +110,20 @@ class Itemsets:
 
     def find(self, wanted: "Itemsets") -> Counts:
         """Where each of `wanted` stands in this sequence, or -1."""
+        return self.locate(wanted.hashes)
+
+    def locate(self, hashes: Hashes) -> Counts:
+        """Where the itemset with each hash stands in this sequence, or -1."""
         if not len(self):
-            return np.full(len(wanted), -1)
+            return np.full(hashes.shape, -1)
+        order, ordered = self._by_hash
+        places = np.minimum(np.searchsorted(ordered, hashes), len(self) - 1)
+        return np.where(ordered[places] == hashes, order[places], -1)
+
+    @cached_property
+    def _by_hash(self) -> tuple[Counts, Hashes]:
         order = np.argsort(self.hashes, kind="stable")
-        places = order[np.minimum(np.searchsorted(self.hashes[order], wanted.hashes), len(self) - 1)]
-        return np.where(self.hashes[places] == wanted.hashes, places, -1)
+        return order, self.hashes[order]
 
     def tolist(self) -> list[tuple[int, ...]]:
         items = self.items.tolist()

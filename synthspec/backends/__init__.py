@@ -1,0 +1,55 @@
+"""The backends. A sampling backend is one module with a `fit`; `ifm` starts from one and makes the supports exact."""
+
+from importlib import import_module
+from types import ModuleType
+from typing import get_args
+
+import numpy as np
+
+from synthspec.backends.enforce import enforce
+from synthspec.backends.model import Model, Trace
+from synthspec.constraints.instance import Instance
+from synthspec.errors import SpecError
+from synthspec.spec.schema import Sourceless, Spec
+from synthspec.transactions import Itemsets, Transactions
+
+NEURAL = ("vae", "gan", "autoregressive")
+
+
+def sampler_name(spec: Spec) -> str | None:
+    """The model that a spec draws rows from; None for `ifm.start=empty`."""
+    if spec.backend != "ifm":
+        return spec.backend
+    return {"auto": "trees", "empty": None}.get(spec.ifm.start, spec.ifm.start)
+
+
+def module_of(name: str) -> ModuleType:
+    folder = "neural." if name in NEURAL else "sourceless." if name in get_args(Sourceless) else ""
+    return import_module(f"{__name__}.{folder}{name}")
+
+
+def fit(name: str, source: Transactions, spec: Spec) -> Model:
+    """Fit a model or load it, and save it, as the spec's `model` section says."""
+    load, save = spec.model.load, spec.model.save
+    if not (load or save):
+        return module_of(name).fit(source, spec)
+    if name in get_args(Sourceless):
+        raise SpecError(f"The {name} backend learns nothing, so it has no model to save or load.")
+    from synthspec.backends import saved
+
+    if save:
+        saved.check_destination(save)
+    model = saved.load(name, source, spec, load) if load else module_of(name).fit(source, spec)
+    if save:
+        saved.save(model, name, source, save)
+    return model
+
+
+def solve(spec: Spec, instance: Instance, model: Model | None, rng: np.random.Generator) -> tuple[Itemsets, Trace]:
+    """The rows of an instance, in no particular order. They meet the hard rules whatever the backend."""
+    if spec.backend == "ifm":
+        from synthspec.backends import ifm
+
+        return ifm.solve(instance, model, spec.ifm, rng)
+    assert model is not None
+    return enforce(model.sample(instance.rules.rows, rng), instance.rules, model, rng), model.trace

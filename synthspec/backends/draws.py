@@ -1,0 +1,29 @@
+"""Random draws that keep proportions as exactly as whole numbers can."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from synthspec.transactions import Counts
+
+
+def in_proportion(weights: NDArray, count: int, rng: np.random.Generator) -> Counts:
+    """`count` indices in random order; index k comes the floor or the ceiling of its share of the times."""
+    if not count:
+        return np.zeros(0, np.int64)
+    edges = np.cumsum(weights, dtype=float)
+    points = (np.arange(count) + rng.random()) * (edges[-1] / count)
+    drawn = np.searchsorted(edges, np.minimum(points, np.nextafter(edges[-1], 0)), side="right")
+    rng.shuffle(drawn)
+    return drawn
+
+
+def rank_among_equals(keys: NDArray) -> Counts:
+    """For each key, how many equal keys come before it."""
+    order = np.argsort(keys, kind="stable")
+    ordered = keys[order]
+    places = np.arange(len(keys))
+    is_first = np.ones(len(keys), bool)
+    is_first[1:] = ordered[1:] != ordered[:-1]
+    ranks = np.empty(len(keys), np.int64)
+    ranks[order] = places - np.maximum.accumulate(places * is_first)
+    return ranks

@@ -1,0 +1,47 @@
+"""Find the table behind baskets of one fixed length, as when a categorical table was saved as item lists."""
+
+import numpy as np
+
+from synthspec.transactions import Catalog, Items, Itemsets
+
+MOST_ITEMS = 1_000
+MOST_GUESSES = 5_000
+ROWS_A_BLOCK = 10_000
+
+
+def implied_columns(rows: Itemsets, catalog: Catalog) -> Items:
+    """`catalog.column`, or else a split of the items such that every row has exactly one of each part, if one shows.
+
+    That is a colouring, in as many colours as a row has items, of the graph of items that occur together.
+    """
+    length = int(rows.lengths.max(initial=0))
+    if catalog.columns or length < 2 or len(catalog) > MOST_ITEMS or (rows.lengths != length).any():
+        return catalog.column
+    together = np.zeros((len(catalog), len(catalog)), bool)
+    table = rows.items.reshape(-1, length)
+    for start in range(0, len(table), ROWS_A_BLOCK):
+        block = table[start : start + ROWS_A_BLOCK]
+        present = np.zeros((len(block), len(catalog)), np.float32)
+        np.put_along_axis(present, block, 1, axis=1)
+        together |= present.T @ present > 0
+    counts = rows.item_counts(len(catalog))
+
+    column = np.full(len(catalog), -1, np.int32)
+    column[table[0]] = np.arange(length)
+    clashes = together[:, table[0]].astype(np.int32)
+    choices: list[tuple[int, list[int]]] = []
+    for _ in range(MOST_GUESSES):
+        waiting = np.flatnonzero((column < 0) & (counts > 0))
+        if not len(waiting):
+            return column
+        item = waiting[np.lexsort((-counts[waiting], (clashes[waiting] == 0).sum(axis=1)))[0]]
+        choices.append((item, np.flatnonzero(clashes[item] == 0).tolist()))
+        while not choices[-1][1]:
+            column[choices.pop()[0]] = -1
+            if not choices:
+                return catalog.column
+            clashes[:, column[choices[-1][0]]] -= together[choices[-1][0]]
+        item, colours = choices[-1]
+        column[item] = colours.pop()
+        clashes[:, column[item]] += together[item]
+    return catalog.column

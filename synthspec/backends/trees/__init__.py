@@ -1,0 +1,132 @@
+"""The default start: items are drawn one after another, each from a small decision tree over those before it.
+
+A row begins with a length from the source's histogram, and so with that many open slots. Each item then takes a slot
+in a share of the rows of each leaf, the more open slots the likelier. A single-valued column is one slot for its values alone.
+Items too rare for a tree fill what is left, by frequency.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from synthspec.backends.draws import in_proportion
+from synthspec.backends.implied_columns import implied_columns
+from synthspec.backends.model import Trace
+from synthspec.backends.trees.draw import draw_items
+from synthspec.backends.trees.forest import Forest, length_features
+from synthspec.backends.trees.grow import grow_forest
+from synthspec.constraints.instance import Instance
+from synthspec.jit import in_threads
+from synthspec.source import Source
+from synthspec.spec.schema import Spec
+from synthspec.transactions import Counts, Floats, Items, Itemsets, Transactions
+
+LEAST_TREE_SUPPORT = 10
+MOST_FREE_TREES = 2_000
+MOST_TRAINING_ROWS = 200_000
+ROWS_A_BLOCK = 50_000
+USUAL_LENGTH = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Trees:
+    order: Items
+    """The items that have a tree, in the order in which they are drawn."""
+    column: Items
+    support: Floats
+    leaf_starts: Counts
+    splits: Items
+    laws: Floats
+    item_weights: Floats
+    length_weights: Floats
+    """By the number of free items in a row."""
+
+    @property
+    def trace(self) -> Trace:
+        return Trace()
+
+    def sample(self, rows: int, rng: np.random.Generator) -> Itemsets:
+        blocks = np.array_split(in_proportion(self.length_weights, rows, rng), -(-rows // ROWS_A_BLOCK) or 1)
+        return Itemsets.concat(in_threads(self._sample_block, blocks, rng.spawn(len(blocks))))
+
+    def _sample_block(self, lengths: Counts, rng: np.random.Generator) -> Itemsets:
+        rows = len(lengths)
+        forest = Forest(self.column[self.order], self.support, self.leaf_starts, self.splits, self.laws)
+        holders, open_slots = draw_items(forest, lengths, rng)
+        drawn = Itemsets.from_cells(holders.items, self.order[holders.owners], rows)
+
+        weights = self.item_weights * (self.column < 0)
+        tail = weights.copy()
+        tail[self.order] = 0
+        tail *= (
+            rows * np.average(np.arange(len(self.length_weights)), weights=self.length_weights) / (weights.sum() or 1)
+        )
+        # Slots beyond the tail's due go to common items, and so do those that an item drawn twice left open.
+        surplus = max(open_slots.sum() - tail.sum(), 0)
+        chances = tail + weights * (surplus / (weights.sum() or 1))
+        wanted = drawn.lengths + open_slots
+        for _ in range(4):
+            takers = np.repeat(np.arange(rows), wanted - drawn.lengths)
+            if not len(takers):
+                break
+            items = np.concatenate([drawn.items, in_proportion(chances, len(takers), rng)])
+            drawn = Itemsets.from_cells(np.concatenate([drawn.owners, takers]), items, rows)
+            chances = np.sqrt(weights)
+        return drawn
+
+
+def fit(source: Transactions, spec: Spec) -> Trees:
+    column = implied_columns(source, source.catalog)
+    counts = source.item_counts(len(source.catalog))
+    lengths = source.sum_over_items(column < 0)
+    order = _drawing_order(counts, column)
+    training = np.arange(len(source))
+    if len(source) > MOST_TRAINING_ROWS:
+        training = np.random.default_rng(0).choice(training, MOST_TRAINING_ROWS, replace=False)
+    rows, marks = source.take(training), length_features(lengths[training])
+    feature = np.full(len(counts), -1)
+    feature[order] = len(marks) + np.arange(len(order))
+    rows = rows.keep_items(feature >= 0)
+    features = Itemsets.from_cells(
+        np.concatenate([marks.items, rows.owners]), np.concatenate([marks.owners, feature[rows.items]]), len(rows)
+    )
+    forest = grow_forest(features, column[order], lengths[training])
+    return Trees(order, column, *forest[1:], counts.astype(float), np.bincount(lengths).astype(float))
+
+
+def without_source(source: Source, instance: Instance) -> Trees:
+    """Independent items, by the frequencies and lengths that a spec gives in place of a source, or that its pins suggest."""
+    column = source.rows.catalog.column
+    if source.item_weights is not None:
+        weights = source.item_weights + 1e-9
+    else:
+        pins, rows = instance.itemsets, instance.rules.rows
+        usual = rows * min(0.3, USUAL_LENGTH / len(column))
+        weights = np.zeros(len(column))
+        np.maximum.at(weights, pins.items, instance.low[pins.owners])
+        weights[weights == 0] = usual if instance.border_cap is None else min(usual, instance.border_cap / 2 + 1e-9)
+    if source.length_weights is not None:
+        lengths = source.length_weights[source.rows.catalog.columns :]
+    else:
+        free = int((column < 0).sum())
+        mean = (
+            min(weights[column < 0].sum() / instance.rules.rows, free) if source.item_weights is None else USUAL_LENGTH
+        )
+        drawn = 1 + np.random.default_rng(0).poisson(max(mean - 1, 0), 10_000)
+        lengths = np.bincount(np.minimum(drawn, free)).astype(float)
+    order = _drawing_order(weights * (column >= 0), column)
+    support = weights[order] / np.bincount(column[order], weights[order])[column[order]]
+    # A tree of one leaf needs only a share to start from: drawing scales it to the support.
+    before = np.cumsum(support) - support
+    laws = np.column_stack([np.minimum(support / (1 - (before + 1e-12) % 1), 1), np.ones(len(order))])
+    leaves = np.arange(len(order) + 1)
+    return Trees(order, column, support, leaves, np.zeros((len(order), 2), np.int32), laws, weights, lengths)
+
+
+def _drawing_order(counts: Counts | Floats, column: Items) -> Items:
+    """Column by column, the most lopsided first, then the free items; within each, the commonest first."""
+    by_count = np.argsort(-counts, kind="stable").astype(np.int32)
+    single = by_count[(column[by_count] >= 0) & (counts[by_count] > 0)]
+    _, first, place = np.unique(column[single], return_index=True, return_inverse=True)
+    free = by_count[(column[by_count] < 0) & (counts[by_count] >= LEAST_TREE_SUPPORT)]
+    return np.concatenate([single[np.argsort(first[place], kind="stable")], free[:MOST_FREE_TREES]])

@@ -1,0 +1,106 @@
+"""Draw rows from a forest. Each leaf gets its quota of hits, so a sample has little noise of its own."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from synthspec.backends.trees.forest import (
+    FEATURE,
+    LENGTH_CUTS,
+    MOST_LEAVES,
+    PARENT,
+    POWER,
+    SHARE,
+    Forest,
+    fill_chances,
+    length_features,
+)
+from synthspec.jit import RandomState, kernel, random_state, uniform
+from synthspec.transactions import Counts, Floats, Items, Itemsets
+
+
+class Sheet(NamedTuple):
+    starts: Counts
+    holders: Items
+    """For each feature so far, the rows that have it."""
+    slots: Items
+    leaves: NDArray[np.uint8]
+    waiting: Items
+    """(leaf, open slots): rows not yet passed."""
+    quotas: Items
+    chances: Floats
+
+
+def draw_items(forest: Forest, lengths: Counts, rng: np.random.Generator) -> tuple[Itemsets, Counts]:
+    """For each step the rows that drew its item, and for each row the free slots that are still open."""
+    marks, cuts, width = length_features(lengths), len(LENGTH_CUTS), int(lengths.max(initial=0)) + 2
+    room = int(lengths.sum()) + len(lengths) * (int(forest.column.max(initial=-1)) + 1)
+    sheet = Sheet(
+        np.concatenate([marks.starts, np.zeros(len(forest.column), np.int64)]),
+        np.concatenate([marks.items, np.empty(room, np.int32)]),
+        np.zeros(len(lengths), np.int32),
+        np.zeros(len(lengths), np.uint8),
+        np.zeros((MOST_LEAVES, width), np.int32),
+        np.zeros((MOST_LEAVES, width), np.int32),
+        np.zeros(width),
+    )
+    state = random_state(rng)
+    for step, column in enumerate(forest.column):
+        if step == 0 or forest.column[step - 1] != column:
+            sheet.slots[:] = lengths if column < 0 else 1
+        last_value = column >= 0 and (step + 1 == len(forest.column) or forest.column[step + 1] != column)
+        sheet.leaves.fill(0)
+        _draw_item(forest, sheet, step, bool(last_value), state)
+    starts = sheet.starts[cuts:]
+    open_slots = sheet.slots.astype(np.int64) if (forest.column < 0).any() else lengths
+    return Itemsets(starts - starts[0], sheet.holders[starts[0] : starts[-1]]), open_slots
+
+
+@kernel
+def _draw_item(forest: Forest, sheet: Sheet, step: int, certain: bool, state: RandomState) -> None:
+    first, count = forest.leaf_starts[step], forest.leaf_starts[step + 1] - forest.leaf_starts[step]
+    starts, holders, slots, leaves, waiting, quotas, chances = sheet
+    for leaf in range(1, count):
+        parent, feature = forest.splits[first + leaf, PARENT], forest.splits[first + leaf, FEATURE]
+        for place in range(starts[feature], starts[feature + 1]):
+            row = holders[place]
+            leaves[row] = leaf if leaves[row] == parent else leaves[row]
+    for row in range(len(slots)):
+        waiting[leaves[row], slots[row]] += 1
+
+    # All odds are scaled alike until the item has its support, so that errors do not build up from step to step.
+    scale = 1.0
+    for _ in range(4):
+        expected, spread = 0.0, 1e-9
+        for leaf in range(count):
+            share = forest.laws[first + leaf, SHARE]
+            share = scale * share / (1 - share + scale * share)
+            for open_slots in range(1, len(chances)):
+                expected += share * waiting[leaf, open_slots]
+                spread += share * (1 - share) * waiting[leaf, open_slots]
+        scale *= min(max(1 + (forest.support[step] * len(slots) - expected) / spread, 0.5), 2.0)
+
+    owed = uniform(state)
+    for leaf in range(count):
+        share = 1.0 if certain else forest.laws[first + leaf, SHARE]
+        rows = 0
+        for open_slots in range(1, len(chances)):
+            rows += waiting[leaf, open_slots]
+        hits = rows * (scale * share / (1 - share + scale * share))
+        fill_chances(waiting[leaf], hits, forest.laws[first + leaf, POWER], chances)
+        for open_slots in range(1, len(chances)):
+            owed += chances[open_slots] * waiting[leaf, open_slots]
+            quotas[leaf, open_slots] = int(owed)
+            owed -= int(owed)
+
+    end = starts[len(LENGTH_CUTS) + step]
+    for row in range(len(slots)):
+        leaf, open_slots = leaves[row], slots[row]
+        if quotas[leaf, open_slots] and uniform(state) * waiting[leaf, open_slots] < quotas[leaf, open_slots]:
+            quotas[leaf, open_slots] -= 1
+            slots[row] -= 1
+            holders[end] = row
+            end += 1
+        waiting[leaf, open_slots] -= 1
+    starts[len(LENGTH_CUTS) + step + 1] = end

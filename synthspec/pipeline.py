@@ -1,0 +1,162 @@
+"""The pipeline: spec -> source -> mining -> constraints -> backend -> validation -> output."""
+
+from collections.abc import Callable, Hashable
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+import numpy as np
+import pyarrow as pa
+
+from synthspec import backends, mining, validation
+from synthspec import source as sources
+from synthspec.backends import shards
+from synthspec.backends.model import Model, Trace
+from synthspec.constraints.instance import Instance
+from synthspec.constraints.resolve import resolve
+from synthspec.constraints.threshold import choose_threshold, itemset_size_limit
+from synthspec.errors import SpecError
+from synthspec.output import earlier, parquet
+from synthspec.output.folder import Staging
+from synthspec.output.write import write_reports
+from synthspec.source import Source
+from synthspec.spec.schema import Sourceless, Spec
+from synthspec.transactions import Itemsets
+
+Value = TypeVar("Value")
+Cache = dict[Any, Any]
+"""Work that runs can share, such as the jobs of a sweep."""
+
+CACHED_A_STAGE = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """All that is known before a row is generated."""
+
+    spec: Spec
+    source: Source
+    mined: mining.Mined | None
+    instance: Instance
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    report: validation.Report
+    folder: Path | None
+    tables: tuple[pa.Table, ...] = ()
+    """The data, unless it was written."""
+
+    @cached_property
+    def table(self) -> pa.Table:
+        return parquet.read(self.folder / earlier.DATA) if self.folder else pa.concat_tables(self.tables)
+
+
+def prepare(spec: Spec, data: Any = None, cache: Cache | None = None) -> Problem:
+    """Read, mine and resolve. `data` is a source in memory."""
+    if data is None and spec.source.path is None:
+        return _without_source(spec)
+    origin = (spec.source.model_dump_json(), spec.privacy.rare_items, id(data))
+    source = _shared(cache, "source", origin, lambda: sources.load(spec, data))
+    validation.refuse_unmeasurable(spec, source)
+    rows, size = spec.rows or len(source.rows), itemset_size_limit(spec, source)
+    threshold = choose_threshold(spec, source, rows)
+    mined = _shared(
+        cache, "mined", (source, threshold.source, size), lambda: mining.mine(source.rows, threshold.source, size)
+    )
+    return Problem(spec, source, mined, resolve(spec, source, mined, rows, threshold.output))
+
+
+def run(spec: Spec, data: Any = None, cache: Cache | None = None) -> Result:
+    """Generate and validate; write the outputs if `output.dir` is set."""
+    if spec.output.dir is None:
+        problem, tables = prepare(spec, data, cache), list[pa.Table]()
+        trace = _generate(problem, cache, lambda table, _: tables.append(table))
+        return Result(_validate(problem, list(map(problem.source.encode, tables)), trace), None, tuple(tables))
+
+    with Staging(spec.output.dir, spec) as staging:
+        problem = prepare(spec, data, cache)
+        trace = _generate_files(problem, cache, staging.path)
+        report = _validate(problem, parquet.Parts(staging.path / earlier.DATA, problem.source.encode), trace)
+        write_reports(staging.path, spec, report)
+    return Result(report, staging.folder)
+
+
+def _without_source(spec: Spec) -> Problem:
+    name, rows = backends.sampler_name(spec), spec.rows
+    if name in get_args(Sourceless):
+        module = backends.module_of(name)
+        source = sources.load(spec) if spec.catalog else sources.from_names(module.item_names(spec))
+        rows = rows or module.default_rows(spec)
+    elif spec.model.load or (spec.backend, spec.ifm.start) not in (("ifm", "auto"), ("ifm", "empty")):
+        raise SpecError(f"The {name} model needs the data that it learns from, also when loaded. Set source.path.")
+    else:
+        source = sources.load(spec)
+    if rows is None:
+        raise SpecError("A spec with no source must say how many `rows` to generate.")
+    validation.refuse_unmeasurable(spec, source)
+    threshold = None if spec.support == "auto" else spec.support.at_least(rows)
+    return Problem(spec, source, None, resolve(spec, source, None, rows, threshold))
+
+
+def _generate_files(problem: Problem, cache: Cache | None, folder: Path) -> Trace:
+    data = parquet.Writer(folder / earlier.DATA)
+    with ExitStack() as stack:
+        copies = []
+        for name in sorted(set(problem.spec.output.formats) - {"parquet"}):
+            from synthspec.output.formats import open_writer
+
+            copies.append(stack.enter_context(closing(open_writer(name, folder, problem.source))))
+
+        def write(table: pa.Table, rows: Itemsets) -> None:
+            data.write(table)
+            for copy in copies:
+                copy.write(table, rows)
+
+        trace = _generate(problem, cache, write)
+    for file_name, content in trace.files.items():
+        (folder / file_name).write_bytes(content)
+    return replace(trace, files={})
+
+
+def _generate(problem: Problem, cache: Cache | None, take: Callable[[pa.Table, Itemsets], None]) -> Trace:
+    """Hand each part of the output to `take`, in shuffled order and in the source's own shape."""
+    spec, source, written = problem.spec, problem.source, 0
+    rng = np.random.default_rng([spec.seed, 1])
+
+    def finish(rows: Itemsets) -> None:
+        nonlocal written
+        rows = rows.take(rng.permutation(len(rows)))
+        take(source.decode(rows, rng, written + 1), rows)
+        written += len(rows)
+
+    return shards.generate(spec, source, problem.instance, _model(problem, cache), finish)
+
+
+def _model(problem: Problem, cache: Cache | None) -> Model | None:
+    spec, source = problem.spec, problem.source
+    name = backends.sampler_name(spec)
+    if name is None:
+        return None
+    if name == "trees" and not len(source.rows):
+        from synthspec.backends.trees import without_source
+
+        return without_source(source, problem.instance)
+    options = getattr(spec, name, None)
+    settings = (options.model_dump_json(), spec.seed, spec.device) if options else ()
+    key = (source, name, settings, spec.model.model_dump_json())
+    return _shared(cache, "model", key, lambda: backends.fit(name, source.rows, spec))
+
+
+def _validate(problem: Problem, parts: Any, trace: Trace) -> validation.Report:
+    return validation.validate(problem.spec, problem.source, problem.mined, problem.instance, parts, trace)
+
+
+def _shared(cache: Cache | None, stage: str, key: Hashable, make: Callable[[], Value]) -> Value:
+    known = {} if cache is None else cache.setdefault(stage, {})
+    known[key] = known.pop(key) if key in known else make()
+    if len(known) > CACHED_A_STAGE:
+        del known[next(iter(known))]
+    return known[key]
