@@ -3,3 +3,4 @@ sampling: prior
 lengths: zipf
 length_input: false
 beta: 1
+calibrate: false

@@ -11,7 +11,7 @@ Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Width = Annotated[int, Field(ge=1, le=4096)]
 Widths = Annotated[tuple[Width, ...], Field(min_length=1, max_length=8)]
-Dimensions = Annotated[int, Field(ge=1, le=256)]
+Dimensions = Annotated[int, Field(ge=1, le=64)]
 Clusters = Annotated[int, Field(ge=1, le=1000)]
 
 
@@ -28,7 +28,7 @@ class LearnedOptions(Section):
 
 
 class ClusteredOptions(LearnedOptions):
-    clusters: Clusters = 64
+    clusters: Clusters = 256
     """The most clusters to fit."""
     min_cluster_rows: PositiveInt = 40
     """A cluster of fewer source rows is dissolved, because it would copy them."""
@@ -70,12 +70,18 @@ class AutoregressiveOptions(TrainingOptions):
 
 
 class VaeOptions(TrainingOptions, ClusteredOptions):
+    hidden: Widths = (256,)
+    """The units in each hidden layer, of the encoder and of the decoder."""
+    weight_decay: NonNegative = 0.05
+    """Pulls the weights of both networks towards zero."""
     latent: Dimensions = 16
     """The size of the latent code."""
-    beta: NonNegative = 0.7
+    beta: NonNegative = 0.65
     """The weight of the KL term. A lower one puts more of each row into its code."""
     length_input: bool = True
     """Whether the networks are told the row's length."""
+    calibrate: bool = True
+    """After training, correct how often each item is drawn in rows of each length."""
     sampling: Literal["mixture", "prior"] = "mixture"
     """Draw codes from a Gaussian mixture fitted to the source's (Algorithm 2), or from the prior (Algorithm 1)."""
     lengths: Literal["data", "zipf"] = "data"

@@ -6,5 +6,5 @@ try:
     import torch  # noqa: F401
 except ImportError:
     raise SpecError(
-        'vae, gan and autoregressive need torch: install the extra, with pip install ".[neural]" in a clone of synthspec.'
+        'vae, gan and autoregressive need torch: run pip install ".[neural]" in a clone of synthspec.'
     ) from None

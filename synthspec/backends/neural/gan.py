@@ -57,7 +57,7 @@ class _Game:
         self._rarity = encoding.tensor(rates**-0.25)
 
     def step(self, rows: Itemsets, number: int, pace: float, rng: np.random.Generator) -> float:
-        options, (generator, critic) = self._options, self.networks
+        options, generator = self._options, self.networks[0]
         batch = _Batch(rows, self._encoding, options.lengths == "data")
         cooling = (options.final_temperature / options.temperature) ** min(number / options.max_steps, 1)
         temperature = options.temperature * cooling

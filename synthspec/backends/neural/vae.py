@@ -1,10 +1,12 @@
 """The multinomial variational autoencoder of Manco et al., section 4.1."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 from torch import Tensor
 
-from synthspec.backends.neural.gaussians import fit_gaussians
+from synthspec.backends.neural.gaussians import FITTED_CODES, fit_gaussians
 from synthspec.backends.neural.network import (
     Adam,
     Encoding,
@@ -19,27 +21,55 @@ from synthspec.backends.neural.network import (
 from synthspec.backends.neural.training import encoded, train
 from synthspec.backends.sampling.clusters import describe
 from synthspec.backends.sampling.kernels import Singles
-from synthspec.backends.sampling.networks import Vae
+from synthspec.backends.sampling.networks import Vae, size_bands
 from synthspec.backends.sampling.rows import Strata
-from synthspec.spec.learned import VaeOptions
+from synthspec.spec.learned import Vae
 from synthspec.spec.schema import Spec
-from synthspec.transactions import Itemsets, Transactions
+from synthspec.transactions import Floats, Itemsets, Transactions
 
 WARM_UP_STEPS = 100
 """The KL term is brought in gradually; at full weight from the start it would silence the encoder."""
 ENCODED_ROWS = 8192
+CALIBRATION_ROWS = 20_000
+CALIBRATION_ROUNDS = 4
+CAUTION = 4.0
+"""A ridge penalty on the calibration, in rows. It keeps a band of few rows from learning their items."""
+MOST_TURNS = 16
+"""A row comes up once for each of its items, up to this many: short rows are common, but hold few itemsets."""
 
 
 def fit(source: Transactions, spec: Spec) -> Vae:
     options, rng = spec.vae, np.random.default_rng(spec.seed)
     with encoded(source, options, spec.device) as encoding:
         learner = _Autoencoder(encoding, options, rng)
-        curves = train("vae", learner, source, np.minimum(source.lengths, 1), options, rng)
-        gaussians, clusters = fit_gaussians(learner.codes(source, rng), options, rng)
+        curves = train("vae", learner, source, np.minimum(source.lengths, MOST_TURNS), options, rng)
+        # A small source gives several codes a row, or the clusters would fit the noise of the draws.
+        rows = source.take(np.tile(np.arange(len(source)), np.clip(FITTED_CODES // len(source), 1, 16)))
+        vocabulary, sizes = encoding.vocabulary, encoding.vocabulary.sizes(rows)
+        gaussians, clusters = fit_gaussians(learner.codes(rows, rng), sizes, len(source), options, rng)
         decoder = export(learner.networks[1].averaged(), encoding)
-    vocabulary, description = encoding.vocabulary, describe(source, clusters)
-    observed = Strata.of(vocabulary.sizes(source), clusters)
-    return Vae(vocabulary, decoder, gaussians, observed, gaussians, observed, curves, description).steered(spec)
+    observed, description = Strata.of(sizes, clusters), describe(rows, clusters)
+    corrections = np.zeros((size_bands(sizes).max() + 1, len(vocabulary)), np.float32)
+    model = Vae(vocabulary, decoder, corrections, gaussians, observed, gaussians, observed, curves, description)
+    return (_calibrated(model, source, rng) if options.calibrate else model).steered(spec)
+
+
+def _calibrated(model: Vae, source: Itemsets, rng: np.random.Generator) -> Vae:
+    """Correct how often each item is drawn in rows of each size. The clusters' codes are not quite the source's."""
+    vocabulary, (bands, tokens) = model.vocabulary, model.corrections.shape
+    sampled = min(CALIBRATION_ROWS, 16 * len(source))
+
+    def tally(rows: Itemsets) -> Floats:
+        cells = size_bands(vocabulary.sizes(rows))[rows.owners] * tokens + vocabulary.token_of[rows.items]
+        counts = np.bincount(cells, minlength=bands * tokens).reshape(bands, tokens)
+        return counts * (min(sampled, len(source)) / len(rows)) + CAUTION
+
+    observed = tally(source)
+    for _ in range(CALIBRATION_ROUNDS):
+        drawn = tally(model.sample(sampled, rng))
+        corrections = model.corrections * (1 - CAUTION / drawn) + np.log(observed / drawn)
+        model = replace(model, corrections=corrections.astype(np.float32))
+    return model
 
 
 class _Autoencoder:

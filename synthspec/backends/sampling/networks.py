@@ -25,6 +25,11 @@ def affine(inputs: Singles, weights: Singles, offsets: Singles) -> Singles:
     return outputs
 
 
+def size_bands(sizes: Counts) -> Counts:
+    """Each small size is a band of its own, and the bands widen from there."""
+    return np.round(2 * np.log2(sizes + 1)).astype(np.int64)
+
+
 @dataclass(frozen=True, eq=False)
 class Layers:
     """A perceptron from some inputs and a row's size to a logit for each token."""
@@ -105,6 +110,8 @@ class Gaussians:
 class Vae:
     vocabulary: Vocabulary
     decoder: Layers
+    corrections: Singles
+    """Added to the logits, for each band of sizes."""
     fitted: Gaussians
     observed: Strata
     """The source's sizes and clusters."""
@@ -135,8 +142,8 @@ class Vae:
         return sample_rows(self.strata, self._fill, rows, rng)
 
     def _fill(self, sizes: Counts, clusters: Counts, rng: np.random.Generator) -> Itemsets:
-        weights = self.vocabulary.weights(self.decoder.logits(self.codes.draw(clusters, rng), sizes))
-        return self.vocabulary.draw_rows(weights, sizes, PROPORTIONAL, rng)
+        logits = self.decoder.logits(self.codes.draw(clusters, rng), sizes) + self.corrections[size_bands(sizes)]
+        return self.vocabulary.draw_rows(self.vocabulary.weights(logits), sizes, PROPORTIONAL, rng)
 
 
 def noise(rows: int, dimensions: int, uniform: bool, rng: np.random.Generator) -> Singles:

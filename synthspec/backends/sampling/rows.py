@@ -13,6 +13,8 @@ from synthspec.progress import Progress
 from synthspec.transactions import Counts, Floats, Itemsets
 
 CHUNK_ROWS = 512
+POOL_ROWS = 16_384
+MOST_SURPLUS = 16
 
 Fill = Callable[[Counts, Counts, np.random.Generator], Itemsets]
 """Makes a row for each of some sizes, which ascend, and their clusters."""
@@ -63,10 +65,25 @@ class Strata:
 
 
 def sample_rows(strata: Strata, fill: Fill, rows: int, rng: np.random.Generator) -> Itemsets:
+    """A small sample is thinned out of a larger one, which takes most of the luck out of its frequencies."""
+    if not rows:
+        return Itemsets.of()
+    surplus = min(max(POOL_ROWS // rows, 1), MOST_SURPLUS)
+    pool = _fill_rows(strata, fill, rows * surplus, rng)
+    chosen = _alike_together(pool)[rng.integers(surplus) :: surplus] if surplus > 1 else np.arange(rows)
+    return pool.take(rng.permutation(chosen))
+
+
+def _alike_together(rows: Itemsets) -> Counts:
+    """An order by length, then by whether a row holds the commonest item, then the next commonest, and so on."""
+    ranks = np.argsort(np.argsort(-rows.item_counts(1), kind="stable"))
+    bits = np.where(ranks < 63, 1 << np.maximum(62 - ranks, 0), 0)
+    return np.lexsort((rows.hashes, rows.sum_over_items(bits), rows.lengths))
+
+
+def _fill_rows(strata: Strata, fill: Fill, rows: int, rng: np.random.Generator) -> Itemsets:
     """Each chunk has a seed of its own, so the number of threads does not change the result."""
     sizes, clusters = strata.deal(rows, rng)
-    if not sizes.size:
-        return Itemsets.of()
     firsts = range(0, rows, CHUNK_ROWS)
     progress = Progress("Sampling")
 
@@ -75,6 +92,5 @@ def sample_rows(strata: Strata, fill: Fill, rows: int, rng: np.random.Generator)
         progress.update(f"{first:,} of {rows:,} rows")
         return fill(sizes[chunk], clusters[chunk], np.random.default_rng(seed))
 
-    with ThreadPoolExecutor(cores()) as pool:
-        chunks = list(pool.map(fill_chunk, firsts, rng.integers(2**63, size=len(firsts))))
-    return Itemsets.concat(chunks).take(rng.permutation(rows))
+    with ThreadPoolExecutor(cores()) as threads:
+        return Itemsets.concat(list(threads.map(fill_chunk, firsts, rng.integers(2**63, size=len(firsts)))))
