@@ -74,7 +74,7 @@ class Pattern(Section):
 
 class PatternsOptions(Section):
     items: ItemCount | None = None
-    """n, the number of items: by default the catalog's, or 1,000 and any others that `itemsets` names."""
+    """n, the number of items: by default the catalog's, or 1,000."""
     itemsets: Annotated[tuple[Pattern, ...], Field(min_length=1)] | None = None
     """The patterns. By default the first tenth of the items, in 60% of the rows, and the last tenth in 40%."""
     max_noise: Annotated[NonNegativeInt, Field(le=MOST_ITEMS)] = 20
