@@ -23,7 +23,7 @@ from synthspec.backends.sampling.clusters import describe
 from synthspec.backends.sampling.kernels import Singles
 from synthspec.backends.sampling.networks import Vae, size_bands
 from synthspec.backends.sampling.rows import Strata
-from synthspec.spec.learned import Vae
+from synthspec.spec.learned import VaeOptions
 from synthspec.spec.schema import Spec
 from synthspec.transactions import Floats, Itemsets, Transactions
 
