@@ -3,20 +3,19 @@
 import numpy as np
 
 from synthspec.backends.ifm.lp.budget import Budget
-from synthspec.backends.ifm.lp.columns import count
+from synthspec.backends.ifm.lp.columns import FEW, count
 from synthspec.backends.model import Trace
 from synthspec.constraints.instance import Instance
 from synthspec.spec.schema import IfmOptions
 from synthspec.transactions import Itemsets
 
-_FEW_COLUMNS = 64
 _WORK_FROM_A_START = 10_000_000
 _WORK_FROM_NOTHING = 60_000_000
 
 
 def few_items(instance: Instance) -> bool:
     """Whether listing every transaction and solving the integer program outright is quick."""
-    return count(instance.rules) <= _FEW_COLUMNS
+    return count(instance.rules) <= FEW
 
 
 def solve(

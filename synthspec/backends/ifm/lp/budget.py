@@ -35,6 +35,10 @@ class Budget:
         deadline = None if self.deadline is None else now + share * (self.deadline - now)
         return Budget(min(share * self.left, most), deadline, self.state, self.progress, self)
 
+    def afresh(self, work: float) -> "Budget":
+        """Work on top of this budget, under the same deadline."""
+        return Budget(work, self.deadline, self.state, self.progress)
+
     def show(self, state: str | None = None) -> None:
         self.state = state or self.state
         self.progress.update(self.state)

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from synthspec.constraints.rules import Rules
 from synthspec.transactions import Counts, Itemsets, Mask
 
+FEW = 64
+"""With no more columns than this, branch and bound is quick."""
 LISTABLE = 2048
 _LISTABLE_ENTRIES = 3_000_000
 

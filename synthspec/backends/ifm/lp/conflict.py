@@ -5,12 +5,12 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from pyomo.core import Binary, ConcreteModel, Constraint, Objective, Var, quicksum
 
+from synthspec.backends.ifm.lp.algebra import Binary, ConcreteModel, Constraint, Objective, Var, quicksum
 from synthspec.backends.ifm.lp.budget import Budget
 from synthspec.backends.ifm.lp.goals import Goals, Rank
 from synthspec.backends.ifm.lp.highs import Highs
-from synthspec.backends.ifm.lp.proof import Proof, refute
+from synthspec.backends.ifm.lp.proof import refute
 from synthspec.constraints.rules import Rules
 from synthspec.transactions import Counts, Itemsets
 
@@ -23,14 +23,14 @@ _KEYS = {
 }
 
 
-def explain(goals: Goals, proof: Proof, rules: Rules, budget: Budget) -> tuple[str, ...]:
+def explain(goals: Goals, core: Counts, rules: Rules, budget: Budget) -> tuple[str, ...]:
     """Goals and hard rules that cannot hold together. Within the budget, none of them can be left out."""
-    core = proof.core[proof.core > 0]
+    core = core[core > 0]
     if len(core) <= _SHRINKABLE:
         core = _irreducible(goals, core, rules, budget.part(0.7))
     needed = []
     for words, loosened in _hard_rules(rules):
-        if refute(goals, core, without := replace(rules, **loosened(rules)), budget) is None:
+        if not refute(goals, core, without := replace(rules, **loosened(rules)), budget):
             needed.append(words)
         else:
             rules = without
@@ -39,13 +39,13 @@ def explain(goals: Goals, proof: Proof, rules: Rules, budget: Budget) -> tuple[s
     return (*_goal_words(goals, core, rules), *needed, f"rows: {rules.rows:,}")
 
 
-def smallest(goals: Goals, candidates: Counts, proof: Proof, rules: Rules, budget: Budget) -> Proof:
-    """A proof from as few of the candidates as possible.
+def fewest(goals: Goals, candidates: Counts, core: Counts, rules: Rules, budget: Budget) -> Counts:
+    """A smallest set of the candidates that is a contradiction, given that `core` is one.
 
     A contradiction needs a member from outside every set that can be met. So try the smallest set that has one for
     each such set known: either it is a contradiction, or it grows into another set that can be met.
     """
-    best = _irreducible(goals, proof.core[proof.core > 0], rules, budget)
+    best = _irreducible(goals, core[core > 0], rules, budget)
     outsides: list[Counts] = []
     trial = candidates[:0]
     while len(trial) < len(best) and not budget.spent:
@@ -55,7 +55,7 @@ def smallest(goals: Goals, candidates: Counts, proof: Proof, rules: Rules, budge
         outsides.append(_left_out(goals, trial, np.setdiff1d(candidates, trial), rules, budget))
         hitting = _hitting_set(outsides, budget)
         trial = best if hitting is None else hitting
-    return Proof(1.0, best)
+    return best
 
 
 def _irreducible(goals: Goals, core: Counts, rules: Rules, budget: Budget) -> Counts:
@@ -67,7 +67,7 @@ def _irreducible(goals: Goals, core: Counts, rules: Rules, budget: Budget) -> Co
 
 def _left_out(goals: Goals, kept: Counts, others: Counts, rules: Rules, budget: Budget) -> Counts:
     """Those of `others` that must stay out when as many as can are added to `kept`."""
-    if not len(others) or refute(goals, np.r_[kept, others], rules, budget) is None:
+    if not len(others) or not refute(goals, np.r_[kept, others], rules, budget):
         return others[:0]
     if len(others) == 1:
         return others
@@ -92,7 +92,7 @@ def _whatever_the_size(goals: Goals, core: Counts, rules: Rules, budget: Budget)
     """Whether the conflict stays when there are rows to spare."""
     plenty = int(rules.rows + np.maximum(goals.low[core], 0).sum())
     sized = replace(goals, low=np.r_[plenty, goals.low[1:]], high=np.r_[plenty, goals.high[1:]])
-    return refute(sized, core, replace(rules, rows=plenty), budget) is not None
+    return bool(refute(sized, core, replace(rules, rows=plenty), budget))
 
 
 def _goal_words(goals: Goals, core: Counts, rules: Rules) -> tuple[str, ...]:
@@ -158,6 +158,10 @@ def _hard_rules(rules: Rules) -> list[tuple[str, Callable[[Rules], dict[str, Any
             fixed(max_duplicates=None),
         ),
         (catalog.columns, "one value in each single-valued column", fixed(catalog=free)),
-        (not catalog.columns, "no more and no fewer empty rows than the source's share", bands(empty=True)),
+        (
+            rules.min_length > 0 or not rules.banded.lengths.all(),
+            "no empty rows" if rules.min_length else "empty rows in the source's share",
+            bands(empty=True),
+        ),
     ]
     return [(words, lifted) for applies, words, lifted in listed if applies]

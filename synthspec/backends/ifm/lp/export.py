@@ -13,7 +13,6 @@ from synthspec.backends.ifm.lp.goals import TOLERANCE, Goals, Rank
 from synthspec.backends.ifm.lp.incidence import supports_of
 from synthspec.backends.ifm.lp.model import Program, ifm_model
 from synthspec.constraints.instance import Instance
-from synthspec.mining import supports
 from synthspec.transactions import Itemsets
 
 FORMAT = 1
@@ -27,7 +26,7 @@ def model_file(instance: Instance, rows: Itemsets) -> bytes:
 
     rules, goals = instance.rules, Goals.of(instance)
     columns = every_column(rules) if listable(rules) else Columns.of(rows, rules)
-    goals = goals.take((goals.rank != Rank.BORDER) | (supports(columns.transactions, goals.itemsets) > 0))
+    goals = goals.take(goals.binding(columns.transactions))
     model = ifm_model(Program.of(goals, columns), goals.weights())
     for hard in Rank.ROWS, Rank.BORDER:
         model.miss[hard].setub(0)
@@ -58,7 +57,7 @@ def relaxed_file(instance: Instance, rows: Itemsets, budget: Budget) -> bytes:
     weights = goals.weights()
     relaxation = generate(goals, instance.rules, weights, np.random.default_rng(0), budget.part(0.8))
     transactions, optimal = relaxation.columns.transactions, relaxation.optimal
-    duplicates = at_a_vertex(goals, relaxation, weights, False, budget)
+    duplicates = at_a_vertex(goals, relaxation, weights, budget)
     if not optimal and (score := goals.score(goals.supports_in(rows))) <= goals.score(
         supports_of(goals.itemsets, transactions, duplicates)
     ):

@@ -9,13 +9,13 @@ from synthspec.backends.ifm.lp.columns import Columns, every_column, listable
 from synthspec.backends.ifm.lp.goals import TOLERANCE, Goals, Rank
 from synthspec.backends.ifm.lp.highs import Highs, Solution
 from synthspec.backends.ifm.lp.incidence import supports_of, values_of
-from synthspec.backends.ifm.lp.integer import dive
 from synthspec.backends.ifm.lp.model import Program, ifm_model
 from synthspec.backends.ifm.lp.pricing import SLACK, price_exactly
 from synthspec.constraints.rules import Rules
 from synthspec.transactions import Counts, Floats, Itemsets, Mask
 
 _COLUMNS_A_ROUND = 1500
+_NEARLY = 0.7
 
 
 class Relaxation(NamedTuple):
@@ -49,7 +49,7 @@ def generate(goals: Goals, rules: Rules, weights: Floats, rng: np.random.Generat
         best = _read(solution, goals, columns, active, weights)
         supports = supports_of(goals.itemsets, columns.transactions, best.duplicates)
         broken = ~active & (goals.misses(supports) > TOLERANCE)
-        active = active | broken
+        active = active | (supports > _NEARLY * goals.high) if broken.any() else active
         history.append(float(goals.misses(supports).sum()))
         budget.show(f"round {len(history)}, {len(columns):,} columns, fractional miss {history[-1]:,.0f}")
         slack = 1e-3 + 2 * SLACK * rules.rows
@@ -68,13 +68,16 @@ def generate(goals: Goals, rules: Rules, weights: Floats, rng: np.random.Generat
     return best._replace(active=active, bound=bound, optimal=optimal, history=tuple(history))
 
 
-def at_a_vertex(goals: Goals, relaxation: Relaxation, weights: Floats, whole: bool, budget: Budget) -> Floats:
-    """Duplicates for the relaxation's columns that use few of them; whole ones if asked, and if a dive finds some."""
-    solver = _master(goals.take(relaxation.active), relaxation.columns, weights, budget)
-    solution = solver.relax(budget, interior=True)
-    if solution is not None and whole:
-        solution = dive(solver, solution, budget) or solution
-    return relaxation.duplicates if solution is None else solution.values[: len(relaxation.columns)]
+def at_a_vertex(goals: Goals, relaxation: Relaxation, weights: Floats, budget: Budget) -> Floats:
+    """Duplicates as good as the relaxation's that use few columns; its own if the budget runs out."""
+    columns, active = relaxation.columns, relaxation.active
+    while solution := _master(goals.take(active), columns, weights, budget).relax(budget, interior=True):
+        duplicates = solution.values[: len(columns)]
+        broken = ~active & (goals.misses(supports_of(goals.itemsets, columns.transactions, duplicates)) > TOLERANCE)
+        if not broken.any():
+            return duplicates
+        active = active | broken
+    return relaxation.duplicates
 
 
 def rounded(duplicates: Floats) -> Counts:

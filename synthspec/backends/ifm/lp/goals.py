@@ -84,6 +84,10 @@ class Goals:
         prices = np.clip(prices, -limit, np.where(np.isfinite(self.low), limit, 0))
         return np.where(np.abs(prices) > 1e-9, prices, 0)
 
+    def binding(self, transactions: Itemsets) -> Mask:
+        """All but the border itemsets that none of the transactions holds."""
+        return (self.rank != Rank.BORDER) | (mining.supports(transactions, self.itemsets) > 0)
+
     def weights(self) -> Floats:
         """A cost for a miss at each rank, for solves that take all ranks at once."""
         # Meeting one goal by one more row can cost a miss on most of the others.

@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 import highspy
 import numpy as np
 from numpy.typing import ArrayLike
-from pyomo.core import ConcreteModel, Constraint, Objective, Var
-from pyomo.repn.standard_repn import generate_standard_repn
 
+from synthspec.backends.ifm.lp.algebra import ConcreteModel, Constraint, Objective, PauseGC, Var, generate_standard_repn
 from synthspec.backends.ifm.lp.budget import Budget
 from synthspec.transactions import Floats, Items
 
@@ -35,7 +34,8 @@ class Highs:
         # One thread, because parallel HiGHS takes a different path on each machine.
         self._set(output_flag=False, threads=1, mip_rel_gap=0.0)
         _check(self._highs.addVars(len(variables), self.low, self.high))
-        self._rows, self._entries = self._add_constraints(model)
+        with PauseGC():
+            self._rows, self._entries = self._add_constraints(model)
         self.minimise(next(model.component_data_objects(Objective)).expr)
         budget.spend(1000 + 10 * len(variables) + 25 * self._rows + 1.0 * self._entries)
 
@@ -54,7 +54,7 @@ class Highs:
         _check(self._highs.changeColsBounds(len(places), places, self.low[places], self.high[places]))
 
     def relax(self, budget: Budget, interior: bool = False, vertex: bool = True) -> Solution | None:
-        """The fractional optimum; None when there is none or the budget ran out. Simplex resumes from the last vertex."""
+        """The fractional optimum; None if there is none or the budget ran out. Simplex resumes where it stopped."""
         work = self._interior_work if interior else self._simplex_work
         limit = int(np.clip(budget.left / work, 0, 2**30))
         self._set(solver="ipx" if interior else "simplex", run_crossover="on" if vertex else "off")
@@ -70,6 +70,8 @@ class Highs:
         """The best whole solution that branch and bound finds, starting from `known`, and its proved lower bound."""
         self._make(highspy.HighsVarType.kInteger)
         self._set(solver="choose", run_crossover="on", simplex_iteration_limit=2**30, ipm_iteration_limit=2**30)
+        # These heuristics solve integer programs of their own, whose work can be neither counted nor interrupted.
+        self._set(mip_heuristic_run_rins=False, mip_heuristic_run_rens=False, mip_heuristic_run_root_reduced_cost=False)
         self._set(mip_abs_gap=gap)
         if known is not None:
             self._highs.setSolution(len(known), np.arange(len(known), dtype=np.int32), known)
@@ -89,7 +91,7 @@ class Highs:
 
     @property
     def _simplex_work(self) -> float:
-        return 5 + 0.03 * self._rows + 0.003 * self._entries
+        return 5 + 0.015 * self._rows + 0.003 * self._entries
 
     @property
     def _interior_work(self) -> float:
@@ -145,13 +147,14 @@ class Highs:
         hooks = self._highs.cbSimplexInterrupt, self._highs.cbIpmInterrupt, self._highs.cbMipInterrupt
         for hook in hooks:
             hook.subscribe(poll)
-        threading.Thread(target=run).start()
+        worker = threading.Thread(target=run)
+        worker.start()
         try:
             while not finished.wait(0.2):
                 budget.show()
         finally:
             cancelled.set()
-            finished.wait()
+            worker.join()
             for hook in hooks:
                 hook.unsubscribe(poll)
 

@@ -50,13 +50,27 @@ def values_of(transactions: Itemsets, itemsets: Itemsets, prices: Floats) -> Flo
     return np.bincount(matrix.columns, prices[priced][matrix.rows], len(transactions)).astype(float)
 
 
+def first_holders(wholes: Itemsets, parts: Itemsets, transactions: Itemsets) -> tuple[Counts, Counts]:
+    """The first transaction that holds each whole, and the first that holds its part but not all of it; or -1."""
+    firsts = np.full((2, len(wholes)), -1)
+    for (first, whole), (_, part) in zip(_holders(wholes, transactions), _holders(parts, transactions), strict=True):
+        for found, holders in zip(firsts, (whole, part & ~whole), strict=True):
+            places = np.argmax(holders != 0, axis=1)
+            words = holders[np.arange(len(holders)), places]
+            lowest = np.bitwise_count(~words & (words - np.uint64(1)))
+            found[first : first + len(words)] = np.where(words, places * 64 + lowest, -1)
+    return firsts[0], firsts[1]
+
+
 def _holders(itemsets: Itemsets, transactions: Itemsets) -> Iterator[tuple[int, Hashes]]:
     """For each run of itemsets, the number of its first, and for each of them a bit set of the transactions."""
     words = len(transactions) // 64 + 1
-    items = int(max(itemsets.items.max(initial=0), transactions.items.max(initial=0))) + 1
-    by_item = np.zeros((items, words), np.uint64)
-    owners = transactions.owners
-    np.bitwise_or.at(by_item, (transactions.items, owners >> 6), np.uint64(1) << (owners & 63).astype(np.uint64))
+    named = itemsets.item_counts(transactions.items.max(initial=0) + 1) > 0
+    number = np.cumsum(named) - 1
+    by_item = np.zeros((named.sum(), words), np.uint64)
+    cells = named[transactions.items]
+    items, owners = number[transactions.items[cells]], transactions.owners[cells]
+    np.bitwise_or.at(by_item, (items, owners >> 6), np.uint64(1) << (owners & 63).astype(np.uint64))
     everyone = np.packbits(np.arange(words * 64) < len(transactions), bitorder="little").view(np.uint64)
     run = max(1, _WORDS_AT_ONCE // words)
     for first in range(0, len(itemsets), run):
@@ -64,5 +78,5 @@ def _holders(itemsets: Itemsets, transactions: Itemsets) -> Iterator[tuple[int, 
         holders = np.tile(everyone, (len(starts), 1))
         for place in range(lengths.max()):
             longer = np.flatnonzero(lengths > place)
-            holders[longer] &= by_item[itemsets.items[starts[longer] + place]]
+            holders[longer] &= by_item[number[itemsets.items[starts[longer] + place]]]
         yield first, holders

@@ -8,10 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-# pyomo.environ would double the import time with plugins that are not used here.
-from pyomo.core import ConcreteModel, Constraint, Integers, NonNegativeIntegers, NonNegativeReals, Objective, Var
-from pyomo.core.expr import LinearExpression, MonomialTermExpression
-
+from synthspec.backends.ifm.lp.algebra import (
+    ConcreteModel,
+    Constraint,
+    Integers,
+    LinearExpression,
+    MonomialTermExpression,
+    Objective,
+    PauseGC,
+    Var,
+)
 from synthspec.backends.ifm.lp.columns import Columns
 from synthspec.backends.ifm.lp.goals import Goals, Rank
 from synthspec.backends.ifm.lp.incidence import Matrix, holds
@@ -45,6 +51,11 @@ class Program:
 
 def ifm_model(program: Program, weights: Floats) -> ConcreteModel:
     """Minimise the weighted miss. The duplicates are the first variables, and the supports the first constraints."""
+    with PauseGC():
+        return _stated(program, weights)
+
+
+def _stated(program: Program, weights: Floats) -> ConcreteModel:
     goals = program.goals
     model = ConcreteModel(name="IFM_G")
 
@@ -54,8 +65,8 @@ def ifm_model(program: Program, weights: Floats) -> ConcreteModel:
     duplicates = list(model.duplicates.values())
 
     # The artificial variables take up what a support lacks or has too much: (6) to (8), (10) and (11).
-    model.short = Var(np.flatnonzero(np.isfinite(goals.low)).tolist(), domain=NonNegativeReals)
-    model.excess = Var(np.flatnonzero(np.isfinite(goals.high)).tolist(), domain=NonNegativeReals)
+    model.short = Var(np.flatnonzero(np.isfinite(goals.low)).tolist(), bounds=(0, None))
+    model.excess = Var(np.flatnonzero(np.isfinite(goals.high)).tolist(), bounds=(0, None))
     supports = list(_sums(program.matrix, duplicates, len(goals)))
     misses: list[list[Any]] = [[] for _ in Rank]
     for goal, short in model.short.items():
@@ -71,12 +82,12 @@ def ifm_model(program: Program, weights: Floats) -> ConcreteModel:
         model.shared = _between(np.full(len(room), -np.inf), list(_sums(matrix, duplicates, len(room))), room)
     if program.start is not None:
         present = np.flatnonzero(program.start).tolist()
-        model.dropped = Var(present, domain=NonNegativeReals)
+        model.dropped = Var(present, bounds=(0, None))
         kept = [[duplicates[column], model.dropped[column]] for column in present]
         model.near = _between(program.start[present], kept, np.full(len(present), np.inf))
         misses[Rank.START] += model.dropped.values()
 
-    model.miss = Var(range(len(Rank)), domain=NonNegativeIntegers)
+    model.miss = Var(range(len(Rank)), domain=Integers, bounds=(0, None))
     model.total = Constraint(range(len(Rank)), rule=lambda _, rank: LinearExpression(misses[rank]) == model.miss[rank])
     costs = [] if program.cost is None else zip(program.cost.tolist(), duplicates, strict=True)
     terms = [*zip(weights.tolist(), model.miss.values(), strict=True), *costs]

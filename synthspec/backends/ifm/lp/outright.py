@@ -10,7 +10,7 @@ from synthspec.backends.ifm.lp.goals import Goals, Rank, total_miss
 from synthspec.backends.ifm.lp.highs import Highs, Solution
 from synthspec.backends.ifm.lp.integer import least
 from synthspec.backends.ifm.lp.model import Program, ifm_model
-from synthspec.transactions import Floats, Itemsets
+from synthspec.transactions import Counts, Floats, Itemsets
 
 _WORK_ON_A_TIE = 500_000
 
@@ -22,6 +22,7 @@ class Outright(NamedTuple):
 
 
 def solve_outright(goals: Goals, columns: Columns, start: Itemsets | None, budget: Budget) -> Outright:
+    goals = goals.take(goals.binding(columns.transactions))
     program = Program.of(goals, columns, None if start is None else columns.duplicates_in(start))
     model = ifm_model(program, total_miss(1))
     solver = Highs(model, budget)
@@ -40,7 +41,7 @@ def solve_outright(goals: Goals, columns: Columns, start: Itemsets | None, budge
     return Outright(best and columns.rows(best.values[: len(columns)]), bounds)
 
 
-def _evaluate(solver: Highs, duplicates: np.ndarray, budget: Budget) -> Solution | None:
+def _evaluate(solver: Highs, duplicates: Counts, budget: Budget) -> Solution | None:
     """The solution that has these duplicates."""
     places = solver.integer[: len(duplicates)]
     low, high = solver.low[places], solver.high[places]

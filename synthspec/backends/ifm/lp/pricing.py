@@ -3,8 +3,8 @@
 from typing import Any
 
 import numpy as np
-from pyomo.core import Binary, ConcreteModel, ConstraintList, Objective, UnitInterval, Var, quicksum
 
+from synthspec.backends.ifm.lp.algebra import Binary, ConcreteModel, ConstraintList, Objective, Var, quicksum
 from synthspec.backends.ifm.lp.budget import Budget
 from synthspec.backends.ifm.lp.columns import Columns
 from synthspec.backends.ifm.lp.goals import Goals
@@ -57,7 +57,7 @@ def _pricing_model(itemsets: Itemsets, duals: Floats, passed: Itemsets, rules: R
     priced = np.flatnonzero(duals)
     model = ConcreteModel(name="pricing")
     model.has = Var(range(size), domain=Binary)
-    model.holds = Var(range(len(priced)), domain=UnitInterval)
+    model.holds = Var(range(len(priced)), bounds=(0, 1))
     model.length = Var(bounds=(rules.min_length, max(min(rules.max_length, size), rules.min_length)))
     model.rules = ConstraintList()
 

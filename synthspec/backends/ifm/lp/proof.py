@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
 from synthspec.backends.ifm.lp.budget import Budget
-from synthspec.backends.ifm.lp.columns import count, listable, projected
+from synthspec.backends.ifm.lp.columns import FEW, count, listable, projected
 from synthspec.backends.ifm.lp.generation import generate
 from synthspec.backends.ifm.lp.goals import Goals, Rank, total_miss, whole
 from synthspec.backends.ifm.lp.highs import Highs
@@ -18,78 +18,84 @@ from synthspec.transactions import Counts, Floats, Mask
 
 _WEIGHTS = total_miss(1000)
 _PROJECTED_COLUMNS = 512
-_BRANCHING_COLUMNS = 64
-_FRUITLESS_TRIES = 12
+_FEW_GOALS = 300
+_NEIGHBOURHOODS = ((32, 40), (256, 10))
+"""For each pass, the columns of a sub-instance, and how many may prove nothing before the pass ends."""
 
 
-class Proof(NamedTuple):
-    """No dataset that keeps the hard rules and σ′ misses the goals numbered in `core` by less than `bound` in all."""
+@dataclass(frozen=True, eq=False)
+class Proof:
+    """The goals numbered in `core` cannot all be met, and rows that keep σ′ miss by `bound` or more. False if 0."""
 
     bound: float
     core: Counts
 
+    def __bool__(self) -> bool:
+        return self.bound > 0
 
-def refute(goals: Goals, chosen: Counts, rules: Rules, budget: Budget) -> Proof | None:
-    """A proof that the chosen goals cannot all be met with `rules.rows` rows, if one is found."""
+    def __or__(self, other: "Proof") -> "Proof":
+        """The higher bound, with the smaller core."""
+        if not (self and other):
+            return self or other
+        return Proof(max(self.bound, other.bound), min(self.core, other.core, key=len))
+
+
+NO_PROOF = Proof(0.0, np.zeros(0, np.int64))
+
+
+def refute(goals: Goals, chosen: Counts, rules: Rules, budget: Budget) -> Proof:
+    """A proof, if one is found, that the chosen goals cannot all be met in `rules.rows` rows."""
+    if budget.spent:
+        return NO_PROOF
     chosen = np.union1d([0], chosen).astype(np.int64)
     part = goals.take(chosen)
-    items = part.itemsets.item_counts(len(rules.catalog)) > 0
-    if budget.spent:
-        return None
-    if counted := _by_counting(part, rules):
-        return Proof(counted.bound, chosen[counted.core])
+    proof = _by_counting(part, rules) or _by_solving(part, rules, budget)
+    return Proof(proof.bound, chosen[proof.core])
+
+
+def find_proof(goals: Goals, rules: Rules, supports: Floats, duals: Floats, budget: Budget) -> Proof:
+    """Look for proofs around the missed goals. Those that share no support add up their bounds."""
+    if count(rules) <= FEW:
+        return refute(goals, np.arange(len(goals)), rules, budget)
+    misses = goals.misses(supports)
+    in_the_way = (misses > 0) | (np.abs(duals) > 0.05)
+    interest = in_the_way + 0.025 * ((supports <= goals.low) | (supports >= goals.high))
+    left = np.ones(len(goals), bool)
+    found = NO_PROOF
+    budget.show(f"a total miss of {misses.sum():,.0f}; looking for a proof that it cannot be 0")
+    for columns, patience in _NEIGHBOURHOODS:
+        share = budget.part(0.5)
+        for items in _neighbourhoods(goals, rules, misses, interest, left, columns, share):
+            if not patience or share.spent or found.bound >= misses.sum():
+                break
+            proof = refute(goals, np.flatnonzero(goals.within(items) & left), rules, share)
+            left[proof.core[goals.rank[proof.core] > Rank.BORDER] if proof else []] = False
+            found = Proof(found.bound + proof.bound, (found | proof).core)
+            patience -= not proof
+    found |= _by_counting(goals, rules)
+    if found.bound < misses.sum():
+        found |= refute(goals, np.flatnonzero(in_the_way | (len(goals) <= _FEW_GOALS)), rules, budget)
+    return found
+
+
+def _by_solving(goals: Goals, rules: Rules, budget: Budget) -> Proof:
+    """Solve the model on the goals' own items: with every column if they are few, and else by generating them."""
+    items = goals.itemsets.item_counts(len(rules.catalog)) > 0
     if not listable(rules) and count(rules, items) > _PROJECTED_COLUMNS:
-        relaxation = generate(part, rules, _WEIGHTS, np.random.default_rng(0), budget)
-        return _proof(whole(relaxation.bound), chosen[np.abs(relaxation.duals) > 1e-6])
+        relaxation = generate(goals, rules, _WEIGHTS, np.random.default_rng(0), budget)
+        return Proof(whole(relaxation.bound), np.flatnonzero(relaxation.duals))
     columns = projected(rules, items)
-    solver = Highs(ifm_model(Program.of(part, columns), _WEIGHTS), budget)
+    solver = Highs(ifm_model(Program.of(goals, columns), _WEIGHTS), budget)
     relaxed = solver.relax(budget)
     if relaxed is not None and whole(relaxed.objective):
-        return Proof(whole(relaxed.objective), chosen[np.abs(relaxed.duals[: len(part)]) > 1e-9])
-    if len(columns) > _BRANCHING_COLUMNS and not listable(rules):
-        return None
-    return _proof(least(solver, budget.part(0.2))[1], chosen)
-
-
-def find_proofs(goals: Goals, rules: Rules, supports: Floats, duals: Floats, budget: Budget) -> list[Proof]:
-    """Proofs around the missed goals. No two share a support, so their bounds add up."""
-    misses = goals.misses(supports)
-    tight = (supports <= goals.low) | (supports >= goals.high)
-    priced = np.abs(duals) > 0.05
-    interest = 4.0 * (misses > 0) + 4.0 * priced + 0.1 * tight
-    left = np.ones(len(goals), bool)
-    proofs: list[Proof] = []
-
-    def record(proof: Proof | None) -> bool:
-        if proof is not None:
-            proofs.append(proof)
-            left[proof.core[goals.rank[proof.core] > Rank.BORDER]] = False
-        return proof is not None
-
-    def settled() -> bool:
-        return sum(proof.bound for proof in proofs) >= misses.sum() or budget.spent
-
-    record(_by_counting(goals, rules))
-    failures = 0
-    nearby = budget.part(0.7)
-    for items in _neighbourhoods(goals, rules, misses, interest, left, nearby):
-        if settled() or nearby.spent or failures == _FRUITLESS_TRIES:
-            break
-        budget.show(f"{misses.sum():,.0f} short of the supports; looking for a proof that they cannot be met")
-        failures += not record(refute(goals, np.flatnonzero(goals.within(items) & left), rules, nearby))
-    if not settled():
-        whole_proof = refute(goals, np.flatnonzero(priced | (misses > 0)), rules, budget)
-        if whole_proof is not None and whole_proof.bound > sum(proof.bound for proof in proofs):
-            return [whole_proof]
-    return proofs
-
-
-def _proof(bound: float, core: Counts) -> Proof | None:
-    return Proof(bound, core) if bound > 0 else None
+        return Proof(whole(relaxed.objective), np.flatnonzero(np.abs(relaxed.duals[: len(goals)]) > 1e-9))
+    if len(columns) > FEW:
+        return NO_PROOF
+    return Proof(least(solver, budget.part(0.2))[1], np.arange(len(goals)))
 
 
 def _neighbourhoods(
-    goals: Goals, rules: Rules, misses: Floats, interest: Floats, left: Mask, budget: Budget
+    goals: Goals, rules: Rules, misses: Floats, interest: Floats, left: Mask, columns: int, budget: Budget
 ) -> Iterator[Mask]:
     """For each missed goal that is still `left`, the worst first: its items, and those that tie it most to others."""
     telling = np.flatnonzero(interest)
@@ -109,7 +115,7 @@ def _neighbourhoods(
             budget.spend(100 + 0.02 * len(itemsets.items))
             wider = items.copy()
             wider[np.argmax(scores)] = True
-            if not scores.any() or count(rules, wider) > _PROJECTED_COLUMNS // 2:
+            if not scores.any() or count(rules, wider) > columns:
                 break
             items = wider
         if items.tobytes() not in seen:
@@ -118,7 +124,7 @@ def _neighbourhoods(
             yield items
 
 
-def _by_counting(goals: Goals, rules: Rules) -> Proof | None:
+def _by_counting(goals: Goals, rules: Rules) -> Proof:
     """The supports of single items add up to the rows in a single-valued column, and to the total length in all."""
     size, column = len(rules.catalog), rules.catalog.column
     singles = np.flatnonzero(goals.itemsets.lengths == 1)
@@ -133,7 +139,7 @@ def _by_counting(goals: Goals, rules: Rules) -> Proof | None:
             return Proof(float(bound), np.r_[0, wanted])
         if (bound := fewest - goals.high[inside].sum() - rules.rows * (members.sum() - len(inside))) > 0:
             return Proof(float(bound), np.r_[0, inside])
-    return None
+    return NO_PROOF
 
 
 def _least_total_length(rules: Rules) -> int:

@@ -1,19 +1,27 @@
 """The order of the work: get whole rows, improve them, and where they still miss, try to prove that they must."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from synthspec.backends.enforce import enforce
 from synthspec.backends.ifm.lp.budget import Budget
 from synthspec.backends.ifm.lp.columns import every_column, listable
-from synthspec.backends.ifm.lp.conflict import explain, smallest
-from synthspec.backends.ifm.lp.generation import at_a_vertex, generate, rounded
+from synthspec.backends.ifm.lp.conflict import explain, fewest
+from synthspec.backends.ifm.lp.generation import generate, rounded
 from synthspec.backends.ifm.lp.goals import Goals, Rank, whole
 from synthspec.backends.ifm.lp.outright import solve_outright
-from synthspec.backends.ifm.lp.proof import Proof, find_proofs, refute
+from synthspec.backends.ifm.lp.proof import NO_PROOF, Proof, find_proof
 from synthspec.backends.model import Curve, Trace
 from synthspec.constraints.instance import Instance
 from synthspec.errors import SpecError
 from synthspec.transactions import Itemsets, Mask
+
+if TYPE_CHECKING:
+    from synthspec.backends.ifm.lp.repair import Repaired
+
+_WORK_ON_A_CONFLICT = 1_500_000
+_WORK_TO_KEEP_THE_CAP = 30_000_000
 
 
 class Solver:
@@ -23,8 +31,8 @@ class Solver:
         self.instance, self.rules, self.rng, self.budget = instance, instance.rules, rng, budget
         self.goals = Goals.of(instance)
         self.rows = Itemsets.of()
-        self.supports = self.duals = np.zeros(len(self.goals))
-        self.proofs: list[Proof] = []
+        self.supports, self.duals = np.zeros((2, len(self.goals)))
+        self.proof = NO_PROOF
         self.history: list[float] = []
 
     def solve(self, start: Itemsets | None) -> tuple[Itemsets, Trace]:
@@ -33,30 +41,24 @@ class Solver:
         settled = listable(self.rules) and self._solve_outright(start)
         if not len(self.rows):
             self._generate()
-        if not settled and self._miss > self._bound:
-            self._repair(self.budget.part(0.7))
-        conflict = self._prove() if self._miss else ()
-        steps = tuple(map(float, range(len(self.history))))
-        curve = Curve("IFM_G model", "round", "total miss, in rows", steps, tuple(self.history))
-        return self.rows, Trace((curve,), infeasible=self._bound > 0, lower_bound=self._bound, conflict=conflict)
+        if any(self._score) and not settled:
+            self._improve()
+        if self._score[Rank.BORDER]:
+            self._keep_the_cap()
+        conflict = self._prove() if any(self._score) else ()
+        rounds = tuple(map(float, range(len(self.history))))
+        curve = Curve("IFM_G model", "round", "total miss, in rows", rounds, tuple(self.history))
+        return self.rows, Trace((curve,), infeasible=bool(self.proof), lower_bound=self.proof.bound, conflict=conflict)
 
     @property
-    def _miss(self) -> float:
-        return float(self.goals.misses(self.supports).sum())
-
-    @property
-    def _bound(self) -> float:
-        return float(sum(proof.bound for proof in self.proofs))
+    def _score(self) -> tuple[float, ...]:
+        return self.goals.score(self.supports)
 
     def _consider(self, rows: Itemsets) -> None:
         supports = self.goals.supports_in(rows)
-        if not len(self.rows) or self.goals.score(supports) <= self.goals.score(self.supports):
+        if not len(self.rows) or self.goals.score(supports) <= self._score:
             self.rows, self.supports = rows, supports
-            self.history.append(self._miss)
-
-    def _record(self, bound: float, core: Mask) -> None:
-        if bound > self._bound:
-            self.proofs = [Proof(float(bound), np.flatnonzero(core))]
+            self.history.append(sum(self._score))
 
     def _solve_outright(self, start: Itemsets | None) -> bool:
         """Whether the rows are now proved to be the best."""
@@ -67,14 +69,13 @@ class Solver:
         if rows is None or len(rows) != self.rules.rows:
             return False
         self._consider(rows)
-        score = np.array(self.goals.score(self.supports))
-        if not score[: Rank.PIN].any():
+        score = self._score
+        if not score[Rank.BORDER]:
             bound = bounds[Rank.PIN if score[Rank.PIN] else Rank.MINED]
-            # Were the pins let go, the mined supports might miss by less than they must beside them.
-            self._record(
-                min(bound, 1) if self.instance.pinned.any() and not score[Rank.PIN] else bound,
-                np.ones(len(self.goals), bool),
-            )
+            if self.instance.pinned.any() and not score[Rank.PIN]:
+                # Were the pins let go, the total might be less than what the mined supports must miss beside them.
+                bound = min(bound, 1)
+            self.proof |= Proof(float(bound), np.arange(len(self.goals)))
         return bool((score <= bounds)[: Rank.PREFERRED].all())
 
     def _generate(self) -> None:
@@ -82,46 +83,58 @@ class Solver:
         relaxation = generate(self.goals, self.rules, weights, self.rng, self.budget.part(0.5))
         self.history += relaxation.history
         self.duals = relaxation.duals
-        self._record(whole(relaxation.bound / weights[Rank.PIN]), np.abs(self.duals) > 1e-4)
-        duplicates = at_a_vertex(self.goals, relaxation, weights, True, self.budget.part(0.3))
-        rows = relaxation.columns.rows(rounded(duplicates))
+        self.proof |= Proof(whole(relaxation.bound / weights[Rank.PIN]), np.flatnonzero(self.duals))
+        rows = relaxation.columns.rows(rounded(relaxation.duplicates))
         rows = rows if len(rows) else Itemsets.of([()])
         self._consider(enforce(rows.take(np.arange(self.rules.rows) % len(rows)), self.rules, None, self.rng))
 
-    def _repair(self, budget: Budget) -> None:
-        # Imported here because a listed model has no use for its kernel.
+    def _improve(self) -> None:
+        repaired = self._repair(self.rows, Rank.MINED, self.budget.part(0.7))
+        self.history += repaired.history
+        if repaired.last is not repaired.best:
+            self._repair(repaired.last, Rank.PIN, self.budget.afresh(_WORK_ON_A_CONFLICT))
+
+    def _repair(self, rows: Itemsets, through: Rank, budget: Budget) -> "Repaired":
+        """Work on the goals up to a rank, whatever that does to the later ones."""
+        # Imported here because a small listed model has no use for the pricing kernel.
         from synthspec.backends.ifm.lp.repair import repair
 
-        repaired = repair(self.goals, self.rules, self.rows, self.supports, self._bound, self.rng, budget)
-        self.rows, self.supports, self.duals = repaired.rows, repaired.supports, repaired.duals
-        self.history += repaired.history[1:]
+        chosen = self.goals.rank <= through
+        bound = self.proof.bound if through == Rank.MINED else 0
+        repaired = repair(self.goals.take(chosen), self.rules, rows, bound, self.rng, budget)
+        self.duals[chosen] = np.where(repaired.duals.any(), repaired.duals, self.duals[chosen])
+        self._consider(repaired.best)
+        return repaired
+
+    def _keep_the_cap(self) -> None:
+        """σ′ is kept at any cost in supports, and in work beyond the budget, unless it provably cannot be."""
+        budget = self.budget.afresh(_WORK_TO_KEEP_THE_CAP)
+        for share in 0.1, 0.9:
+            self._repair(self.rows, Rank.BORDER, budget.part(share))
+            if not self._score[Rank.BORDER]:
+                return
+            if proof := self._proof_among(self.goals.rank == Rank.BORDER, budget.afresh(_WORK_ON_A_CONFLICT)):
+                names = "; ".join(explain(self.goals, proof.core, self.rules, budget.afresh(_WORK_ON_A_CONFLICT)))
+                raise SpecError(
+                    f"These cannot hold together: {names}. "
+                    "Raise constraints.infrequent_support or set it to null, or loosen one of the others."
+                )
 
     def _prove(self) -> tuple[str, ...]:
-        """Raise the bound as far as the budget goes, and name the conflict of the highest rank."""
-        goals, rules, budget = self.goals, self.rules, self.budget
-        score = goals.score(self.supports)
-        budget.left = max(budget.left, 1_000_000)
-        if score[Rank.BORDER] and (proofs := self._proofs_among(goals.rank <= Rank.BORDER)):
-            names = "; ".join(explain(goals, proofs[0], rules, budget))
-            raise SpecError(
-                f"These cannot hold together: {names}. "
-                "Raise constraints.infrequent_support or set it to null, or loosen one of the others."
-            )
-        among_pins = self._proofs_among(np.isin(goals.rank, [Rank.ROWS, Rank.PIN])) if score[Rank.PIN] else []
-        found = self._proofs_among(np.ones(len(goals), bool))
-        named = among_pins or found or self.proofs
-        self.proofs = max(self.proofs, among_pins, found, key=lambda proofs: sum(proof.bound for proof in proofs))
-        if not named:
-            return ()
-        proof = named[0]
+        """Raise the bound as far as the budget goes, and name a conflict: among the pins alone, if there is one."""
+        goals, rules = self.goals, self.rules
+        budget = self.budget.afresh(max(self.budget.left, _WORK_ON_A_CONFLICT))
+        pins, among_pins = goals.rank == Rank.PIN, NO_PROOF
+        if self._score[Rank.PIN]:
+            among_pins = self._proof_among(pins, budget.part(0.5))
+        self.proof |= among_pins | self._proof_among(np.ones(len(goals), bool), budget)
+        budget = budget.afresh(_WORK_ON_A_CONFLICT)
         if among_pins:
-            proof = smallest(goals, np.flatnonzero(goals.rank == Rank.PIN), proof, rules, budget.part(0.7))
-        return explain(goals, proof, rules, budget.part(1, 1_500_000))
+            core = fewest(goals, np.flatnonzero(pins), among_pins.core, rules, budget.afresh(3 * _WORK_ON_A_CONFLICT))
+            return explain(goals, core, rules, budget)
+        return explain(goals, self.proof.core, rules, budget) if self.proof else ()
 
-    def _proofs_among(self, chosen: Mask) -> list[Proof]:
-        places, budget = np.flatnonzero(chosen), self.budget.part(0.6)
-        if listable(self.rules):
-            proof = refute(self.goals, places, self.rules, budget)
-            return [proof] if proof else []
-        proofs = find_proofs(self.goals.take(places), self.rules, self.supports[places], self.duals[places], budget)
-        return [Proof(bound, places[core]) for bound, core in proofs]
+    def _proof_among(self, chosen: Mask, budget: Budget) -> Proof:
+        places = np.union1d([0], np.flatnonzero(chosen))
+        proof = find_proof(self.goals.take(places), self.rules, self.supports[places], self.duals[places], budget)
+        return Proof(proof.bound, places[proof.core])
