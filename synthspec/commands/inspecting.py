@@ -10,7 +10,7 @@ from uuid import uuid4
 from synthspec import source
 from synthspec.constraints.threshold import choose_threshold
 from synthspec.errors import SpecError
-from synthspec.mining.walk import ANY
+from synthspec.mining.limits import size_limit
 from synthspec.spec.schema import Spec
 from synthspec.transactions import Catalog
 
@@ -32,7 +32,7 @@ def real_catalog(loaded: source.Source) -> Catalog:
 
 def threshold_of(spec: Spec, loaded: source.Source, max_size: int | None) -> int:
     """The spec's threshold in source rows. The owner may set it as low as they like, since nothing is generated."""
-    changes: dict[str, object] = {"max_itemset_size": max_size or ANY}
+    changes: dict[str, object] = {"max_itemset_size": size_limit(max_size)}
     if spec.support != "auto":
         changes["privacy"] = spec.privacy.model_copy(update={"rare_items": 0})
     return choose_threshold(spec.model_copy(update=changes), loaded, len(loaded.rows)).source

@@ -14,6 +14,8 @@ from synthspec.mining.lattice import Listing
 from synthspec.source.arrays import lists, texts, to_arrow
 from synthspec.transactions import Catalog, Itemsets, Mask, Transactions
 
+Columns = dict[str, Itemsets | NDArray]
+
 _FORMAT = {b"synthspec.mine.format": b"1", b"synthspec.audience": b"the data's owner only"}
 
 
@@ -36,7 +38,7 @@ _MINERS: dict[str, Callable[[Transactions, int, int | None], Listing]] = {
 
 @dataclass(frozen=True, eq=False)
 class Found:
-    columns: dict[str, Itemsets | NDArray]
+    columns: Columns
     ranked_by: str
 
     def __len__(self) -> int:
@@ -72,13 +74,13 @@ class Found:
 
 def of_itemsets(rows: Transactions, kind: str, count: int, max_size: int | None, min_size: int) -> Found:
     itemsets, supports = _MINERS[kind](rows, count, max_size)
-    columns = {"items": itemsets, "size": itemsets.lengths, "support": supports, "share": supports / len(rows)}
+    columns: Columns = {"items": itemsets, "size": itemsets.lengths, "support": supports, "share": supports / len(rows)}
     return Found(columns, "support").where(itemsets.lengths >= min_size)
 
 
 def of_rules(rows: Transactions, threshold: int, max_size: int | None, min_size: int, confidence: float) -> Found:
     rules = association.rules(*frequent.without_border(rows, threshold, max_size), len(rows), confidence)
-    columns = {
+    columns: Columns = {
         "antecedent": rules.antecedents,
         "consequent": Itemsets(np.arange(len(rules) + 1), rules.consequents),
         "support": rules.supports,

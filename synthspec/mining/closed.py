@@ -24,10 +24,9 @@ from synthspec.mining.index import (
     mark_partners,
 )
 from synthspec.mining.lattice import Listing, in_order
-from synthspec.mining.limits import MOST, Limits
+from synthspec.mining.limits import ANY, MOST, Limits, size_limit
 from synthspec.mining.rare import listed_or_refused
 from synthspec.mining.thresholds import refusal
-from synthspec.mining.walk import ANY
 from synthspec.progress import Progress
 from synthspec.transactions import Counts, Items, Itemsets, Transactions
 
@@ -74,17 +73,17 @@ def maximal_occurrent(rows: Transactions, delta: int, max_size: int | None = Non
     """The itemsets in exactly `delta` rows whose supersets are all in fewer: the closed ones with that support."""
     if delta == 1:
         # Such an itemset is a whole row, so there is no need to visit every other closed itemset on the way.
-        short = rows.take(rows.lengths <= (max_size or ANY))
+        short = rows.take(rows.lengths <= size_limit(max_size))
         alone = short.take(supports(rows, short) == 1)
         return in_order(alone, np.ones(len(alone), np.int64))
     return listed_or_refused(
-        lambda size, limits: _list(rows, _Wanted(delta, size or ANY, delta, False), limits), max_size
+        lambda size, limits: _list(rows, _Wanted(delta, size_limit(size), delta, False), limits), max_size
     )
 
 
 def _frequent(rows: Transactions, threshold: int, max_size: int | None, only_maximal: bool) -> Listing:
     def attempt(threshold: int, size: int | None, limits: Limits) -> Listing | None:
-        return _list(rows, _Wanted(threshold, size or ANY, ANY, only_maximal), limits)
+        return _list(rows, _Wanted(threshold, size_limit(size), ANY, only_maximal), limits)
 
     if (listing := attempt(threshold, max_size, MOST)) is None:
         raise refusal(attempt, len(rows), threshold, max_size)

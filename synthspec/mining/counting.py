@@ -9,6 +9,7 @@ from synthspec.mining.index import (
     Bits,
     Index,
     Places,
+    Wide,
     admit,
     bitset_words,
     build_index,
@@ -110,7 +111,7 @@ def _count_root(
         if starts[query + 1] - starts[query] == 2:
             found[query] = together[ranks[starts[query]] + ranks[starts[query] + 1] - root]
         else:
-            running = -1
+            running: Wide = -1
             for cell in range(starts[query], starts[query + 1]):
                 slot = np.int64(slots[ranks[cell]])
                 if slot and running < 0:

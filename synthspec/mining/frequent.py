@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from synthspec.mining.eclat import Goal
 from synthspec.mining.lattice import Level, Listing, joined
-from synthspec.mining.limits import MOST, Limits
+from synthspec.mining.limits import ANY, MOST, Limits, size_limit
 from synthspec.mining.thresholds import frequent_walk, refusal
-from synthspec.mining.walk import ANY, Found, Goal, walk
+from synthspec.mining.walk import Found, walk
 from synthspec.transactions import Counts, Itemsets, Transactions
 
 
@@ -43,7 +44,7 @@ def without_border(rows: Transactions, threshold: int, max_size: int | None = No
     counts = rows.item_counts(len(rows.catalog))
 
     def attempt(threshold: int, size: int | None, limits: Limits) -> Found | None:
-        return walk(rows, counts, Goal(threshold, size or ANY, low=threshold), limits)
+        return walk(rows, counts, Goal(threshold, size_limit(size), low=threshold), limits)
 
     if (found := attempt(threshold, max_size, MOST)) is None:
         raise refusal(attempt, len(rows), threshold, max_size)

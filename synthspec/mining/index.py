@@ -15,6 +15,8 @@ from synthspec.transactions import Counts, Items, Itemsets, starts_of
 # Unsigned, because numba tests every signed subscript for being negative.
 Places = NDArray[np.uint32]
 Bits = NDArray[np.uint64]
+# Narrower numbers are widened before a call, or numba would compile the helper once for each width.
+Wide = int | np.int64
 
 
 class Index(NamedTuple):
@@ -107,7 +109,7 @@ def mark_partners(index: Index, root: int, slots: Places, used: int, bits: Bits)
 
 
 @helper
-def intersect(bits: Bits, words: int, left: int, right: int, target: int) -> int:
+def intersect(bits: Bits, words: int, left: Wide, right: Wide, target: Wide) -> int:
     """Store the intersection of two slots in a third, and return its size."""
     left_at, right_at, target_at = np.uint64(left * words), np.uint64(right * words), np.uint64(target * words)
     size = 0

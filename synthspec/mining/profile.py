@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from synthspec.mining.eclat import SIZE, SUPPORT
 from synthspec.mining.exposure import rows_at_risk
-from synthspec.mining.limits import MOST, Limits
+from synthspec.mining.limits import ANY, MOST, Limits, size_limit
 from synthspec.mining.thresholds import Cost, frequent_walk, ladder
-from synthspec.mining.walk import ANY, SIZE, SUPPORT, Found
+from synthspec.mining.walk import Found
 from synthspec.null_model import Independent
 from synthspec.progress import Progress
 from synthspec.transactions import Counts, Floats, Transactions
@@ -66,7 +67,7 @@ def profile(rows: Transactions, max_size: int | None, floor: int, also: int | No
             break
         cost, lowest = Cost.of(found, counts, len(rows)), found
         # Chance may expect itemsets a little larger than any that the source has.
-        sizes = min(cost.longest + 2, max_size or ANY)
+        sizes = min(cost.longest + 2, size_limit(max_size))
         observed = np.bincount(found.nodes[found.nodes[:, SUPPORT] >= threshold, SIZE], minlength=sizes + 1)
         rungs.append(Rung(written, threshold, cost, observed, chance.expected_by_size(sizes, threshold)))
     return Profile(

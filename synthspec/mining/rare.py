@@ -7,11 +7,12 @@ from collections.abc import Callable
 
 import numpy as np
 
+from synthspec.mining.eclat import Goal
 from synthspec.mining.frequent import infrequent_items
 from synthspec.mining.lattice import Level, Listing, joined, sorted_level
-from synthspec.mining.limits import MODEST, MOST, Explosion, Limits
+from synthspec.mining.limits import MOST, Explosion, Limits, size_limit
 from synthspec.mining.thresholds import workable_size
-from synthspec.mining.walk import ANY, Goal, walk
+from synthspec.mining.walk import walk
 from synthspec.transactions import Counts, Itemsets, Transactions, item_hashes
 
 
@@ -20,7 +21,7 @@ def occurrent(rows: Transactions, delta: int, max_size: int | None = None) -> Li
     counts = rows.item_counts(len(rows.catalog))
 
     def attempt(size: int | None, limits: Limits) -> Listing | None:
-        found = walk(rows, counts, Goal(delta, size or ANY, delta, delta), limits)
+        found = walk(rows, counts, Goal(delta, size_limit(size), delta, delta), limits)
         return None if found is None else joined(found.levels(delta, delta))
 
     return listed_or_refused(attempt, max_size)
@@ -41,14 +42,6 @@ def minimal_uniques(rows: Transactions, max_size: int | None) -> Itemsets:
     return minimal_occurrent(rows, 1, max_size)[0]
 
 
-def affordable_minimal_uniques(rows: Transactions, max_size: int, limits: Limits = MODEST) -> tuple[Itemsets, int]:
-    """The minimal uniques up to the largest size, at most `max_size`, that stays within `limits`; and that size."""
-    for size in range(max_size, 1, -1):
-        if (listing := _minimal(rows, 1, 1, size, limits)) is not None:
-            return listing[0], size
-    return joined([infrequent_items(rows.item_counts(0), 1, 1)])[0], 1
-
-
 def listed_or_refused(attempt: Callable[[int | None, Limits], Listing | None], max_size: int | None) -> Listing:
     if (listing := attempt(max_size, MOST)) is not None:
         return listing
@@ -65,7 +58,7 @@ def _minimal(rows: Transactions, low: int, high: int, max_size: int | None, limi
     leaders = twins.items[twins.starts[:-1]]
     leader_counts = np.zeros_like(counts)
     leader_counts[leaders] = counts[leaders]
-    found = walk(rows, leader_counts, Goal(high + 1, max_size or ANY, low, high, only_minimal=True), limits)
+    found = walk(rows, leader_counts, Goal(high + 1, size_limit(max_size), low, high, only_minimal=True), limits)
     if found is None:
         return None
     levels = found.levels(low, high, smallest=2)

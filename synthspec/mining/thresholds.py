@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from decimal import Decimal
 from functools import partial
 
-from synthspec.mining.limits import MODEST, MOST, Explosion, Limits
-from synthspec.mining.walk import ANY, SIZE, SUPPORT, Found, Goal, walk
+from synthspec.mining.eclat import SIZE, SUPPORT, Goal
+from synthspec.mining.limits import MODEST, MOST, Explosion, Limits, size_limit
+from synthspec.mining.walk import Found, walk
 from synthspec.spec.values import Quantity
 from synthspec.transactions import Counts, Itemsets, Transactions
 
@@ -64,7 +65,7 @@ def ladder(rows: int, floor: int) -> dict[int, str]:
 def frequent_walk(rows: Itemsets, counts: Counts) -> Callable[[int, int | None, Limits], Found | None]:
     """The attempt that finds the frequent itemsets and the border."""
     return lambda threshold, max_size, limits: walk(
-        rows, counts, Goal(int(threshold), int(max_size or ANY), tabulate_pairs=True), limits
+        rows, counts, Goal(int(threshold), size_limit(max_size), tabulate_pairs=True), limits
     )
 
 
@@ -102,7 +103,7 @@ def workable_size(attempt: Callable[[int, Limits], object | None], max_size: int
     """The largest size limit, under one that failed, at which the attempt is quick."""
     size = 1
     # Even millions of pairs are quick, and single items alone would be poor advice.
-    while size + 1 < (max_size or ANY) and attempt(size + 1, MOST if size == 1 else MODEST) is not None:
+    while size + 1 < size_limit(max_size) and attempt(size + 1, MOST if size == 1 else MODEST) is not None:
         size += 1
     return size
 

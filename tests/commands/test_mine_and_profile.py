@@ -29,6 +29,7 @@ def run(tmp_path, monkeypatch, capsys):
         ("max_itemset_size=2 --min-size 2", {"ab": 4, "ac": 3, "bc": 3}),
         ("support=100%", {}),
         ("--kind closed", {"a": 5, "ab": 4, "abc": 3}),
+        (f"--kind maximal max_itemset_size={10**30}", {"abc": 3}),
         ("--kind maximal", {"abc": 3}),
         ("--kind border", {"d": 1, "[bold]\x1b": 1}),
         ("--kind occurrent --delta 3", {"c": 3, "ac": 3, "bc": 3, "abc": 3}),

@@ -4,8 +4,7 @@ import pytest
 
 from synthspec.mining import Explosion, rare
 from synthspec.mining.exposure import rows_at_risk
-from synthspec.mining.limits import Limits
-from tests.mining.oracles import all_supports, awkward, dataset, listed, paired, subsets, where
+from tests.mining.oracles import all_supports, awkward, listed, paired, subsets, where
 
 
 @pytest.mark.parametrize("seed", range(144))
@@ -41,16 +40,6 @@ def test_an_explosion_names_a_size_that_works(find):
     with pytest.raises(Explosion) as refused:
         find(None)
     find(int(re.search(r"max_itemset_size: (\d+)", str(refused.value))[1]))
-
-
-def test_the_size_falls_until_the_minimal_uniques_are_affordable():
-    rows = dataset([[0, 1, 2], [0, 1], [0, 2], [1, 2], [3, 4], [3], [4], [5]])
-    found = [rare.affordable_minimal_uniques(rows, 3, Limits(99, listed, 99)) for listed in (99, 8, 4)]
-    assert [(uniques.tolist(), size) for uniques, size in found] == [
-        ([(5,), (3, 4), (0, 1, 2)], 3),
-        ([(5,), (3, 4)], 2),
-        ([(5,)], 1),
-    ]
 
 
 @pytest.mark.parametrize("seed", range(90))
