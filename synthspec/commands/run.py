@@ -3,6 +3,7 @@
 import argparse
 
 from synthspec.commands import MISSED, PASSED, new_folder, spec_arguments
+from synthspec.progress import note
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -23,6 +24,8 @@ def main(args: argparse.Namespace) -> int:
 
         return run_sweep(draft, args.overrides, settings, new_folder(args.spec))
     spec = draft.finish(parse_changes(args.overrides))
+    if settings.params:
+        note("This is a single run. Add -m to run the spec's grid.")
     if spec.output.dir is None:
         spec = spec.writing_to(new_folder(args.spec))
 

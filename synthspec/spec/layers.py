@@ -77,6 +77,8 @@ class Stack:
     layers: list[Preset | Changes] = field(default_factory=list)
     files: list[Path] = field(default_factory=list)
     hydra: Tree = field(default_factory=dict)
+    hydra_folders: dict[str, Path] = field(default_factory=dict)
+    """Where each `hydra` key was written, since a grid may hold paths."""
 
     @staticmethod
     def of(spec: SpecLike) -> "Stack":
@@ -108,6 +110,7 @@ class Stack:
             if entry == "_self_":
                 self.layers += [*own.presets, own]
                 self.hydra |= own.hydra
+                self.hydra_folders |= dict.fromkeys(own.hydra, folder)
             elif isinstance(entry, dict):
                 self._choose(entry)
             else:
@@ -141,14 +144,14 @@ def _variants(variants: Any, folder: Path) -> dict[str, Changes]:
 
 
 def _flatten(key: str, value: Any) -> Tree:
-    if not isinstance(value, dict) or key.startswith("hydra.sweeper.params."):
+    if not isinstance(value, dict):
         return {key: value}
     return {flat: leaf for name, entry in value.items() for flat, leaf in _flatten(f"{key}.{name}", entry).items()}
 
 
 def _tidy(value: Any, keys: tuple[str, ...], shape: Shape, folder: Path) -> Any:
     """Check the keys of sections, note where paths were written, and accept the short forms that people type."""
-    if value is UNSET or isinstance(value, list):
+    if value is UNSET or isinstance(value, list | Located):
         return value
     if isinstance(value, dict):
         if not shape.merges:

@@ -22,8 +22,9 @@ def load(spec: SpecLike, overrides: Overrides = (), *, has_data: bool = False) -
     return Draft.read(spec).finish(parse_changes(overrides), has_data=has_data)
 
 
-def parse_changes(written: Overrides) -> Changes:
-    return Changes.of(overrides.parse(written), Path.cwd())
+def parse_changes(written: Overrides, folder: Path | None = None) -> Changes:
+    """Relative paths start from `folder`, by default the working one."""
+    return Changes.of(overrides.parse(written), folder or Path.cwd())
 
 
 @dataclass(frozen=True)

@@ -43,6 +43,12 @@ class SweepSettings:
                 params[key.removeprefix(PARAMS).lstrip("+")] = value
             elif value is not None:
                 options[key] = _checked(key, value, is_typed=key in typed)
+        for role in ("launcher", "sweeper"):
+            choice = f"hydra/{role}"
+            if typed.get(choice, in_spec.get(choice)) != in_spec.get(choice, typed.get(choice)):
+                # The spec's options were meant for the one that it chose.
+                theirs = (f"hydra.{role}.", f"{choice}/")
+                options = {key: text for key, text in options.items() if key in typed or not key.startswith(theirs)}
         return SweepSettings(params, options)
 
     @property

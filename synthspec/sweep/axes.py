@@ -1,8 +1,9 @@
 """Which keys a sweep varies, and over what."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
@@ -10,8 +11,9 @@ from synthspec.errors import SpecError
 from synthspec.spec import overrides
 from synthspec.spec.dump import inline
 from synthspec.spec.keys import presets, shape_at
+from synthspec.spec.layers import Located
 from synthspec.spec.load import Draft
-from synthspec.spec.sweeps import SweepSettings
+from synthspec.spec.sweeps import PARAMS, SweepSettings
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,8 @@ class Axis:
     key: str
     labels: tuple[str, ...] = ()
     expression: str = ""
+    folder: Path | None = None
+    """For an axis written in a spec, where its paths start from."""
 
     @property
     def name(self) -> str:
@@ -37,6 +41,11 @@ class Axis:
     def label(self, drawn: Any) -> str:
         return str(drawn) if self.expression else self.labels[int(drawn)]
 
+    def value(self, label: str) -> Any:
+        value = overrides.value_of(self.key, label)
+        is_path = self.key != "variant" and shape_at(tuple(self.key.split("."))).is_path
+        return Located(value, self.folder) if self.folder and is_path and value else value
+
 
 def _places(count: int) -> str:
     return ",".join(map(str, range(count)))
@@ -48,7 +57,8 @@ def split_overrides(draft: Draft, typed: Sequence[str], settings: SweepSettings)
     fixed = []
     for key, values in settings.params.items():
         listed = isinstance(values, list) and values
-        axes[key] = Axis(key, tuple(map(_typed, values))) if listed else _axis(key, _typed(values), draft)
+        axis = Axis(key, tuple(map(_typed, values))) if listed else _axis(key, _typed(values), draft)
+        axes[key] = replace(axis, folder=draft.stack.hydra_folders.get(PARAMS + key))
     named = set()
     for override in typed:
         key, text = overrides.split(override)

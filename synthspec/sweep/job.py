@@ -4,7 +4,7 @@ import math
 import time
 import traceback
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,6 @@ from typing import Any
 from synthspec.commands.messages import FAILURES, explain, log_to_stderr
 from synthspec.fixtures import fingerprints
 from synthspec.progress import log
-from synthspec.spec import overrides
 from synthspec.spec.dump import settings
 from synthspec.spec.load import Draft, parse_changes
 from synthspec.spec.schema import Spec
@@ -27,6 +26,8 @@ class Job:
     axes: list[Axis]
     folder: Path
     records: Records
+    working_folder: Path = field(default_factory=Path.cwd)
+    """The command's, which a worker on a cluster does not share."""
 
     def run(self, number: int, drawn: Mapping[str, Any]) -> float:
         """Run with the values that the sweeper drew, and return the score. A failure is recorded, not raised."""
@@ -43,9 +44,9 @@ class Job:
         return math.inf if record.score is None else record.score
 
     def _attempt(self, number: int, swept: dict[str, str]) -> Record:
-        values = [(key, overrides.value_of(key, text)) for key, text in swept.items()]
+        values = [(axis.key, axis.value(swept[axis.key])) for axis in self.axes]
         folder = self.folder / str(number)
-        spec = self.draft.finish(parse_changes([*self.fixed, *values])).writing_to(folder)
+        spec = self.draft.finish(parse_changes([*self.fixed, *values], self.working_folder)).writing_to(folder)
         inputs = fingerprints.of_run(settings(spec, only_set=True), fingerprints.input_files(spec))
         earlier = self.records.earlier(number)
         if earlier and earlier.inputs == inputs and earlier.outputs == fingerprints.of_file(folder):

@@ -6,11 +6,13 @@ import warnings
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any
+from unittest.mock import patch
 
 from hydra.core.config_store import ConfigStore
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
+from hydra.plugins.sweeper import Sweeper
 from omegaconf import DictConfig, OmegaConf
 
 from synthspec import ray_cluster
@@ -46,25 +48,32 @@ def launch(job: Job, settings: SweepSettings) -> None:
     sizes = [_size(axis) for axis in job.axes]
     if options["hydra/sweeper"] == "basic":
         _check_grid(math.prod(sizes))
-    # Hydra's own files go beside the records. A backslash keeps it from reading ${...} in the folder's name.
-    hydra = {"sweep": {"dir": str(job.records.folder).replace("${", "\\${")}}
-    config = {"defaults": ["config", "_self_"], "hydra": hydra} | {axis.name: None for axis in job.axes}
-    ConfigStore.instance().store("synthspec_sweep", config)
     arguments = [
         *(f"{'++' * ('.ray.' in key)}{key}={value}" for key, value in options.items() if key != "hydra.mode"),
         *(axis.argument for axis in job.axes),
     ]
-    with own_hydra() as instance, warnings.catch_warnings():
+    # A sweeper composes every job once more, in silence, before it starts the first. These configs cannot be wrong.
+    unchecked = patch.object(Sweeper, "validate_batch_is_legal")
+    with own_hydra() as instance, unchecked, warnings.catch_warnings():
         # The plugins warn of their own deprecated calls, which users can do nothing about.
         warnings.filterwarnings("ignore", module=r"hydra_plugins|optuna")
         try:
             with _cluster(options):
-                instance.multirun("synthspec_sweep", _Task(job), arguments, with_log_configuration=False)
+                instance.multirun(_stored_config(job), _Task(job), arguments, with_log_configuration=False)
         except FAILURES:
             raise
         except Exception as error:
             # Jobs record their own failures, so this is the launcher's: a bad option, or a worker that was killed.
             raise SpecError(f"the sweep stopped: {str(error).strip() or type(error).__name__}") from None
+
+
+def _stored_config(job: Job) -> str:
+    """The name of a config that holds only the swept keys. Each job makes its own spec from their values."""
+    # Hydra's own files go beside the records. A backslash keeps it from reading ${...} in the folder's name.
+    hydra = {"sweep": {"dir": str(job.records.folder).replace("${", "\\${")}}
+    config = {"defaults": ["config", "_self_"], "hydra": hydra} | {axis.name: None for axis in job.axes}
+    ConfigStore.instance().store("synthspec_sweep", config)
+    return "synthspec_sweep"
 
 
 def _require_plugin(choice: str) -> None:

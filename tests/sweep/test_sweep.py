@@ -89,6 +89,18 @@ def test_a_grid_in_the_spec_runs_without_the_flag_and_yields_to_the_command_line
     assert set(column(rows, "rows")) == {1000}
 
 
+def test_paths_in_a_specs_grid_start_from_the_spec(sweep, toy_with, tmp_path):
+    for name, count in [("a.csv", "210"), ("b.csv", "310")]:
+        (tmp_path / name).write_text((TOY.parent / "data/toy.csv").read_text().replace("210", count))
+    spec = toy_with("hydra: {sweeper: {params: {source.path: [a.csv, b.csv]}}}")
+    assert column(sweep("-m", spec=spec)[1], "rows") == [1000, 1100]
+
+
+def test_choosing_another_launcher_drops_the_options_of_the_specs_own(sweep, toy_with):
+    spec = toy_with("hydra: {launcher: {partition: cpu}}", "hydra/launcher: submitit_slurm")
+    assert sweep("-m", "seed=0", "variant=ifm", "hydra/launcher=basic", spec=spec)[0] == 0
+
+
 def test_values_that_hydra_would_refuse_can_be_swept(sweep, tmp_path):
     _, rows = sweep("-m", "constraints.suppress=<t4,t6>,[[i2]]", folder="é (1) ${x}")
     assert column(rows, "constraints.suppress") == ["<t4,t6>", "[[i2]]"]
