@@ -78,7 +78,8 @@ def read(origin: Any, options: SourceOptions, rare: int) -> Source:
             schema, everything = describe_table(records.content, learned, frame, plan.keys, options, rare)
         reader = Reader(options, plan, frame.headed)
         del frame
-        named = Named(everything.rows.take(learned), everything.names)
+        is_all = len(learned) == records.size and records.counts is None
+        named = everything if is_all else Named(everything.rows.take(learned), everything.names)
         if not len(named.rows.items):
             raise SpecError("it holds no items, once source.ignore and source.exclude are applied.")
     note_lookalikes(named.names)
@@ -95,7 +96,6 @@ def read(origin: Any, options: SourceOptions, rare: int) -> Source:
     )
     if records.ids is None:
         return source
-    is_all = len(learned) == records.size and records.counts is None
     return replace(
         source, ids=records.ids, records=rows if is_all else vocabulary.extended(everything).number(everything)
     )

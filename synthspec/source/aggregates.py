@@ -17,12 +17,13 @@ def safe_catalog(source: Source, rare: int, left_out: Mask) -> dict[str, int]:
     for name, count, hidden, gone in zip(catalog.names, counts, catalog.hidden, left_out, strict=True):
         if hidden and not gone:
             pooled[vocabulary.schema.prefix(name)] += count
-        elif count >= rare and not gone:
-            shown[name] = count
-    for prefix, total in pooled.items():
-        shown |= {f"{prefix}{vocabulary.stem}{number + 1}": rare for number in range(total // rare)}
+        elif not gone:
+            shown[name] = max(count, rare)
     if not shown:
         raise SpecError(f"no item is in {rare} rows or more, so privacy.rare_items leaves nothing to share.")
+    # Rounded up, since each row of a table needs a value in each column, be it a rare one.
+    for prefix, total in pooled.items():
+        shown |= {f"{prefix}{vocabulary.stem}{number + 1}": rare for number in range(-(-total // rare))}
     return shown
 
 

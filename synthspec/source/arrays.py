@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterable, Sequence
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -55,8 +56,9 @@ def lists(starts: Counts, values: pa.Array) -> pa.Array:
 
 def text_lists(rows: Sequence[Sequence[str]]) -> pa.Array:
     """Rows of any lengths as a list column. Only the distinct words pass through Python's encoder."""
-    numbers: dict[str, int] = {}
-    codes = np.array([numbers.setdefault(word, len(numbers)) for row in rows for word in row], np.int32)
+    words = list(chain.from_iterable(rows))
+    numbers = {word: number for number, word in enumerate(dict.fromkeys(words))}
+    codes = np.fromiter(map(numbers.__getitem__, words), np.int32, len(words))
     return lists(starts_of(list(map(len, rows))), texts(numbers).take(to_arrow(codes)))
 
 
@@ -108,16 +110,20 @@ def clean(word: str) -> str:
 def factorize(column: Column) -> tuple[Items, pa.Array]:
     """The distinct cleaned values as text, and each cell's number among them; a null or empty cell has -1."""
     encoded = whole(pc.dictionary_encode(plain(column) if not pa.types.is_floating(column.type) else as_text(column)))
-    words = pc.utf8_trim(as_text(encoded.dictionary), PADDING)
+    codes, written = to_numpy(encoded.indices, np.int32), as_text(encoded.dictionary)
+    codes = np.where(valid(encoded), codes, -1) if encoded.null_count else codes
+    words = pc.utf8_trim(written, PADDING)
     foreign = pc.invert(pc.string_is_ascii(words))
     if foreign.true_count:
         words = pc.replace_with_mask(words, foreign, texts(map(clean, words.filter(foreign).to_pylist())))
     filled = valid(words) & (to_numpy(pc.binary_length(words)) > 0)
-    merged = pc.dictionary_encode(words.filter(to_arrow(filled)))
     numbers = np.full(len(words) + 1, -1, np.int32)
+    if words.equals(written):
+        numbers[:-1][filled] = np.arange(filled.sum())
+        return numbers[codes], words.filter(to_arrow(filled))
+    merged = pc.dictionary_encode(words.filter(to_arrow(filled)))
     numbers[:-1][filled] = to_numpy(merged.indices, np.int32)
-    codes = to_numpy(encoded.indices, np.int32)
-    return numbers[np.where(valid(encoded), codes, -1) if encoded.null_count else codes], merged.dictionary
+    return numbers[codes], merged.dictionary
 
 
 def spread(words: pa.Array, codes: NDArray) -> pa.Array:

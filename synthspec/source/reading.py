@@ -11,14 +11,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from synthspec.errors import SpecError, nearest
-from synthspec.source.arrays import clean, texts, to_numpy
+from synthspec.source.arrays import clean, factorize, spread, texts, to_numpy
 from synthspec.source.containers import open_container
 from synthspec.source.containers.frame import Frame
 from synthspec.source.layouts.detect import make_plan
 from synthspec.source.layouts.header import framed
 from synthspec.source.layouts.plan import DoubtError, Plan
 from synthspec.source.layouts.records import Named, Records, read_records
-from synthspec.source.limits import COUNTED_CELLS
+from synthspec.source.limits import COUNTED_CELLS, COUNTED_ROWS
 from synthspec.source.table.columns import Schema
 from synthspec.source.vocabulary import Vocabulary
 from synthspec.spec.source import SourceOptions
@@ -122,7 +122,8 @@ def find_ids(ids: pa.Table | None, wanted: Sequence[str], strict: bool = True) -
     """The records with these ids. The parts of a key of several columns are joined by |."""
     if ids is None:
         raise SpecError("transactions are named by id, but the source has no ids. Name their column in source.id.")
-    joined = pc.binary_join_element_wise(*ids.columns, texts(["|"])[0], null_handling="replace")
+    parts = (spread(words, codes) for codes, words in map(factorize, ids.columns))
+    joined = pc.binary_join_element_wise(*parts, texts(["|"])[0], null_handling="replace")
     cleaned = texts(map(clean, wanted))
     unknown = cleaned.filter(pc.invert(pc.is_in(cleaned, joined))).to_pylist()
     if unknown and strict:
@@ -148,8 +149,9 @@ def repeated(records: Records, kept: Mask) -> Counts:
         return np.flatnonzero(kept)
     content = records.content
     lengths = content.rows.lengths if isinstance(content, Named) else content.num_columns
-    if (records.counts * lengths).sum() > COUNTED_CELLS:
+    if records.counts.sum() > COUNTED_ROWS or (records.counts * lengths).sum() > COUNTED_CELLS:
         raise SpecError(
-            f"with its counts it holds more than {COUNTED_CELLS:,} items, the limit. Scale the counts down."
+            f"with its counts it is past the limit of {COUNTED_ROWS:,} rows or {COUNTED_CELLS:,} items in all. "
+            "Divide the counts by one number, and set `rows` to the size that you want."
         )
     return np.repeat(np.arange(records.size), records.counts * kept)

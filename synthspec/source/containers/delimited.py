@@ -69,11 +69,11 @@ class Delimited:
     @cached_property
     def head(self) -> list[Row]:
         """The first rows, with cleaned cells; blank ones are kept."""
-        line, chunk = next(self._chunks(2**19))
-        rows, cells = [], 0
-        for row in islice(self._parse(chunk, line), SAMPLE_ROWS):
-            rows.append(Row(row.line, [clean(cell) for cell in row.cells]))
-            if (cells := cells + len(row.cells)) > SAMPLE_CELLS and len(rows) > 20:
+        line, chunk = next(self._chunks(2**20 if self.data.find(b"\n", self.start, self.start + 2**10) < 0 else 2**17))
+        rows, size = [], 0
+        for number, cells in islice(self._parse(chunk, line), SAMPLE_ROWS):
+            rows.append(Row(number, list(map(clean, cells))))
+            if (size := size + len(cells)) > SAMPLE_CELLS and len(rows) > 20:
                 break
         return rows
 
@@ -116,7 +116,7 @@ class Delimited:
         progress = Progress("Reading")
         while True:
             end = self.data.find(b"\n", start + size, stop) + 1 or stop
-            quotes = self.data.count(b'"', start, end)
+            quotes = self.data.count(b'"', start, end) if self.data.find(b'"', start, end) >= 0 else 0
             while quotes % 2 and (closing := self.data.find(b'"', end, min(stop, end + size))) >= 0:
                 end, previous = self.data.find(b"\n", closing, stop) + 1 or stop, end
                 quotes += self.data.count(b'"', previous, end)
@@ -127,7 +127,7 @@ class Delimited:
                 return
             progress.update(f"{line:,} lines")
 
-    def _parse(self, chunk: bytes, line: int) -> Iterator[Row]:
+    def _parse(self, chunk: bytes, line: int) -> Iterator[tuple[int, list[str]]]:
         text = chunk.decode()
         if self.separator == SPACE:
             text = text.replace("\t", SPACE)
@@ -139,7 +139,7 @@ class Delimited:
         try:
             for cells in reader:
                 done = reader.line_num
-                yield Row(line + done - 1, cells)
+                yield line + done - 1, cells
         except csv.Error:
             raise SpecError(
                 f'line {line + done:,} opens a quote (") that does not close at the end of its cell. '
@@ -149,11 +149,12 @@ class Delimited:
     def _split(self, chunk: bytes, line: int) -> tuple[pa.Array, Counts]:
         """A blank line gives no cells, so that a line of just "" can stand for an empty transaction."""
         if b'"' in chunk:
-            raw = chunk.split(b"\n")
-            rows = [row for row in self._parse(chunk, line) if raw[row.line - line].strip()]
-            return _unguarded(text_lists([row.cells for row in rows]), chunk), np.array(
-                [r.line for r in rows], np.int64
-            )
+            rows = list(self._parse(chunk, line))
+            if any(len(cells) < 2 and not "".join(cells).strip() for _, cells in rows):
+                written = chunk.split(b"\n")
+                rows = [row for row in rows if written[row[0] - line].strip()]
+            numbers = np.array([number for number, _ in rows], np.int64)
+            return _unguarded(text_lists([cells for _, cells in rows]), chunk), numbers
         buffers = [None, pa.py_buffer(np.array([0, len(chunk)], np.int32)), pa.py_buffer(chunk)]
         lines = pc.split_pattern(pa.Array.from_buffers(pa.string(), 1, buffers), "\n").flatten()
         filled = to_numpy(pc.binary_length(pc.utf8_trim_whitespace(lines))) > 0
@@ -171,8 +172,12 @@ class Delimited:
         try:
             table = pyarrow.csv.read_csv(
                 pa.BufferReader(chunk + b"\n"),
-                pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(chunk) + 2),
-                pyarrow.csv.ParseOptions(delimiter=self.separator, ignore_empty_lines=False),
+                pyarrow.csv.ReadOptions(
+                    column_names=names, block_size=_CHUNK_BYTES // 4 + 2**16 if len(names) < 100 else len(chunk) + 2
+                ),
+                pyarrow.csv.ParseOptions(
+                    delimiter=self.separator, ignore_empty_lines=False, newlines_in_values=b'"' in chunk
+                ),
                 pyarrow.csv.ConvertOptions(include_columns=chosen, column_types=dict.fromkeys(chosen, pa.string())),
             )
         except pa.ArrowInvalid:

@@ -14,7 +14,7 @@ from synthspec.errors import SpecError, nearest
 from synthspec.source.arrays import as_text, clean, is_list, plain, to_arrow
 from synthspec.transactions import Counts, Mask
 
-SAMPLE_ROWS = 1000
+SAMPLE_ROWS = 500
 SAMPLE_CELLS = 200_000
 BLOCK_CELLS = 8_000_000
 

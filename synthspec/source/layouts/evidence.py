@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Literal
 
-import pyarrow.compute as pc
+import pyarrow as pa
 
-from synthspec.source.arrays import as_text
 from synthspec.source.containers.frame import Frame
 from synthspec.source.layouts import hints
+from synthspec.source.layouts.keys import baskets_by_key
 
 Kind = Literal["flags", "amounts", "counts", "other"]
 
@@ -21,10 +21,15 @@ def repeats(frame: Frame, keys: Sequence[str]) -> bool:
     if len(set(sampled)) < 0.9 * len(sampled):
         return True
     # In a large shuffled file, the rows of one basket are too far apart to meet in a sample.
-    columns = [as_text(frame.everything.table[key]) for key in keys]
-    joined = pc.binary_join_element_wise(*columns, columns[0]).drop_null() if len(keys) > 1 else columns[0].drop_null()
-    joined = joined.filter(pc.binary_length(joined).cast("bool"))
-    return len(pc.unique(joined)) < 0.98 * len(joined)
+    first = next(frame.blocks(keys)).table
+    return _repeat_in(first) or (
+        len(first) < len(frame.everything.table) and _repeat_in(frame.everything.table.select(keys))
+    )
+
+
+def _repeat_in(keys: pa.Table) -> bool:
+    baskets = baskets_by_key(keys.columns)
+    return bool(baskets.max(initial=-1) + 1 < 0.98 * (baskets >= 0).sum())
 
 
 def cell_separator(cells: Sequence[str]) -> str | None:

@@ -84,6 +84,7 @@ def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None
 
 
+@lru_cache(maxsize=2**10)
 def amount(cell: str) -> float | None:
     """How many of an item a one-hot cell holds, or None if it is no such cell."""
     word = cell.lower()

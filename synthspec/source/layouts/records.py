@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -27,8 +28,8 @@ from synthspec.source.containers.delimited import unquoted
 from synthspec.source.containers.frame import Block, Frame
 from synthspec.source.layouts import hints
 from synthspec.source.layouts.evidence import cell_separator
+from synthspec.source.layouts.keys import baskets_by_key
 from synthspec.source.layouts.plan import Plan
-from synthspec.source.limits import COUNTED_ROWS
 from synthspec.transactions import Counts, Items, Itemsets, Mask
 
 
@@ -45,7 +46,7 @@ class Records:
     """Itemsets, or in a table the columns as they were read."""
     size: int
     ids: pa.Table | None
-    """The key columns, as cleaned text."""
+    """The key columns."""
     counts: Counts | None
     repeated: int = 0
     """How many records name an item more than once."""
@@ -124,9 +125,7 @@ def _itemsets(owners: Counts | Items, codes: Items, words: pa.Array, size: int) 
 
 
 def _ids(table: pa.Table, plan: Plan) -> pa.Table | None:
-    if not plan.keys:
-        return None
-    return pa.table([spread(words, codes) for codes, words in (factorize(table[key]) for key in plan.keys)], plan.keys)
+    return table.select(plan.keys) if plan.keys else None
 
 
 def _counts(block: Block, plan: Plan) -> Counts | None:
@@ -141,11 +140,6 @@ def _counts(block: Block, plan: Plan) -> Counts | None:
             f"row {block.lines[row]:,}, column {plan.count!r} holds {cells[codes[row]][:40]!r}, "
             "but a count must be a whole number, 0 or more."
         )
-    if counts.sum() > max(COUNTED_ROWS, len(counts)):
-        raise SpecError(
-            f"the counts in {plan.count!r} add up to more than {COUNTED_ROWS:,} rows, the limit. "
-            "Divide them all by one number, and set `rows` to the size that you want."
-        )
     return counts
 
 
@@ -158,51 +152,45 @@ def _count(cell: str) -> int:
 
 def _long(frame: Frame, plan: Plan) -> Records:
     block = frame.read(plan.columns)
-    rows, cells = cells_of(block.table[plan.items[0]])
-    codes, words = factorize(cells)
-    baskets, keyed = _baskets_by_key(block.table, plan.keys)
+    listed = is_list(block.table[plan.items[0]].type)
+    rows, cells = cells_of(block.table[plan.items[0]]) if listed else (slice(None), block.table[plan.items[0]])
+    with ThreadPoolExecutor(1) as pool:
+        items = pool.submit(factorize, cells)
+        baskets = baskets_by_key([block.table[key] for key in plan.keys])
+        codes, words = items.result()
     size = int(baskets.max(initial=-1)) + 1
-    member = np.zeros(size, np.int64)
-    member[baskets[keyed]] = np.flatnonzero(keyed)
-    owners = baskets[rows] if is_list(block.table[plan.items[0]].type) else baskets
-    if strays := int(((owners < 0) & (codes >= 0)).sum()):
-        if strays > len(owners) / 2:
-            raise SpecError(
-                f"row {block.lines[rows[np.argmax((owners < 0) & (codes >= 0))]]:,} and most others have no basket "
-                "key. Fill it in on every row, or name another column in source.id."
-            )
-        note(f"Skipping {strays:,} rows that have an item but no basket key.")
-    del rows
-    named, repeated = _itemsets(owners, np.where(owners < 0, -1, codes), words, size)
-    firsts = Block(block.table.take(to_arrow(member)), block.lines[member])
-    counts = _counts(firsts, plan)
-    if counts is not None and (counts[baskets[keyed]] != _counts(block.keep(keyed), plan)).any():
+    members = np.zeros(size + 1, np.int32)
+    members[baskets] = np.arange(len(baskets), dtype=np.int32)
+    ids = block.table.select(plan.keys).take(to_arrow(members[:size]))
+    counts = _counts(block.keep(baskets >= 0), plan) if plan.count else None
+    owners = baskets[rows]
+    _check_keyless(int(((owners < 0) & (codes >= 0)).sum()), len(owners))
+    codes[owners < 0] = -1
+    named, repeated = _itemsets(owners, codes, words, size)
+    return Records(
+        named, size, ids, None if counts is None else _by_basket(counts, baskets[baskets >= 0], size), repeated
+    )
+
+
+def _check_keyless(keyless: int, rows: int) -> None:
+    if keyless > rows / 3:
         raise SpecError(
-            f"{plan.count!r} differs between the rows of one basket, so it is not the basket's number of duplicates. "
+            f"{keyless:,} of its {rows:,} rows have an item but no basket key, as merged cells leave them. "
+            "Fill the key in on every row, or name another column in source.id."
+        )
+    if keyless:
+        note(f"Skipping {keyless:,} rows that have an item but no basket key.")
+
+
+def _by_basket(counts: Counts, baskets: Items, size: int) -> Counts:
+    by_basket = np.zeros(size, np.int64)
+    by_basket[baskets] = counts
+    if (by_basket[baskets] != counts).any():
+        raise SpecError(
+            "source.count differs between the rows of one basket, so it is not the basket's number of duplicates. "
             "If it is a quantity, remove source.count: an item counts once in a basket."
         )
-    return Records(named, size, _ids(firsts.table, plan), counts, repeated)
-
-
-def _baskets_by_key(table: pa.Table, keys: Sequence[str]) -> tuple[Items, Mask]:
-    """Each row's basket, or -1, and which rows have one. Baskets go in key order, so the order of rows is nothing."""
-    baskets = np.zeros(0, np.int32)
-    keyed = np.ones(len(table), bool)
-    for place, key in enumerate(keys):
-        codes, words = factorize(table[key])
-        by_size = pa.table([pc.binary_length(words), words], ["length", "word"])
-        ranks = np.zeros(len(words) + 1, np.int32)
-        ranks[to_numpy(pc.sort_indices(by_size, [("length", "ascending"), ("word", "ascending")]))] = np.arange(
-            len(words)
-        )
-        keyed &= codes >= 0
-        if place:
-            combined = baskets[keyed].astype(np.int64) * len(words) + ranks[codes[keyed]]
-            baskets[keyed] = np.unique(combined, return_inverse=True)[1]
-        else:
-            baskets = ranks[codes]
-    baskets[~keyed] = -1
-    return baskets, keyed
+    return by_basket
 
 
 def _onehot(frame: Frame, plan: Plan) -> Records:
