@@ -95,9 +95,9 @@ def _whole(least: int, most: int) -> Callable[[str], int]:
 def _share(text: str) -> float:
     from pydantic import TypeAdapter
 
-    from synthspec.spec.sourceless import Probability
+    from synthspec.spec.gates import Share
 
     try:
-        return TypeAdapter(Probability).validate_python(text)
+        return TypeAdapter(Share).validate_python(text)
     except ValueError:
         raise argparse.ArgumentTypeError(f"{text!r} is not a share, such as 0.6 or 60%") from None

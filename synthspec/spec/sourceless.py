@@ -4,13 +4,14 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, NonNegativeInt, model_validator
 
-from synthspec.spec.values import Quantity, Section
+from synthspec.spec.values import Section
 
 MOST_ITEMS = 1_000_000
 
 
 def _without_percent(written: Any) -> Any:
-    return float(Quantity.parse(written).value) if str(written).strip().endswith("%") else written
+    text = str(written).strip()
+    return float(text[:-1]) / 100 if text.endswith("%") else written
 
 
 _PERCENT = BeforeValidator(_without_percent, json_schema_input_type=float | str)
