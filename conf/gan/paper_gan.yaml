@@ -4,3 +4,5 @@ discrete: gumbel_sigmoid
 lengths: model
 latent: 2
 noise: uniform
+batch_size: 128
+max_steps: 800

@@ -28,7 +28,7 @@ class LearnedOptions(Section):
 
 
 class ClusteredOptions(LearnedOptions):
-    clusters: Clusters = 256
+    clusters: Clusters = 64
     """The most clusters to fit."""
     min_cluster_rows: PositiveInt = 40
     """A cluster of fewer source rows is dissolved, because it would copy them."""
@@ -74,9 +74,13 @@ class VaeOptions(TrainingOptions, ClusteredOptions):
     """The units in each hidden layer, of the encoder and of the decoder."""
     weight_decay: NonNegative = 0.05
     """Pulls the weights of both networks towards zero."""
+    max_steps: PositiveInt = 2000
+    """Training ends here at the latest."""
+    clusters: Clusters = 256
+    """The most clusters to fit to the latent codes."""
     latent: Dimensions = 16
     """The size of the latent code."""
-    beta: NonNegative = 0.65
+    beta: NonNegative = 0.75
     """The weight of the KL term. A lower one puts more of each row into its code."""
     length_input: bool = True
     """Whether the networks are told the row's length."""
@@ -99,7 +103,7 @@ class GanOptions(TrainingOptions):
     """Adam's step size for the generator."""
     weight_decay: NonNegative = 0.0
     """Pulls the weights of both networks towards zero."""
-    max_steps: PositiveInt = 3000
+    max_steps: PositiveInt = 2000
     """Training ends here at the latest."""
     patience: PositiveInt = 12
     """Training ends after this many checks without a better validation loss."""

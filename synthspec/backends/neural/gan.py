@@ -8,7 +8,17 @@ from torch import Tensor
 from torch.nn import functional
 
 from synthspec.backends.neural import relaxations
-from synthspec.backends.neural.network import Adam, Encoding, Network, Weights, export, finish, minimise, perceptron
+from synthspec.backends.neural.network import (
+    Adam,
+    Encoding,
+    Network,
+    Weights,
+    array,
+    export,
+    finish,
+    minimise,
+    perceptron,
+)
 from synthspec.backends.neural.training import encoded, train
 from synthspec.backends.sampling.kernels import ODDS, PROPORTIONAL, SUCCESSIVE
 from synthspec.backends.sampling.networks import Gan, noise
@@ -19,12 +29,13 @@ from synthspec.transactions import Itemsets, Transactions
 
 METHODS = {"gumbel_sigmoid": ODDS, "gumbel_topk": SUCCESSIVE, "relaxation": PROPORTIONAL, "policy_gradient": SUCCESSIVE}
 LEAK = 0.2
+SIZE_SPREAD = 0.7
 
 
 def fit(source: Transactions, spec: Spec) -> Gan:
     options, rng = spec.gan, np.random.default_rng(spec.seed)
     with encoded(source, options, spec.device) as encoding:
-        game = _Game(encoding, options, rng)
+        game = _Game(source, encoding, options, rng)
         curves = train("gan", game, source, np.minimum(source.lengths, 1), options, rng)
         generator = export(game.networks[0].averaged(), encoding)
     vocabulary, uniform, own_sizes = encoding.vocabulary, options.noise == "uniform", options.lengths == "model"
@@ -43,12 +54,18 @@ class _Batch:
 
 
 class _Game:
-    def __init__(self, encoding: Encoding, options: GanOptions, rng: np.random.Generator) -> None:
+    def __init__(self, source: Itemsets, encoding: Encoding, options: GanOptions, rng: np.random.Generator) -> None:
         vocabulary = encoding.vocabulary
         rates = np.minimum(vocabulary.frequencies, 0.95)
         start = np.log(rates / (1 - rates) if options.discrete == "gumbel_sigmoid" else rates)
         generator = perceptron(options.latent, options.hidden, start, encoding, rng)
         critic = perceptron(len(vocabulary), options.hidden, np.zeros(1, np.float32), encoding, rng)
+        if options.lengths == "data":
+            # Each player begins by telling sizes apart; from zero weights the game hardly ever comes to.
+            usual = array(encoding.counts(vocabulary.sizes(source)).mean(dim=0))
+            for weights in (generator, critic):
+                weights["size"] = rng.normal(0, SIZE_SPREAD, weights["size"].shape)
+                weights["bias"] = -(usual[:, None] * weights["size"]).sum(axis=0)
         self.networks = [
             Network(generator, encoding, Adam(options.learning_rate, options.weight_decay, momentum=0.5)),
             Network(critic, encoding, Adam(options.critic_learning_rate, options.weight_decay, momentum=0.5)),

@@ -34,7 +34,7 @@ CALIBRATION_ROWS = 20_000
 CALIBRATION_ROUNDS = 4
 CAUTION = 4.0
 """A ridge penalty on the calibration, in rows. It keeps a band of few rows from learning their items."""
-MOST_TURNS = 16
+MOST_TURNS = 5
 """A row comes up once for each of its items, up to this many: short rows are common, but hold few itemsets."""
 
 

@@ -1,14 +1,13 @@
 """The sampler that the learned models share: deal out sizes and clusters, then fill the rows chunk by chunk."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from synthspec.backends.draws import in_proportion
 from synthspec.errors import SpecError
-from synthspec.jit import cores
+from synthspec.jit import in_threads
 from synthspec.progress import Progress
 from synthspec.transactions import Counts, Floats, Itemsets
 
@@ -92,5 +91,4 @@ def _fill_rows(strata: Strata, fill: Fill, rows: int, rng: np.random.Generator) 
         progress.update(f"{first:,} of {rows:,} rows")
         return fill(sizes[chunk], clusters[chunk], np.random.default_rng(seed))
 
-    with ThreadPoolExecutor(cores()) as threads:
-        return Itemsets.concat(list(threads.map(fill_chunk, firsts, rng.integers(2**63, size=len(firsts)))))
+    return Itemsets.concat(in_threads(fill_chunk, firsts, rng.integers(2**63, size=len(firsts)).tolist()))

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from synthspec.backends.implied_columns import implied_columns
 from synthspec.backends.sampling.kernels import Singles, draw_members, draw_tokens
 from synthspec.jit import random_state
 from synthspec.transactions import Counts, Items, Itemsets, Transactions, starts_of
@@ -41,9 +42,9 @@ class Vocabulary:
 
     @staticmethod
     def of(source: Transactions, modelled_items: int) -> "Vocabulary":
-        columns = source.catalog.columns
-        counts = source.item_counts(len(source.catalog))
-        slot = np.where(source.catalog.column < 0, columns, source.catalog.column)
+        column, counts = implied_columns(source, source.catalog), source.item_counts(len(source.catalog))
+        columns = int(column.max(initial=-1)) + 1
+        slot = np.where(column < 0, columns, column)
         ranked = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
         # Pools are runs of the ranking with equal weight, so each holds items of like frequency.
         tail = counts[ranked[modelled_items:]]
