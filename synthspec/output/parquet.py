@@ -1,6 +1,8 @@
 """data.parquet: one file, or a folder of parts when the rows come in several."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,6 +13,8 @@ Part = TypeVar("Part")
 
 _MARK = b"synthspec.format"
 _FORMAT = b"1"
+_ID = "transaction_id"
+_BASKETS = pa.schema({_ID: pa.int64(), "items": pa.list_(pa.string())})
 
 
 class Writer:
@@ -26,8 +30,10 @@ class Writer:
             self._path.mkdir()
             first.rename(self._part(0))
         target = self._part(self._parts) if self._parts else self._path
-        # Opened here, so that Arrow never takes the path for a URI.
-        with target.open("wb") as file, pq.ParquetWriter(file, table.schema) as writer:
+        # Statistics on shuffled items and a dictionary of ids help no reader, and would add half to the time.
+        flat, items = _columns(table.schema)
+        options = {"write_statistics": flat, "use_dictionary": [name for name in flat + items if name != _ID]}
+        with pa.OSFile(str(target), "wb") as file, pq.ParquetWriter(file, table.schema, **options) as writer:
             writer.write_table(table)
             writer.add_key_value_metadata({_MARK: _FORMAT})
         self._parts += 1
@@ -37,7 +43,10 @@ class Writer:
 
 
 class Parts(Sequence[Part]):
-    """The parts under `path`, in order. Each is read, and passed through `convert`, every time it is asked for."""
+    """The parts under `path`, in order. Each is read, and passed through `convert`, every time it is asked for.
+
+    `convert` gets the baskets' items dictionary-encoded, as they are in the file.
+    """
 
     def __init__(self, path: Path, convert: Callable[[pa.Table], Part]) -> None:
         self._files = _files(path)
@@ -47,7 +56,15 @@ class Parts(Sequence[Part]):
         return len(self._files)
 
     def __getitem__(self, number: Any) -> Any:
-        return self._convert(_read_file(self._files[number]))
+        return self._convert(_read_file(self._files[number], encoded=True))
+
+    def __iter__(self) -> Iterator[Part]:
+        """Reads one part ahead, on a thread."""
+        with ThreadPoolExecutor(1) as pool:
+            reads = (pool.submit(self.__getitem__, number) for number in range(len(self)))
+            for current, _ in pairwise(chain(reads, [None])):
+                assert current
+                yield current.result()
 
 
 def read(path: Path) -> pa.Table:
@@ -68,7 +85,16 @@ def _files(path: Path) -> list[Path]:
     return sorted(path.glob("*.parquet")) if path.is_dir() else [path]
 
 
-def _read_file(path: Path) -> pa.Table:
+def _columns(schema: pa.Schema) -> tuple[list[str], list[str]]:
+    """Parquet's names for the columns of single values, and for those of lists."""
+    listed = {field.name for field in schema if pa.types.is_nested(field.type)}
+    return [name for name in schema.names if name not in listed], [f"{name}.list.element" for name in listed]
+
+
+def _read_file(path: Path, encoded: bool = False) -> pa.Table:
     # pq.read_table would import pyarrow.dataset, and with it pandas.
     with pa.OSFile(str(path)) as file:
-        return pq.ParquetFile(file).read(use_threads=False)
+        is_baskets = pq.ParquetFile(file).schema_arrow.equals(_BASKETS)
+        return pq.ParquetFile(file, read_dictionary=_columns(_BASKETS)[1] if encoded and is_baskets else None).read(
+            use_threads=False
+        )

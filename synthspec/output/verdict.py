@@ -32,7 +32,7 @@ def overall(report: Report) -> Answer:
 def _status(report: Report) -> str:
     miss = counted(report.violation, "row")
     if report.status == "exact":
-        return "Every promised support is within its bounds."
+        return "Each support was recounted from the data, and none is outside its bounds."
     if report.status == "sampled":
         return "The rows are a sample, so their supports are measured, not set."
     if report.status == "infeasible":

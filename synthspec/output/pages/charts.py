@@ -15,7 +15,8 @@ from numpy.typing import ArrayLike
 from synthspec.output.pages import macro
 from synthspec.output.pages.axes import Axis, Tick, Unit, written
 
-_COLOURS = 8
+_COLOURS = 12
+_CHARACTERS_ACROSS = 62
 _LONGEST_LABEL = 100
 _DOTTED_LINE = 30
 """A line of at most this many points shows each."""
@@ -54,9 +55,11 @@ class Drawn(NamedTuple):
     """Across and down from the top left corner, in percent, and the text to show on hover."""
 
 
-def scatter(series: Sequence[Series], x: Scale, y: Scale, diagonal: bool = False) -> Markup:
-    """Points. With `diagonal`, both axes are alike and the line of equality is drawn."""
-    return _plane(series, x, y, diagonal=diagonal, joined=False)
+def scatter(
+    series: Sequence[Series], x: Scale, y: Scale, diagonal: bool = False, threshold: float | None = None
+) -> Markup:
+    """Points. With `diagonal`, both axes are alike and the line of equality is drawn. `threshold` is a value of y."""
+    return _plane(series, x, y, diagonal=diagonal, joined=False, threshold=threshold)
 
 
 def lines(series: Sequence[Series], x: Scale, y: Scale) -> Markup:
@@ -77,10 +80,13 @@ def columns(labels: Sequence[str], series: Sequence[Series], x: Scale, y: Scale)
             for label, value in zip(labels, one.values, strict=True)
         ]
         drawn.append(_drawn(number, one, lefts, axis.place(one.values), hints))
-    # About 40 characters fit across a phone.
-    every = math.ceil(len(labels) * (max(map(len, labels), default=0) + 1) / 44) or 1
+    # A narrow chart shows every other one of these.
+    every = math.ceil(len(labels) * (max(map(len, labels), default=0) + 1) / _CHARACTERS_ACROSS) or 1
     ticks = [Tick(round(slot * (number + 0.5), 2), label) for number, label in enumerate(labels)][::every]
-    return macro("columns", series=drawn, x=x, y=y, x_ticks=ticks, y_ticks=axis.ticks, width=round(width, 2))
+    crowded = len(ticks) * (max(map(len, labels), default=0) + 1) > _CHARACTERS_ACROSS * 0.6
+    return macro(
+        "columns", series=drawn, x=x, y=y, x_ticks=ticks, y_ticks=axis.ticks, width=round(width, 2), crowded=crowded
+    )
 
 
 def bars(labels: Sequence[str], series: Sequence[Series], scale: Scale) -> Markup:
@@ -90,9 +96,17 @@ def bars(labels: Sequence[str], series: Sequence[Series], scale: Scale) -> Marku
     drawn = []
     for number, one in enumerate(series):
         lengths = np.nan_to_num(np.round(axis.place(one.values) * 100 / top, 1)).tolist()
-        texts = [written(value, scale.unit) if math.isfinite(value) else "" for value in one.values]
+        texts = [_aligned(value, scale.unit) for value in one.values]
         drawn.append(Drawn(one.name, _colour(number, one), [(a, 0.0, b) for a, b in zip(lengths, texts, strict=True)]))
-    return macro("bars", labels=list(map(clipped, labels)), series=drawn, scale=scale)
+    widths = max(map(len, labels), default=0), max((len(text) for one in drawn for *_, text in one.marks), default=0)
+    return macro("bars", labels=list(map(clipped, labels)), series=drawn, scale=scale, widths=widths)
+
+
+def _aligned(value: float, unit: Unit) -> str:
+    """Shares get a fixed number of decimals, so that a column of them is easy to compare."""
+    if not math.isfinite(value):
+        return ""
+    return f"{value:.2%}" if unit == "share" and not 0 < value < 5e-5 else written(value, unit)
 
 
 def clipped(label: str) -> str:
@@ -106,7 +120,9 @@ def _bar_axis(series: Sequence[Series], scale: Scale) -> Axis:
     return Axis.over(np.append(values, values / 2 if scale.log else 0), scale.unit, scale.log)
 
 
-def _plane(series: Sequence[Series], x: Scale, y: Scale, diagonal: bool, joined: bool) -> Markup:
+def _plane(
+    series: Sequence[Series], x: Scale, y: Scale, diagonal: bool, joined: bool, threshold: float | None = None
+) -> Markup:
     xs = np.concatenate([np.asarray(one.x, float) for one in series] or [[]])
     ys = np.concatenate([one.values for one in series] or [[]])
     if diagonal:
@@ -118,7 +134,8 @@ def _plane(series: Sequence[Series], x: Scale, y: Scale, diagonal: bool, joined:
     most = max((len(one.marks) for one in drawn), default=0)
     radius = 0 if joined and most > _DOTTED_LINE else 4 if most <= 60 else 2.5
     ticks = {"x_ticks": across.ticks, "y_ticks": up.ticks}
-    return macro("plane", series=drawn, x=x, y=y, diagonal=diagonal, joined=joined, radius=radius, **ticks)
+    level = 100 - up.place(threshold) if threshold and up.low < threshold < up.high else None
+    return macro("plane", series=drawn, x=x, y=y, diagonal=diagonal, joined=joined, radius=radius, level=level, **ticks)
 
 
 def _drawn(number: int, series: Series, across: np.ndarray, up: np.ndarray, hints: Sequence[str]) -> Drawn:

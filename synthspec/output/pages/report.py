@@ -45,11 +45,12 @@ def report_page(report: Report) -> str:
 
 def _comparisons(report: Report) -> list[Plot]:
     plots, drawn = report.plots, []
-    for comparison, measure in ((plots.supports, "support"), (plots.pair_lift, "lift")):
-        if comparison:
-            drawn.append(
-                _plot(report, comparison, _scatter(comparison, measure, "Source" if report.source.rows else "Wanted"))
-            )
+    if supports := plots.supports:
+        threshold = report.mining and report.mining.output_threshold / report.rows
+        across = "Support in the source" if report.source.rows else "Support that the spec asks for"
+        drawn.append(_plot(report, supports, _scatter(supports, across, "Support", threshold)))
+    if lifts := plots.pair_lift:
+        drawn.append(_plot(report, lifts, _scatter(lifts, "Lift in the source", "Lift")))
     for comparison, measure in ((plots.lengths, "Items in a row"), (plots.duplicates, "Copies of a row")):
         if comparison:
             chart = charts.columns(
@@ -74,7 +75,7 @@ def _bars(comparison: Comparison) -> Markup:
     return charts.bars(comparison.labels, _sides(comparison), Scale(unit=comparison.unit))
 
 
-def _scatter(comparison: Comparison, measure: str, origin: str) -> Markup:
+def _scatter(comparison: Comparison, across: str, up: str, threshold: float | None = None) -> Markup:
     unit = comparison.unit
     hints = [
         f"{charts.clipped(label)}: {written(source, unit)} → {written(synthetic, unit)}"
@@ -83,8 +84,9 @@ def _scatter(comparison: Comparison, measure: str, origin: str) -> Markup:
     series = [Series("Synthetic", comparison.synthetic, comparison.source, hints, "synthetic")]
     if comparison.holdout:
         series.insert(0, Series("Holdout", comparison.holdout, comparison.source, colour="holdout"))
-    across, up = Scale(f"{origin} {measure}", unit, log=True), Scale(f"Synthetic {measure}", unit, log=True)
-    return charts.scatter(series, across, up, diagonal=True)
+    else:
+        up += " in the synthetic data"
+    return charts.scatter(series, Scale(across, unit, log=True), Scale(up, unit, log=True), True, threshold)
 
 
 def _progress(curves: tuple[Curve, ...]) -> list[Plot]:
@@ -95,9 +97,7 @@ def _progress(curves: tuple[Curve, ...]) -> list[Plot]:
     plots = []
     for (across, up), series in groups.items():
         chart = charts.lines(series, Scale(_capital(across)), Scale(_capital(up)))
-        reading = (
-            f"{_capital(up)} as the work went on, from left to right. A line that flattens has little left to gain."
-        )
+        reading = "How the work went, from left to right. A line that has flattened has little left to gain."
         plots.append(Plot(_capital(series[0].name if len(series) == 1 else up), reading, chart))
     return plots
 
@@ -129,7 +129,7 @@ def _facts(report: Report) -> Iterator[tuple[str, str]]:
         yield "k-boundedness", f"κ = {bounds.kappa:.2f}; {bounds.n_bar:,} of {counted(bounds.n, 'item')} frequent"
         if mining.released:
             yield "Released", f"{counted(mining.released, 'mined support')} that other rules of the spec contradict"
-    if report.violation:
+    if report.violation and report.status != "sampled":
         proved = "" if report.lower_bound is None else f"; no dataset can miss by less than {report.lower_bound:,.6g}"
         yield "Total miss", counted(report.violation, "row") + proved
     if source.hidden_items:
