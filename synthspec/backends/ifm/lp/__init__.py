@@ -32,6 +32,13 @@ def solve(
     return Solver(instance, rng, Budget(options.effort * work, deadline)).solve(start)
 
 
+def prove(instance: Instance, sample: Itemsets, options: IfmOptions) -> Trace:
+    """A proof of infeasibility, if one is found, for an output too large to hold. `sample` only says where to look."""
+    from synthspec.backends.ifm.lp.solver import Solver
+
+    return Solver(instance, np.random.default_rng(0), Budget(options.effort * _WORK_FROM_A_START / 3)).prove(sample)
+
+
 def extra_files(instance: Instance, rows: Itemsets, options: IfmOptions) -> dict[str, bytes]:
     """`model.lp` and `relaxed.parquet`, as far as the options ask for them."""
     if not (options.export_lp or options.relaxed):

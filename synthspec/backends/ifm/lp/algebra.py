@@ -8,7 +8,6 @@ import sys
 
 _scipy = sys.modules.pop("scipy", None)
 try:
-    from pyomo.common.gc_manager import PauseGC
     from pyomo.core import Binary, ConcreteModel, Constraint, ConstraintList, Integers, Objective, Var, quicksum
     from pyomo.core.expr import LinearExpression, MonomialTermExpression
     from pyomo.repn.standard_repn import generate_standard_repn
@@ -25,7 +24,6 @@ __all__ = [
     "LinearExpression",
     "MonomialTermExpression",
     "Objective",
-    "PauseGC",
     "Var",
     "generate_standard_repn",
     "quicksum",

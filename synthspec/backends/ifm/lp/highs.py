@@ -8,7 +8,7 @@ import highspy
 import numpy as np
 from numpy.typing import ArrayLike
 
-from synthspec.backends.ifm.lp.algebra import ConcreteModel, Constraint, Objective, PauseGC, Var, generate_standard_repn
+from synthspec.backends.ifm.lp.algebra import ConcreteModel, Constraint, Objective, Var, generate_standard_repn
 from synthspec.backends.ifm.lp.budget import Budget
 from synthspec.transactions import Floats, Items
 
@@ -34,8 +34,7 @@ class Highs:
         # One thread, because parallel HiGHS takes a different path on each machine.
         self._set(output_flag=False, threads=1, mip_rel_gap=0.0)
         _check(self._highs.addVars(len(variables), self.low, self.high))
-        with PauseGC():
-            self._rows, self._entries = self._add_constraints(model)
+        self._rows, self._entries = self._add_constraints(model)
         self.minimise(next(model.component_data_objects(Objective)).expr)
         budget.spend(1000 + 10 * len(variables) + 25 * self._rows + 1.0 * self._entries)
 

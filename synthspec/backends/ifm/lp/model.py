@@ -15,7 +15,6 @@ from synthspec.backends.ifm.lp.algebra import (
     LinearExpression,
     MonomialTermExpression,
     Objective,
-    PauseGC,
     Var,
 )
 from synthspec.backends.ifm.lp.columns import Columns
@@ -51,11 +50,6 @@ class Program:
 
 def ifm_model(program: Program, weights: Floats) -> ConcreteModel:
     """Minimise the weighted miss. The duplicates are the first variables, and the supports the first constraints."""
-    with PauseGC():
-        return _stated(program, weights)
-
-
-def _stated(program: Program, weights: Floats) -> ConcreteModel:
     goals = program.goals
     model = ConcreteModel(name="IFM_G")
 

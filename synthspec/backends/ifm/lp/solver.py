@@ -20,6 +20,7 @@ from synthspec.transactions import Itemsets, Mask
 if TYPE_CHECKING:
     from synthspec.backends.ifm.lp.repair import Repaired
 
+_WORK_ON_A_GLANCE = 100_000
 _WORK_ON_A_CONFLICT = 1_500_000
 _WORK_TO_KEEP_THE_CAP = 30_000_000
 
@@ -41,6 +42,8 @@ class Solver:
         settled = listable(self.rules) and self._solve_outright(start)
         if not len(self.rows):
             self._generate()
+        if self._score[Rank.BORDER]:
+            self._refuse_an_impossible_cap(_WORK_ON_A_GLANCE)
         if any(self._score) and not settled:
             self._improve()
         if self._score[Rank.BORDER]:
@@ -49,6 +52,12 @@ class Solver:
         rounds = tuple(map(float, range(len(self.history))))
         curve = Curve("IFM_G model", "round", "total miss, in rows", rounds, tuple(self.history))
         return self.rows, Trace((curve,), infeasible=bool(self.proof), lower_bound=self.proof.bound, conflict=conflict)
+
+    def prove(self, sample: Itemsets) -> Trace:
+        """Look for a proof around the goals that the sample, scaled to the instance's size, would miss."""
+        self.supports = np.rint(self.goals.supports_in(sample) * (self.rules.rows / len(sample)))
+        conflict = self._prove()
+        return Trace(infeasible=bool(self.proof), lower_bound=self.proof.bound, conflict=conflict)
 
     @property
     def _score(self) -> tuple[float, ...]:
@@ -113,12 +122,15 @@ class Solver:
             self._repair(self.rows, Rank.BORDER, budget.part(share))
             if not self._score[Rank.BORDER]:
                 return
-            if proof := self._proof_among(self.goals.rank == Rank.BORDER, budget.afresh(_WORK_ON_A_CONFLICT)):
-                names = "; ".join(explain(self.goals, proof.core, self.rules, budget.afresh(_WORK_ON_A_CONFLICT)))
-                raise SpecError(
-                    f"These cannot hold together: {names}. "
-                    "Raise constraints.infrequent_support or set it to null, or loosen one of the others."
-                )
+            self._refuse_an_impossible_cap(_WORK_ON_A_CONFLICT)
+
+    def _refuse_an_impossible_cap(self, work: float) -> None:
+        if proof := self._proof_among(self.goals.rank == Rank.BORDER, self.budget.afresh(work)):
+            names = "; ".join(explain(self.goals, proof.core, self.rules, self.budget.afresh(_WORK_ON_A_CONFLICT)))
+            raise SpecError(
+                f"These cannot hold together: {names}. "
+                "Raise constraints.infrequent_support or set it to null, or loosen one of the others."
+            )
 
     def _prove(self) -> tuple[str, ...]:
         """Raise the bound as far as the budget goes, and name a conflict: among the pins alone, if there is one."""
