@@ -10,10 +10,12 @@ import numpy as np
 
 from synthspec.errors import SpecError
 from synthspec.progress import note
+from synthspec.source.alike import Reader
 from synthspec.source.arrays import clean
 from synthspec.source.layouts.detect import make_plan
-from synthspec.source.layouts.records import Named, read_records
-from synthspec.source.reading import Reader, blaming, kept_records, open_frame, repeated, without
+from synthspec.source.layouts.plan import Plan
+from synthspec.source.layouts.records import Named, Records, read_records
+from synthspec.source.reading import blaming, kept_records, open_frame, repeated, without
 from synthspec.source.table.columns import Schema
 from synthspec.source.value import Source
 from synthspec.source.vocabulary import Vocabulary, note_lookalikes
@@ -41,7 +43,7 @@ def from_names(names: Iterable[str], schema: Schema | None = None) -> Source:
         raise SpecError(f"the catalog lists {twice[0]!r} twice.")
     vocabulary = Vocabulary.of(cleaned, schema or Schema())
     rows = Transactions.over(vocabulary.catalog, Itemsets.of())
-    return Source(rows, vocabulary, "table" if vocabulary.schema.columns else "baskets")
+    return Source(rows, vocabulary, Reader(plan=Plan("table")) if vocabulary.schema.columns else Reader())
 
 
 def _from_catalog(spec: Spec) -> Source:
@@ -53,52 +55,57 @@ def _from_catalog(spec: Spec) -> Source:
     if spec.lengths:
         if not 0 <= min(spec.lengths) <= max(spec.lengths) <= _LONGEST_ROW or not any(spec.lengths.values()):
             raise SpecError(f"`lengths` needs lengths from 0 to {_LONGEST_ROW:,}, and a frequency above 0 for one.")
-        source = replace(
-            source, length_weights=np.bincount(list(spec.lengths), np.array(list(spec.lengths.values()), float))
-        )
+        weights = np.zeros(max(spec.lengths) + 1)
+        weights[list(spec.lengths)] = list(spec.lengths.values())
+        source = replace(source, length_weights=weights)
     return source
 
 
 def read(origin: Any, options: SourceOptions, rare: int) -> Source:
     """`origin` is a path or data in memory; items in fewer than `rare` rows get stand-in names."""
     with blaming(origin):
-        frame = open_frame(origin, options)
-        plan = make_plan(frame, options)
-        records = read_records(frame, plan)
-        if not records.size:
-            raise SpecError("it holds no rows of data.")
-        if options.layout == "auto" or plan.unused or (plan.keys, plan.count) != (options.keys, options.count):
-            note(f"Read {records.size:,} records as {plan.describe()}.")
-        learned, held = _split(repeated(records, kept_records(records, options.exclude)), options.holdout)
-        if isinstance(records.content, Named):
-            schema, everything = Schema(), without(records.content, options.ignore)
-        else:
-            from synthspec.source.table.describe import describe_table
-
-            schema, everything = describe_table(records.content, learned, frame, plan.keys, options, rare)
-        reader = Reader(options, plan, frame.headed)
-        del frame
-        is_all = len(learned) == records.size and records.counts is None
-        named = everything if is_all else Named(everything.rows.take(learned), everything.names)
+        records, reader, schema, learned, held = _read_items(origin, options, rare)
+        assert isinstance(records.content, Named)
+        everything = without(records.content, options.ignore)
+        named = everything.take(learned)
         if not len(named.rows.items):
             raise SpecError("it holds no items, once source.ignore and source.exclude are applied.")
     note_lookalikes(named.names)
-    unseen = None if held is None else Named(everything.rows.take(held), everything.names)
+    unseen = None if held is None else everything.take(held)
     if isinstance(options.holdout, Path):
-        unseen = reader.read_like(options.holdout, Vocabulary.of((), schema), is_real=True)
-        if not len(unseen.rows):
-            raise SpecError(f"{options.holdout}: the holdout has no rows.")
+        unseen = reader.holdout(options.holdout, schema)
+
     vocabulary = Vocabulary.learn(named, rare, schema, unseen.names if unseen else ())
-    rows = vocabulary.number(named)
-    vocabulary = vocabulary.extended(unseen) if unseen else vocabulary
-    source = Source(
-        rows, vocabulary, plan.layout, unseen and vocabulary.number(unseen), records.repeated, reader=reader
-    )
-    if records.ids is None:
-        return source
-    return replace(
-        source, ids=records.ids, records=rows if is_all else vocabulary.extended(everything).number(everything)
-    )
+    source = Source(vocabulary.number(named), vocabulary, reader, repeated_items=records.repeated)
+    if unseen:
+        vocabulary = vocabulary.extended(unseen)
+        source = replace(source, vocabulary=vocabulary, holdout=vocabulary.number(unseen))
+    if records.ids is not None:
+        numbered = source.rows if named is everything else vocabulary.extended(everything).number(everything)
+        source = replace(source, ids=records.ids, records=numbered)
+    return source
+
+
+def _read_items(
+    origin: Any, options: SourceOptions, rare: int
+) -> tuple[Records, Reader, Schema, Counts, Counts | None]:
+    """Every record as named items, and which to learn from and to hold out. The file's own bytes end here."""
+    frame = open_frame(origin, options)
+    plan = make_plan(frame, options)
+    records = read_records(frame, plan)
+    if not records.size:
+        raise SpecError("it holds no rows of data.")
+    if options.layout == "auto" or plan.unused or (plan.keys, plan.count) != (options.keys, options.count):
+        note(f"Read {records.size:,} record{'s' * (records.size > 1)} as {plan.describe()}.")
+    options = options.model_copy(update={"columns": {frame.find(name): how for name, how in options.columns.items()}})
+    learned, held = _split(repeated(records, kept_records(records, options.exclude)), options.holdout)
+    schema = Schema()
+    if plan.layout == "table":
+        from synthspec.source.table.describe import describe_table
+
+        schema, content = describe_table(records.content, learned, frame, plan.keys, options, rare)
+        records = replace(records, content=content)
+    return records, Reader(options, plan, frame.headed), schema, learned, held
 
 
 def _split(rows: Counts, holdout: Quantity | Path | None) -> tuple[Counts, Counts | None]:

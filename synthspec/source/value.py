@@ -11,12 +11,13 @@ import pyarrow as pa
 
 from synthspec.errors import SpecError, nearest
 from synthspec.progress import note
-from synthspec.source.arrays import clean, lists, texts, to_arrow
+from synthspec.source.alike import Reader
+from synthspec.source.arrays import clean, list_cells, lists, texts, to_arrow, to_numpy
 from synthspec.source.layouts.records import Named
-from synthspec.source.reading import Reader, find_ids
+from synthspec.source.reading import find_ids
 from synthspec.source.vocabulary import Vocabulary
 from synthspec.spec.source import Layout
-from synthspec.transactions import Floats, Itemsets, Transactions
+from synthspec.transactions import Floats, Itemsets, Transactions, starts_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,17 +26,20 @@ class Source:
     """What may be learned from: after `exclude` and `holdout`, with rare items under stand-in names."""
     vocabulary: Vocabulary
     """Covers the holdout too, so its catalog may be longer than that of `rows`."""
-    layout: Layout = "baskets"
+    reader: Reader
     holdout: Transactions | None = None
     repeated_items: int = 0
     """How many records name an item more than once."""
     item_weights: Floats | None = None
     length_weights: Floats | None = None
-    reader: Reader = field(default_factory=Reader)
     ids: pa.Table | None = None
     """The key of each of `records`."""
     records: Itemsets = field(default_factory=Itemsets.of)
     """Every record of the file once, excluded ones too. An item that `rows` lacks has a number past its catalog."""
+
+    @property
+    def layout(self) -> Layout:
+        return self.reader.plan.layout
 
     @property
     def is_table(self) -> bool:
@@ -77,19 +81,34 @@ class Source:
         ids = np.arange(first_id, first_id + len(rows))
         if self.is_table:
             return self.vocabulary.schema.decode(Named(rows, list(self.vocabulary.catalog.names)), ids, rng)
-        return pa.table([to_arrow(ids), self.names_of(rows)], ["transaction_id", "items"])
-
-    def names_of(self, rows: Itemsets) -> pa.Array:
-        """Each row as a list of item names."""
-        return lists(rows.starts, texts(self.vocabulary.catalog.names).take(to_arrow(rows.items)))
+        items = lists(rows.starts, texts(self.vocabulary.catalog.names).take(to_arrow(rows.items)))
+        return pa.table([to_arrow(ids), items], ["transaction_id", "items"])
 
     def encode(self, table: pa.Table) -> Transactions:
         """The inverse of `decode`. Items that the source lacks extend the catalog."""
-        return self._numbered(self.reader.read_like(table, self.vocabulary, as_written=True))
+        rows = None if self.is_table or "items" not in table.column_names else self._as_decoded(table["items"])
+        return rows or self._numbered(self.reader.decoded(table, self.vocabulary.schema))
+
+    def _as_decoded(self, baskets: pa.ChunkedArray) -> Transactions | None:
+        """Baskets of known items in catalog order, as `decode` writes them, need no cleaning or sorting."""
+        lengths, cells = list_cells(baskets)
+        words, size = cells.dictionary_encode(), len(self.rows.catalog)
+        numbers = np.array([self.vocabulary.numbers.get(name, size) for name in words.dictionary.to_pylist()], np.int32)
+        if cells.null_count or numbers.max(initial=0) >= size:
+            return None
+        starts, items = starts_of(lengths), numbers[to_numpy(words.indices, np.int32)]
+        ordered = np.ones(len(items) + 1, bool)
+        np.greater(items[1:], items[:-1], out=ordered[1:-1])
+        ordered[starts] = True
+        return Transactions(starts, items, self.rows.catalog) if ordered.all() else None
 
     def read_like(self, path: Path) -> Transactions:
         """A file of synthetic rows, in this source's item numbers."""
-        return self._numbered(self.reader.read_like(path, self.vocabulary))
+        named = self.reader.synthetic(path, self.vocabulary)
+        held = np.flatnonzero(named.rows.item_counts(len(named.names)))
+        if exposed := sum(named.names[item] in self.vocabulary.secret for item in held):
+            note(f"The file names {exposed:,} of the source's rare items, which privacy.rare_items would hide.")
+        return self._numbered(named)
 
     def _numbered(self, named: Named) -> Transactions:
         rows = self.vocabulary.extended(named).number(named)

@@ -15,7 +15,7 @@ Piece = tuple[int, int, NonNegativeInt]
 
 
 class ColumnOptions(Section):
-    split: str | None = Field(None, min_length=1)
+    split: str | None = Field(default=None, min_length=1)
     """The separator between the values of a multi-valued cell."""
     bins: PositiveInt | None = None
     """How many ranges a number or date column is cut into."""
@@ -44,11 +44,11 @@ class ColumnDescription(Section):
     """The Arrow type of the output column."""
     kind: Literal["text", "list", "ordered", "id"] = "text"
     """One text value a row, several, a binned number or date, or an identifier that is renumbered."""
-    split: str | None = Field(None, min_length=1)
+    split: str | None = Field(default=None, min_length=1)
     """For `list` in a text column, the separator."""
     parsed_as: str | None = None
     """For `ordered` in a text column, the Arrow type that the text spells."""
-    step: str = Field("1", pattern=r"^\d{1,19}(e-?\d{1,3})?$")
+    step: str = Field(default="1", pattern=r"^\d{1,19}(e-?\d{1,3})?$")
     """For `ordered`, the distance between neighbouring values; dates and times count in their type's unit."""
     bins: tuple[Bin, ...] = ()
     """For `ordered`, the items, ascending."""
@@ -71,7 +71,7 @@ class SourceOptions(Section):
     """Ids of records to drop before anything is learned."""
     columns: dict[str, ColumnOptions | Treatment] = {}  # noqa: RUF012
     """In `table`, how to treat each column: options, or one of drop, id (renumber it) and text (never bin it)."""
-    holdout: Amount | Annotated[Path, PlainSerializer(str)] | None = Field(None, union_mode="left_to_right")
+    holdout: Amount | Annotated[Path, PlainSerializer(str)] | None = Field(default=None, union_mode="left_to_right")
     """A share of the rows or a file: real rows kept from the generator, the report's yardstick."""
     separator: str | None = None
     """The character between cells, or `tab` or `space`; by default it is detected."""

@@ -94,6 +94,13 @@ def test_no_cell_is_a_formula(tmp_path, data, format):
     assert not [cell for cell in cells if cell.startswith(tuple("=+-@")) and not cell[1:].isdecimal()]
 
 
+def test_a_copy_reads_back_whatever_spelling_the_source_has(tmp_path):
+    (tmp_path / "real.csv").write_text("n;day\n" + "1,234;01/02/2024\n" * 5)
+    columns = {"n": {"decimal": ","}, "day": {"date_format": "%d/%m/%Y"}}
+    source = read(tmp_path / "real.csv", SourceOptions(columns=columns), 5)
+    assert names(source.read_like(written(source, "csv", tmp_path))) == [{"n=1.234", "day=2024-02-01"}] * 5
+
+
 def test_fimi_is_plain_ascending_numbers(tmp_path):
     source = read([["10", "9"], ["10"]], SourceOptions(), 0)
     assert written(source, "fimi", tmp_path).read_text() == "9 10\n10\n"

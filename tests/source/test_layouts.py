@@ -106,6 +106,19 @@ def test_a_shuffled_long_file_is_noticed_though_no_key_repeats_near_its_top(load
         load("\n".join(["who,what,n", *lines]))
 
 
+def test_a_long_file_of_nearly_all_single_items_is_still_long(load):
+    assert len(load("order_id,item\n" + "".join(f"{order},a\n" for order in range(200)) + "7,b\n").rows) == 200
+
+
+def test_a_measurement_beside_flags_is_not_taken_for_an_id(load):
+    with pytest.raises(SpecError, match="but for the column 'pay'"):
+        load("pay,a,b\n30.5,1,0\n12.25,0,1\n99.5,1,1\n7.5,0,0\n")
+
+
+def test_one_hot_items_may_be_named_like_flags_or_ids(load, named):
+    assert named(load("key,x,y\n1,0,1\n0,1,0\n1,1,0\n")) == [{"key", "y"}, {"x"}, {"key", "x"}]
+
+
 def test_the_order_of_a_long_files_rows_changes_nothing(load):
     header, *lines = LONG.split()
     random.Random(0).shuffle(lines)

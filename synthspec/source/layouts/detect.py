@@ -47,15 +47,16 @@ def _detect(frame: Frame, told: Plan, item: str | None) -> Plan:
         return baskets
     if _holds_flags(frame, told):
         return _onehot(frame, told, certain=False)
+    if not baskets.unused and len(baskets.items) == 1 and baskets.keys and hints.is_item(baskets.items[0]):
+        return baskets.using("long", *baskets.items)
     if told.keys:
         return _long(frame, told, None) if repeats(frame, told.keys) else told
     if (key := _likely_key(frame, told.items)) is None:
         return told
     likely = _likely_long(frame, told.keyed_by(key))
-    if hints.is_item(likely.items[0]) and (not likely.unused or hints.is_basket_key(key)) and len(told.items) <= 3:
-        if likely.keys == (key,) and len(_likely_items(frame, told.keyed_by(key).items)) == 1:
-            return likely
-    elif len(told.items) == 2 and hints.is_basket_key(key):
+    # With more columns, or a date beside a shopper, the key could be another, or the file be meant as a table.
+    one_item = len(list(filter(hints.is_item, told.items))) == 1 and hints.is_item(likely.items[0])
+    if len(told.items) <= 1 + one_item + hints.is_basket_key(key):
         return likely
     raise DoubtError(
         f"the values of {key!r} repeat, so this may be a long file, with one item a row. If so, name the column or "
@@ -70,7 +71,10 @@ def _with_own_ids(frame: Frame, told: Plan, candidates: Sequence[str]) -> Plan:
         cells = frame.sample[name]
         named = hints.is_identifier(name) or hints.is_basket_key(name) or hints.is_person_key(name)
         unique, leads = len(set(cells)) == len(cells), name == frame.names[0]
-        if (named and (unique or (leads and frame.headed is not False))) or (unique and leads and len(cells) > 3):
+        # Unlike measurements, ids are words, or whole numbers that count upwards.
+        rising = all(map(str.isdecimal, cells)) and all((len(a), a) < (len(b), b) for a, b in pairwise(cells))
+        evident = unique and leads and len(cells) > 3 and (rising or not any(map(hints.is_number, cells)))
+        if (named and (unique or (leads and frame.headed is not False))) or (evident and not hints.is_measure(name)):
             return told.keyed_by(name)
     return told
 
@@ -83,14 +87,13 @@ def _baskets(frame: Frame, told: Plan, item: str | None) -> Plan:
         if not hints.is_item(name) and (frame.listed or name == "column 1" or not hints.is_slot(name))
     ]
     plan = _with_own_ids(frame, told, labels) if len(told.items) > 1 else told
-    if plan.count is None and (counts := [name for name in labels if hints.is_count(name) and name in plan.items]):
+    counts = [name for name in labels if hints.is_count(name) and all(map(str.isdecimal, frame.sample[name]))]
+    if plan.count is None and counts and counts[0] in plan.items and len(plan.items) > 1:
         plan = plan.counted_by(counts[0])
     slots = [name for name in plan.items if hints.is_slot(name)]
-    choices = ([item] if item else [], set(frame.listed), slots, list(filter(hints.is_item, plan.items)), plan.items)
-    plan = plan.using(
-        "baskets",
-        *next(filter(None, ([name for name in plan.items if name in set_] for set_ in map(set, choices))), ()),
-    )
+    listed = [name for name in plan.items if name in frame.listed]
+    named = list(filter(hints.is_item, plan.items))
+    plan = plan.using("baskets", *([item] if item else listed or slots or named or plan.items))
     # Such a column, beside Item 1 and Item 2, only counts the items of each basket.
     return replace(plan, unused=tuple(name for name in plan.unused if name.lower() != "item(s)"))
 
@@ -105,7 +108,7 @@ def _holds_baskets(frame: Frame, plan: Plan) -> bool:
     if name in frame.listed:
         return True
     named = hints.is_item(name) or (hints.is_basket_key(name) and not hints.is_identifier(name))
-    return bool(named or cell_separator(frame.sample[name])) and not repeats(frame, plan.keys)
+    return bool(named or cell_separator(frame.sample[name])) and not repeats(frame, plan.keys, slack=0)
 
 
 def _words_mix(rows: Sequence[Sequence[str]]) -> bool:
@@ -116,11 +119,14 @@ def _words_mix(rows: Sequence[Sequence[str]]) -> bool:
 def _kinds(frame: Frame, told: Plan) -> tuple[Plan, dict[str, Kind]]:
     kinds = {name: kind_of(frame.sample[name]) if name in frame.sample else "other" for name in told.items}
     labels = [name for name in told.items if name in frame.sample and not hints.is_count(name)]
-    # Row numbers from 0 are half zeros and ones in a very short file.
-    plan = _with_own_ids(
-        frame, told, [name for name in labels if kinds[name] in ("counts", "other") or hints.is_identifier(name)]
-    )
+    labels = [name for name in labels if kinds[name] in ("counts", "other") or _numbers_rows(name, frame.sample[name])]
+    plan = _with_own_ids(frame, told, labels)
     return plan, {name: kinds[name] for name in plan.items}
+
+
+def _numbers_rows(name: str, cells: Sequence[str]) -> bool:
+    """In a very short file, row numbers look like flags."""
+    return hints.is_identifier(name) and len(set(cells)) == len(cells)
 
 
 def _holds_flags(frame: Frame, told: Plan) -> bool:

@@ -13,8 +13,8 @@ from synthspec.source.layouts.keys import baskets_by_key
 Kind = Literal["flags", "amounts", "counts", "other"]
 
 
-def repeats(frame: Frame, keys: Sequence[str]) -> bool:
-    """Whether these columns together have clearly fewer values than rows, so that they cannot name rows."""
+def repeats(frame: Frame, keys: Sequence[str], slack: float = 0.02) -> bool:
+    """Whether these columns together cannot name the rows: more than the share `slack` repeat an earlier one's."""
     if not keys or set(keys) & set(frame.listed):
         return False
     sampled = [row for row in zip(*(frame.sample[key] for key in keys), strict=True) if any(row)]
@@ -22,14 +22,14 @@ def repeats(frame: Frame, keys: Sequence[str]) -> bool:
         return True
     # In a large shuffled file, the rows of one basket are too far apart to meet in a sample.
     first = next(frame.blocks(keys)).table
-    return _repeat_in(first) or (
-        len(first) < len(frame.everything.table) and _repeat_in(frame.everything.table.select(keys))
-    )
+    if _repeated_share(first) > slack:
+        return True
+    return len(first) < len(frame.everything.table) and _repeated_share(frame.everything.table.select(keys)) > slack
 
 
-def _repeat_in(keys: pa.Table) -> bool:
+def _repeated_share(keys: pa.Table) -> float:
     baskets = baskets_by_key(keys.columns)
-    return bool(baskets.max(initial=-1) + 1 < 0.98 * (baskets >= 0).sum())
+    return 1 - (int(baskets.max(initial=-1)) + 1) / max(int((baskets >= 0).sum()), 1)
 
 
 def cell_separator(cells: Sequence[str]) -> str | None:

@@ -39,6 +39,10 @@ class Named(NamedTuple):
     rows: Itemsets
     names: list[str]
 
+    def take(self, chosen: Counts) -> "Named":
+        every = np.array_equal(chosen, np.arange(len(self.rows)))
+        return self if every else Named(self.rows.take(chosen), self.names)
+
 
 @dataclass(frozen=True, eq=False)
 class Records:

@@ -85,12 +85,12 @@ def is_header(first: Sequence[str], body: Cells, layout: str = "auto") -> bool |
         return True
     even = sum(len(row) == len(first) for row in body) >= 0.9 * len(body)
     if even and len(first) > 1 and hold_flags(body):
-        return not hold_flags([first]) and not {name.lower() for name in names[1:]} <= hints.ABSENT
+        return bool(set(first[1:]) - below - {"", "0", "1"}) or hints.is_identifier(first[0])
     numeric = [first[place] for place, only in numeric_columns(body).items() if only and place < len(first)]
     worded = [name for name in numeric if not hints.is_number(name) and name.lower() not in hints.MISSING]
     numbers = [name for name in names if hints.is_number(name) and not re.fullmatch(r"(19|20)\d\d", name)]
     if worded and (even or not (recurring or numbers)):
-        return 2 * len(numbers) <= len(names) or (even and layout == "onehot") or None
+        return 2 * len(numbers) <= len(names) or (even and (layout != "auto" or hints.is_identifier(first[0]))) or None
     if numbers or all(map(hints.is_number, names)):
         # pandas calls the columns of a frame without names 0, 1, 2 and so on.
         unlike = not first[0] or (not recurring and len(numeric) < len(names))

@@ -121,5 +121,5 @@ def _end(ticks: Counts, rare: int) -> int:
 def _floor(ticks: Counts) -> int:
     """A round number a little under the least value."""
     least = int(ticks[0])
-    gap = (int(ticks[min(np.searchsorted(ticks, least, side="right") + 3, len(ticks) - 1)]) - least) // 2
+    gap = (int(ticks[min(int(np.searchsorted(ticks, least, side="right")) + 3, len(ticks) - 1)]) - least) // 2
     return _unheld(ticks, least - gap - 1, least) if gap else least

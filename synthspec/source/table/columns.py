@@ -91,7 +91,7 @@ class Schema:
         return prefix + value
 
     def encode(self, table: pa.Table, options: SourceOptions, mark: str | None = ".") -> Named:
-        owners, items, names = [], [], []
+        owners, items, names = [], [], list[str]()
         for column in self.columns:
             if column.kind == "id":
                 continue

@@ -41,7 +41,6 @@ def describe_table(
     table: pa.Table, learned: Counts, frame: Frame, keys: Sequence[str], options: SourceOptions, rare: int
 ) -> tuple[Schema, Named]:
     """The columns, as the rows numbered in `learned` show them, and every row of the table as items."""
-    options = options.model_copy(update={"columns": {frame.find(name): how for name, how in options.columns.items()}})
     columns, typed = [], []
     for name in table.column_names:
         cells = table[name]

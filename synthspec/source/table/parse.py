@@ -140,8 +140,10 @@ def _dates(words: pa.Array, counts: Counts, name: str, options: ColumnOptions, _
             return _clock_times(words)
         if not _nearly_all(_matching(words, _DATE_LIKE), counts):
             return None
-        if _nearly_all(iso := _matching(words, _ISO), counts) and (values := _iso(_only(words, iso))) is not None:
-            return values
+    # Our own output is in ISO form, whatever the source's.
+    may_be_iso = options.date_format != "%Y-%d-%m" and _nearly_all(iso := _matching(words, _ISO), counts)
+    if may_be_iso and (values := _iso(_only(words, iso))) is not None:
+        return values
     listed = words.to_pylist()
     forms = [options.date_format] if options.date_format else _DAYS
     readings = {}
