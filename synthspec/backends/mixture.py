@@ -39,7 +39,7 @@ class Mixture:
         return replace(self, strata=self.observed.reweighted(spec.mixture.cluster_weights, "mixture"))
 
     def sample(self, rows: int, rng: np.random.Generator) -> Itemsets:
-        return sample_rows(self.strata, self._fill, rows, rng)
+        return sample_rows(self.strata, self.vocabulary.columns, self._fill, rows, rng)
 
     def _fill(self, sizes: Counts, clusters: Counts, rng: np.random.Generator) -> Itemsets:
         return self.vocabulary.draw_rows(self.odds[clusters], sizes, ODDS, rng)

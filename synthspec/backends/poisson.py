@@ -30,7 +30,7 @@ class Poisson:
         return replace(self, strata=_poisson_sizes(self.observed, self.vocabulary.free_items))
 
     def sample(self, rows: int, rng: np.random.Generator) -> Itemsets:
-        return sample_rows(self.strata, self._fill, rows, rng)
+        return sample_rows(self.strata, self.vocabulary.columns, self._fill, rows, rng)
 
     def _fill(self, sizes: Counts, _: Counts, rng: np.random.Generator) -> Itemsets:
         weights = np.tile(self.vocabulary.frequencies, (len(sizes), 1))

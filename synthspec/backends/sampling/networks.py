@@ -68,7 +68,7 @@ class Autoregressive:
         return Trace(self.curves)
 
     def sample(self, rows: int, rng: np.random.Generator) -> Itemsets:
-        return sample_rows(self.strata, self._fill, rows, rng)
+        return sample_rows(self.strata, self.vocabulary.columns, self._fill, rows, rng)
 
     def _fill(self, sizes: Counts, _: Counts, rng: np.random.Generator) -> Itemsets:
         vocabulary, lengths = self.vocabulary, sizes + self.vocabulary.columns
@@ -139,7 +139,7 @@ class Vae:
         return replace(self, codes=codes, strata=strata.reweighted(options.cluster_weights, "vae"))
 
     def sample(self, rows: int, rng: np.random.Generator) -> Itemsets:
-        return sample_rows(self.strata, self._fill, rows, rng)
+        return sample_rows(self.strata, self.vocabulary.columns, self._fill, rows, rng)
 
     def _fill(self, sizes: Counts, clusters: Counts, rng: np.random.Generator) -> Itemsets:
         logits = self.decoder.logits(self.codes.draw(clusters, rng), sizes) + self.corrections[size_bands(sizes)]
@@ -177,7 +177,7 @@ class Gan:
         return Trace(self.curves, Latent(_in_two_dimensions(codes, outputs), clusters))
 
     def sample(self, rows: int, rng: np.random.Generator) -> Itemsets:
-        return sample_rows(self.strata, self._fill, rows, rng)
+        return sample_rows(self.strata, self.vocabulary.columns, self._fill, rows, rng)
 
     def _generate(self, sizes: Counts, rng: np.random.Generator) -> tuple[Singles, Singles]:
         codes = noise(len(sizes), len(self.generator.entry), self.uniform_noise, rng)

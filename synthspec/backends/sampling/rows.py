@@ -12,7 +12,7 @@ from synthspec.progress import Progress
 from synthspec.transactions import Counts, Floats, Itemsets
 
 CHUNK_ROWS = 512
-POOL_ROWS = 16_384
+POOL_ITEMS = 70_000
 MOST_SURPLUS = 16
 
 Fill = Callable[[Counts, Counts, np.random.Generator], Itemsets]
@@ -63,11 +63,12 @@ class Strata:
         return self.sizes[place], clusters
 
 
-def sample_rows(strata: Strata, fill: Fill, rows: int, rng: np.random.Generator) -> Itemsets:
+def sample_rows(strata: Strata, columns: int, fill: Fill, rows: int, rng: np.random.Generator) -> Itemsets:
     """A small sample is thinned out of a larger one, which takes most of the luck out of its frequencies."""
     if not rows:
         return Itemsets.of()
-    surplus = min(max(POOL_ROWS // rows, 1), MOST_SURPLUS)
+    length = max(columns + np.average(strata.sizes, weights=strata.weights.sum(axis=1)), 1)
+    surplus = int(np.clip(POOL_ITEMS / (rows * length), 1, MOST_SURPLUS))
     pool = _fill_rows(strata, fill, rows * surplus, rng)
     chosen = _alike_together(pool)[rng.integers(surplus) :: surplus] if surplus > 1 else np.arange(rows)
     return pool.take(rng.permutation(chosen))

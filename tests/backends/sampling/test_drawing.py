@@ -75,7 +75,7 @@ def test_a_small_sample_is_closer_to_the_model_than_luck_would_put_it():
         return Itemsets(np.arange(len(sizes) + 1), rng.integers(2, size=len(sizes)))
 
     heads = [
-        sample_rows(Strata.of(np.ones(1, int)), coins, 400, np.random.default_rng(seed)).items.sum()
+        sample_rows(Strata.of(np.ones(1, int)), 0, coins, 400, np.random.default_rng(seed)).items.sum()
         for seed in range(40)
     ]
     assert np.mean(heads) == pytest.approx(200, abs=1.5)
