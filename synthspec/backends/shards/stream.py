@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -114,12 +114,11 @@ class _Resumed:
 
 
 def _trace_of_whole(spec: Spec, whole: Instance, last_rows: Itemsets, last: Trace) -> Trace:
-    """The last shard's curves stand for all. What was proved of a shard is not proved of the whole."""
-    files = last.files
-    if spec.backend == "ifm":
-        from synthspec.backends.ifm.lp import extra_files
+    """The last shard's curves stand for all. What was proved of it has to be proved again of the whole."""
+    if spec.backend != "ifm":
+        return last
+    from synthspec.backends.ifm import lp
 
-        files = files | extra_files(whole, last_rows, spec.ifm)
-    if last.infeasible:
-        note("The last shard cannot meet its part of the spec. If the spec has a conflict, fewer rows will name it.")
-    return Trace(last.curves, last.latent, files=files)
+    proved = lp.prove(whole, last_rows, spec.ifm) if last.infeasible else Trace()
+    files = last.files | lp.extra_files(whole, last_rows, spec.ifm)
+    return replace(proved, curves=last.curves, latent=last.latent, files=files)

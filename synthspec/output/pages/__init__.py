@@ -4,11 +4,14 @@ A page's template extends `base.html` and draws charts with the macros of `chart
 """
 
 import functools
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import jinja2
+from jinja2.bccache import Bucket
 from markupsafe import Markup
+from platformdirs import user_cache_path
 
 _HERE = Path(__file__).parent
 
@@ -18,10 +21,24 @@ def render(template: Path, **values: Any) -> str:
     return _environment(template.parent).get_template(template.name).render(values)
 
 
+class _CompiledTemplates(jinja2.FileSystemBytecodeCache):
+    """Compiling the templates takes twice as long as filling them in. A page never fails for want of a cache."""
+
+    def load_bytecode(self, bucket: Bucket) -> None:
+        with suppress(OSError):
+            super().load_bytecode(bucket)
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        with suppress(OSError):
+            Path(self.directory).mkdir(parents=True, exist_ok=True)
+            super().dump_bytecode(bucket)
+
+
 @functools.cache
 def _environment(folder: Path) -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader([folder, _HERE]),
+        bytecode_cache=_CompiledTemplates(str(user_cache_path("synthspec") / f"jinja-{jinja2.__version__}")),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

@@ -85,6 +85,13 @@ def test_pins_hold_without_a_source_even_with_fewer_rows_than_shards():
     assert (found["a", "b"], found["c", "d"]) == (1001, 3)
 
 
+def test_pins_in_conflict_are_proved_so_and_named_with_the_counts_of_the_whole():
+    pins = [{"items": ["a", "b"], "support": 2000}, {"items": ["a"], "support": 1000}]
+    report = run({"catalog": list("abcd"), "constraints": {"itemsets": pins}})[0].report
+    assert (report.status, report.violation) == ("infeasible", 1000)
+    assert any("2,000" in line for line in report.owner.conflict)
+
+
 def test_a_sampling_backend_keeps_its_cap():
     result, rows = run({"backend": "uniform", "catalog": list("abcdefghijkl"), "constraints": {"max_duplicates": 2}})
     assert (len(rows), max(Counter(rows).values()), result.report.passed) == (ROWS, 2, True)
