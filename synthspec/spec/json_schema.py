@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+from functools import cache
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -43,6 +44,7 @@ def json_schema() -> Tree:
     return head | _names_may_look_like_numbers(schema)
 
 
+@cache
 def descriptions(section: type[BaseModel]) -> dict[str, str]:
     """The docstring under each field of a section, and of the sections that it extends."""
     found = {}

@@ -74,7 +74,5 @@ def _generate(spec: Spec, number: int, swept: dict[str, str], cache: dict[Any, A
     shortfalls = [1 - figure.value if figure.better == "higher" else figure.value for figure in scored if figure]
     # A figure that could not be measured must not pass for a perfect one.
     score = sum(shortfalls) + (not report.passed) if all(scored) else None
-    figures = {"fidelity": report.fidelity, "risk": report.risk}
-    return Record(
-        number, swept, report.status, seconds, missed, report.rows, report.violation, report.digest, score, **figures
-    )
+    facts = (report.rows, report.violation, report.digest)
+    return Record(number, swept, report.status, seconds, missed, *facts, score, report.fidelity, report.risk)
