@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from synthspec.constraints.resolve_rules import CHANCE_SUPPORT
 from synthspec.transactions import Counts, Floats, Itemsets, Mask, Transactions
 from synthspec.validation.baseline import Baseline
 from synthspec.validation.figures import figure, sample_note
@@ -29,6 +30,7 @@ HITS_PER_MISS = 6
 DEVIATIONS = 3.0
 TRIVIAL_SHARE = 0.005
 SMALL_OUTPUT = 0.5
+FEW_TWINS = 0.05
 
 
 class Finding(NamedTuple):
@@ -52,6 +54,8 @@ class _Targets(NamedTuple):
     """Source rows, and how close the two closest other source rows come to each."""
 
     lengths: Counts
+    excused: Mask
+    """Rows that count as having had a twin."""
     first: Floats
     second: Floats
     drawn: Mask
@@ -73,9 +77,10 @@ class _Attempt(NamedTuple):
 def copies(source: Baseline, output: Tally, rng: np.random.Generator) -> Finding:
     """The worst test on exact copies."""
     scarce, size = _scarce(source), len(source.rows)
-    kind = source.kind[scarce]
-    twinned = (source.duplicates[kind] == 2).astype(float)
-    targets = _Targets(source.rows.lengths[scarce], twinned, np.zeros(len(kind)), np.ones(len(kind), bool), 1.0, size)
+    kind, everyone = source.kind[scarce], np.ones(len(scarce), bool)
+    lengths, excused = source.rows.lengths[scarce], _excused(source, source.rows)[scarce]
+    twinned = (source.duplicates[kind] == 2).astype(np.float64)
+    targets = _Targets(lengths, excused, twinned, np.zeros(len(kind)), everyone, 1.0, size)
     sample = at_most(output.sample, size, rng)
 
     def attempt(rows: Itemsets) -> _Attempt:
@@ -101,8 +106,8 @@ def near_copies(source: Baseline, output: Tally, rng: np.random.Generator) -> tu
     is_small = output.rows < SMALL_OUTPUT * size
     examined = np.union1d(drawn, np.intersect1d(matches.row, scarce)) if is_small else drawn
     probes = source.rows.take(examined)
-    others = index.closest(probes, least, own=examined)
-    targets = _Targets(probes.lengths, others.first, others.second, np.isin(examined, drawn), weight, size)
+    others, at_random = index.closest(probes, least, own=examined), np.isin(examined, drawn)
+    targets = _Targets(probes.lengths, _excused(source, probes), others.first, others.second, at_random, weight, size)
     if not is_small:
         targets = targets._replace(weight=1.0, covered=1 / weight)
     sample = few if is_small else at_most(output.sample, size, rng)
@@ -121,6 +126,14 @@ def _scarce(source: Baseline) -> Counts:
     return np.flatnonzero(source.duplicates[source.kind] <= 2)
 
 
+def _excused(source: Baseline, rows: Itemsets) -> Mask:
+    """The rows that chance explains, if the source has so few twins that it may have been cleared of duplicates."""
+    size = len(source.rows)
+    if (source.duplicates[source.kind] > 1).mean() >= FEW_TWINS:
+        return np.zeros(len(rows), bool)
+    return rows.sum_over_items(np.log(np.maximum(source.items, 1) / size)) >= math.log(CHANCE_SUPPORT / size)
+
+
 def _worst(
     targets: _Targets, closenesses: Sequence[float], attempts: list[_Attempt], by_chance: Callable[[], _Attempt]
 ) -> Finding:
@@ -136,14 +149,15 @@ def _test(
     alone = long & (targets.first < closeness)
     paired = int((long & targets.drawn & ~alone & (targets.second < closeness)).sum())
     isolated = float(max((alone & targets.drawn).sum() * targets.weight, alone.sum()))
+    excused = int((alone & targets.drawn & targets.excused).sum())
     hits = int((attempt.reached[alone] >= closeness).sum())
     scale = targets.weight * attempt.rows / targets.source_rows
     trivial = TRIVIAL_SHARE * targets.covered * min(attempt.rows, targets.source_rows)
-    limit = _limit(isolated, MARGIN * _upper(paired) * scale + trivial)
+    limit = _limit(isolated, MARGIN * _upper(paired + excused) * scale + trivial)
     if closeness < 1:
         # In dense data unseen rows hit most isolated rows too. But they miss about as many others, and a copy does not.
         missed = int((long & targets.drawn & ~alone & (attempt.reached < closeness)).sum())
-        limit = min(limit, HITS_PER_MISS * _upper(missed) * targets.weight + trivial)
+        limit = min(limit, HITS_PER_MISS * _upper(missed + excused) * targets.weight + trivial)
     if hits > limit:
         # What the output's item frequencies and lengths would hit anyway is no sign of copying.
         chance = by_chance()

@@ -1,4 +1,7 @@
-"""A digest of rows that does not depend on the file format, the item numbering or the split into parts."""
+"""A digest of rows that does not depend on the file format, the item numbering or the split into parts.
+
+It covers items, so in a table it covers the range that a number falls in, and not the number.
+"""
 
 import hashlib
 from collections.abc import Iterable

@@ -6,6 +6,7 @@ import numpy as np
 
 from synthspec import mining
 from synthspec.mining import Mined
+from synthspec.mining.frequent import without_border
 from synthspec.mining.lattice import in_order
 from synthspec.transactions import Counts, Itemsets
 from synthspec.validation.tally import Tally
@@ -18,12 +19,12 @@ def frequent_in(tally: Tally, source: Mined, source_items: int, threshold: int) 
     if is_grown := bool(newly_frequent(tally, source, source_items, threshold)):
         with suppress(mining.Explosion):
             if len(tally.sample) == tally.rows:
-                return mining.mine(tally.sample, threshold, source.max_size), True
+                return _as_mined(*without_border(tally.sample, threshold, source.max_size), source, threshold), True
             if grown := _grown(tally, source, threshold):
                 return grown, True
     supports = tally.supports[source.frequent]
     kept = supports >= threshold
-    return _without_border(source.frequent.take(kept), supports[kept], source, threshold), not is_grown
+    return _as_mined(source.frequent.take(kept), supports[kept], source, threshold), not is_grown
 
 
 def newly_frequent(tally: Tally, source: Mined, source_items: int, threshold: int) -> int:
@@ -40,7 +41,7 @@ def _grown(tally: Tally, source: Mined, threshold: int) -> Mined | None:
         _, border = mining.closure_and_border(known.take(frequent), len(tally.items), source.max_size)
         fresh = border.take(known.find(border) < 0)
         if not len(fresh):
-            return _without_border(*in_order(known.take(frequent), supports[frequent]), source, threshold)
+            return _as_mined(*in_order(known.take(frequent), supports[frequent]), source, threshold)
         counts = np.zeros(len(fresh), np.int64)
         for part in tally.parts:
             counts += mining.supports(part, fresh)
@@ -48,5 +49,5 @@ def _grown(tally: Tally, source: Mined, threshold: int) -> Mined | None:
     return None
 
 
-def _without_border(frequent: Itemsets, supports: Counts, source: Mined, threshold: int) -> Mined:
+def _as_mined(frequent: Itemsets, supports: Counts, source: Mined, threshold: int) -> Mined:
     return Mined(threshold, source.max_size, frequent, supports, Itemsets.of(), np.zeros(0, np.int64))

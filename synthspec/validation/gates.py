@@ -39,8 +39,10 @@ def figure_gates(spec: Spec, fidelity: tuple[Figure, ...], risk: tuple[Figure, .
             continue
         is_floor = figure.better == "higher"
         within = figure.value >= limit - 1e-12 if is_floor else figure.value <= limit + 1e-12
-        claim = f"{figure.label}: at {'least' if is_floor else 'most'} {figure.show(limit)}."
-        finding = f"It is {figure.show(figure.value)}. {figure.note}".strip()
+        # A narrow miss must not round to the limit.
+        show = figure.show if within or figure.show(limit) != figure.show(figure.value) else str
+        claim = f"{figure.label}: at {'least' if is_floor else 'most'} {show(limit)}."
+        finding = f"It is {show(figure.value)}. {figure.note}".strip()
         private = figure in risk and figure.name != "detection_auc"
         # The bound is on the hopeful side, so it cannot show that the gate holds.
         yield Promise(

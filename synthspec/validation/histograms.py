@@ -37,7 +37,7 @@ class Histograms:
 
     def items(self) -> Comparison | None:
         chosen = by_rank(self._nameable(), self.source.items if self.source else self.output.items)[:MOST_BARS]
-        reading = "The share of rows that hold each of the commonest items. Bars of equal length mean that it is kept."
+        reading = "The share of rows that hold each of the commonest items."
         names = [self.discretion.rules.catalog.names[item] for item in chosen]
         return self._item_bars("Item frequencies", reading, chosen, names, "item_discrepancy") if names else None
 
@@ -58,15 +58,17 @@ class Histograms:
         last = min(lengths.max(), max(usual, lengths.min() + MOST_BARS - 1))
         edges = np.arange(lengths.min(), last + 1, math.ceil((last + 1 - lengths.min()) / MOST_BARS))
         edges, source, counts = self._binned(edges, (np.arange(len(real)), real), _by_length)
-        labels = _ranges(edges, open_below=bool(0 < real[edges[0]] < self.discretion.least))
-        reading = "The share of rows with each number of items. The two shapes should match."
+        labels = _ranges(edges, open_below=0 < real[: edges[0] + 1].sum() < self.discretion.least)
+        if edges[-1] == lengths.max():
+            labels[-1] = f"{edges[-1]}"
+        reading = "The share of rows with each number of items."
         return self._comparison("Row lengths", reading, labels, source, counts, "length_distance")
 
     def duplicates(self) -> Comparison:
         real = _by_copies(histogram(self.source.duplicates) if self.source else self.output.repeats)
         edges = np.array([edge for edge in COPIES if edge <= max(real[0].max(), *self.output.repeats)])
         edges, source, counts = self._binned(edges, real, lambda tally: _by_copies(tally.repeats))
-        reading = "The share of rows by how often their transaction occurs. More rows always bring more duplicates."
+        reading = "The share of rows by how often their transaction occurs, which rises with the size of a dataset."
         return self._comparison("Duplicates", reading, _ranges(edges), source, counts, "distinct_share")
 
     def _nameable(self) -> Counts:
@@ -76,7 +78,7 @@ class Histograms:
 
     def _column_views(self, values: dict[str, list[tuple[int, str]]]) -> Iterator[Comparison]:
         counts = self.source.items if self.source else self.output.items
-        reading = "The share of rows with each value. Bars of equal length mean that the column is kept."
+        reading = "The share of rows with each value."
         for column, entries in values.items():
             if len(entries) > MOST_VALUES:
                 entries = sorted(entries, key=lambda entry: -counts[entry[0]])[:MOST_VALUES]
@@ -109,6 +111,7 @@ class Histograms:
         real = self.discretion.shares(source, len(self.source.rows)) if self.source else ()
         unseen = self.discretion.shares(counts(self.holdout), self.holdout.rows) if self.holdout else None
         synthetic = tuple((counts(self.output) / self.output.rows).tolist())
+        reading += " Bars of equal size mean that the source's shares are kept." if self.source else ""
         return Comparison(title, reading, "share", tuple(labels), real, synthetic, unseen, figure)
 
 

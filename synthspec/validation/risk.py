@@ -5,15 +5,17 @@ import math
 import numpy as np
 
 from synthspec import mining
+from synthspec.errors import SpecError
 from synthspec.transactions import Itemsets, Transactions
 from synthspec.validation.baseline import Baseline
 from synthspec.validation.figures import figure, ratio, sample_note
 from synthspec.validation.neighbours import Neighbours
 from synthspec.validation.report import Figure
-from synthspec.validation.tally import Tally
+from synthspec.validation.tally import Tally, at_most
 
 LONGEST_ROWS = 1000
 MATCH = 0.8
+MOST_STEPS = 500_000_000
 
 
 def unique_rows_copied(source: Baseline, output: Tally, holdout: Tally | None) -> Figure:
@@ -28,14 +30,15 @@ def unique_rows_copied(source: Baseline, output: Tally, holdout: Tally | None) -
 def long_rows_matched(source: Baseline, output: Tally, holdout: Tally | None, rng: np.random.Generator) -> list[Figure]:
     items = max(len(output.items), len((holdout or output).items))
     longest = _longest_unique(source.rows)
-    value = _matched(longest, output.sample, items)
-    note = sample_note(len(output.sample), output.rows)
+    steps_a_row = int(longest.item_counts(len(source.items)) @ source.items) / len(source.rows)
+    sample = at_most(output.sample, max(len(source.rows), int(MOST_STEPS / max(steps_a_row, 1))), rng)
+    value, note = _matched(longest, sample, items), sample_note(len(sample), output.rows)
     if holdout:
-        reference = _matched(_longest_unique(holdout.sample), output.sample, items)
+        reference = _matched(_longest_unique(holdout.sample), sample, items)
         others = [figure("near_copies_of_holdout", reference, note=note)]
     else:
         # Other source rows stand in for unseen ones: as many as the output's, as far as they go.
-        chance = len(output.sample) / len(source.rows)
+        chance = len(sample) / len(source.rows)
         stand_ins = source.rows if chance >= 1 else source.rows.take(rng.random(len(source.rows)) < chance)
         reference, others = _rescaled(_matched(longest, stand_ins, items, leave_out=True), max(chance, 1)), []
     return [figure("near_copies_of_source", value, reference, note=note), *others]
@@ -92,7 +95,12 @@ def _seen_again(once: int, twice: int, thrice: int, factor: float) -> float:
 def _larger_uniques(rows: Transactions, size: int) -> Itemsets:
     from synthspec.mining.rare import minimal_uniques
 
-    found = minimal_uniques(rows, size)
+    try:
+        found = minimal_uniques(rows, size)
+    except mining.Explosion:
+        raise SpecError(
+            f"The source has too many minimal uniques of up to {size} items. Lower validate.unique_size."
+        ) from None
     return found.take(found.lengths > 2)
 
 

@@ -5,7 +5,6 @@ from itertools import combinations, product
 import numpy as np
 import pytest
 
-from synthspec import mining
 from synthspec.spec.gates import Gates
 from synthspec.validation import assemble, neighbours
 from synthspec.validation.figures import FIDELITY, RISK
@@ -83,10 +82,8 @@ def test_an_output_whose_mining_explodes_gets_a_bound_that_passes_no_gate(report
 
 
 def test_an_exact_output_is_not_mined_again(monkeypatch, report_on, baskets):
-    calls, mine = [], mining.mine
-    monkeypatch.setattr(mining, "mine", lambda *arguments: calls.append(arguments) or mine(*arguments))
+    monkeypatch.setattr("synthspec.validation.frequent.without_border", None)
     assert report_on(baskets(300, 0), baskets(300, 0), support="5%").figures["overall_accuracy"].value == 1
-    assert len(calls) == 1
 
 
 def test_kappa_makes_the_bound_on_the_border_tight(report_on, baskets):

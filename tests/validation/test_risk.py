@@ -58,6 +58,24 @@ def test_matches_that_any_output_would_make_are_not_copying(report_on):
     assert (report.figures["unique_rows_copied"].value, report.passed) == (1, True)
 
 
+def test_a_source_cleared_of_duplicates_may_have_its_likely_rows_repeated(report_on):
+    def draw(seed):
+        choices = np.random.default_rng(seed).random((2000, 20)) < 0.15
+        return [tuple(f"{'ab'[int(choice)]}{column}" for column, choice in enumerate(row)) for row in choices]
+
+    source = [list(row) for row in dict.fromkeys(draw(0))]
+    likely = [list(row) for row in draw(1) if sum(item[0] == "b" for item in row) <= 3][: len(source)]
+    report = report_on(source, likely, **SAMPLED, max_itemset_size=2)
+    assert report.passed
+    assert report.figures["unique_rows_copied"].value > 0.3 > report.figures["unique_rows_copied"].reference
+    assert COPIES in missed(report_on(source, source, **SAMPLED, max_itemset_size=2))
+
+
+def test_a_copy_of_distinct_likely_rows_fails(report_on):
+    source = [list(row) for row in combinations("abcdefghijklmn", 4)][::3]
+    assert COPIES in missed(report_on(source, source, **SAMPLED))
+
+
 def test_many_copies_of_one_row_are_one_hit(report_on, baskets):
     source = baskets(1000, 0)
     assert report_on(source, [max(source, key=len)] * 1000, backend="mixture", support="10%", max_itemset_size=2).passed
