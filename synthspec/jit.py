@@ -11,6 +11,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from llvmlite import ir
 from numba.core import event
 from numba.extending import intrinsic, is_jitted
 from numpy.typing import NDArray
@@ -130,3 +131,18 @@ def uniform(state: RandomState) -> float:
 def below(state: RandomState, limit: int) -> int:
     """A whole number in [0, limit)."""
     return int(uniform(state) * limit)
+
+
+@intrinsic
+def prefetch(_context: Any, array: Any, place: Any) -> Any:
+    """Ask the processor to fetch the element at this flat, 64-bit place. It never faults, wherever that is."""
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> None:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), ir.IntType(8).as_pointer())
+        word = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
+        builder.call(function, [address, word(0), word(3), word(1)])
+
+    return numba.void(array, numba.int64), emit
