@@ -11,6 +11,7 @@ from synthspec.source.containers.frame import Frame
 from synthspec.source.layouts.detect import make_plan
 from synthspec.source.layouts.plan import DoubtError, Plan
 from synthspec.source.layouts.records import Named, read_records
+from synthspec.source.layouts.shapes import hold_flags
 from synthspec.source.reading import blaming, kept_records, open_frame, repeated, without
 from synthspec.source.table.columns import Schema
 from synthspec.source.vocabulary import Vocabulary
@@ -45,9 +46,9 @@ class Reader:
         """In any of our own formats, or in the source's layout."""
         with blaming(path):
             frame = self._open_foreign(path, vocabulary.schema)
+            if frame.headed and self._starts_with_basket(frame, vocabulary):
+                frame = open_frame(path, SourceOptions(layout="baskets", header=False, id=()))
             plan = self._plan_for(frame, vocabulary.schema)
-            if plan is None and frame.headed and any(name in vocabulary.numbers for name in frame.names):
-                frame, plan = open_frame(path, SourceOptions(layout="baskets", header=False, id=())), _OWN_BASKETS
             # Programs write a decimal point, whatever the source has.
             dates = {
                 name: ColumnOptions(date_format=how.date_format)
@@ -63,6 +64,13 @@ class Reader:
             frame = Frame.of(table)
             return _rows(frame, self._plan_for(frame, schema), schema, SourceOptions())
 
+    def _starts_with_basket(self, frame: Frame, vocabulary: Vocabulary) -> bool:
+        """Whether what was taken for a header is a row of items, with no flags under it."""
+        if _own_plan(frame) or set(frame.names) >= set(self.plan.items):
+            return False
+        rows = list(zip(*frame.sample.values(), strict=True))
+        return any(name in vocabulary.numbers for name in frame.names) and not hold_flags(rows)
+
     def _open_foreign(self, path: Path, schema: Schema) -> Frame:
         headed = True if schema.columns and path.suffix.lower() in (".csv", ".tsv") else None
         return open_frame(path, SourceOptions(id=(), header=headed), baskets_in_doubt=True)
@@ -73,7 +81,7 @@ class Reader:
         count = self.plan.count if self.plan.count in present else None
         wanted = tuple(column.name for column in schema.columns if column.kind != "id")
         if wanted and present >= set(wanted):
-            return Plan("table", keys, count, wanted)
+            return Plan("table", keys, count, tuple(column.name for column in schema.columns if column.name in present))
         if self.plan.layout in ("long", "baskets") and self.plan.keys and present >= set(self.plan.columns):
             return self.plan
         if plan := _own_plan(frame):

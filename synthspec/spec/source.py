@@ -4,14 +4,15 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, NonNegativeInt, PlainSerializer, PositiveInt, field_validator
+from pydantic import BeforeValidator, Field, PlainSerializer, PositiveInt, field_validator
 
 from synthspec.spec.values import Amount, Quantity, Section
 
 Layout = Literal["baskets", "long", "onehot", "table"]
 Treatment = Literal["drop", "id", "text"]
 Names = Annotated[tuple[str, ...], BeforeValidator(lambda names: [names] if isinstance(names, str | int) else names)]
-Piece = tuple[int, int, NonNegativeInt]
+Position = Annotated[int, Field(gt=-(2**63), lt=2**63 - 1)]
+Piece = tuple[Position, Position, Annotated[int, Field(gt=0, lt=2**40)]]
 
 
 class ColumnOptions(Section):
@@ -28,9 +29,9 @@ class ColumnOptions(Section):
 class Bin(Section):
     """One item of a number or date column. All positions are whole multiples of the column's `step`."""
 
-    first: int | None = None
+    first: Position | None = None
     """The least value that falls in this bin; null is unbounded."""
-    last: int | None = None
+    last: Position | None = None
     """The greatest value that falls in this bin; null is unbounded."""
     draws: tuple[Piece, ...] = Field(min_length=1)
     """What values are drawn from: ranges, each as low, high and weight."""

@@ -84,6 +84,7 @@ OBJECTS = {
     "lists": BASKETS,
     "sets": SETS,
     "records": [{"items": basket} for basket in BASKETS],
+    "nested": [{"items": [{"sku": item, "qty": 2} for item in basket]} for basket in BASKETS],
     "arrow": pa.table({"items": BASKETS}),
     "pandas lists": pd.DataFrame({"items": BASKETS}),
     "pandas series": pd.Series(BASKETS),

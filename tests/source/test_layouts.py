@@ -27,6 +27,7 @@ SAME = {
         "baskets",
         "id;items\n1;['milk', 'bread']\n2;['milk']\n3;['tea', 'bread', 'milk']\n4;['tea']\n5;['bread', 'tea']\n",
     ),
+    "after a tab": ("baskets", "T1\tmilk,bread\nT2\tmilk\nT3\ttea,bread,milk\nT4\ttea\nT5\tbread,tea\n"),
     "long": ("long", LONG),
     "long reversed": ("long", "".join(",".join(line.split(",")[::-1]) + "\n" for line in LONG.split())),
     "long titled": ("long", "Sales in March\n\n" + LONG + "Total,9\n"),
@@ -56,6 +57,7 @@ def test_each_layout_is_recognised_and_announced(load, named, caplog, name):
         ("a,b\n" * 3, [{"a", "b"}] * 3),
         ("a,b\nb,c\na,c\nc,a\n", [{"a", "b"}, {"b", "c"}, {"a", "c"}, {"a", "c"}]),
         ("x,y,z\na,b\nb\n", [{"x", "y", "z"}, {"a", "b"}, {"b"}]),
+        ("item1,item2\nitem3,item4\nitem3,pen\n", [{"item1", "item2"}, {"item3", "item4"}, {"item3", "pen"}]),
         ("whole milk\ntea\nwhole milk\n", [{"whole milk"}, {"tea"}, {"whole milk"}]),
         ("1 2 3 \n2\t4\n", [{"1", "2", "3"}, {"2", "4"}]),
         ("tea, tea ,jam\n tea\n", [{"tea", "jam"}, {"tea"}]),
@@ -85,6 +87,7 @@ def test_baskets_that_repeat_an_item_are_counted(load, named):
         ("1 10\n1 11\n2 10\n3 12\n3 10\n", "layout", {"id": "1", "item": "2"}, 3),
         ("39,clerk,yes\n50,cook,no\n38,clerk,no\n41,cook,no\n", "layout", {"layout": "table"}, 4),
         ("a,b,weight\n1,0,30\n0,1,12\n1,1,7\n", "count", {"count": "weight"}, 49),
+        ("a,b,c\n0,2,3\n4,0,2\n2,3,0\n", "layout", {"layout": "onehot"}, 3),
         ("x,y,z\na,b,c\nb,c,a\nc,a,d\n", "header", {"header": False}, 4),
         (
             "".join(f"{a} {b} {c}\n" for a in "abc" for b in "def" for c in "ghi"),
@@ -98,6 +101,20 @@ def test_a_file_in_doubt_asks_for_the_key_that_settles_it(load, text, key, optio
     with pytest.raises(SpecError, match=rf"source\.{key}"):
         load(text)
     assert len(load(text, **options).rows) == rows
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "order_id,customer_id,product\n1,7,tea\n2,7,jam\n3,8,tea\n4,8,tea\n",
+        "country,2019,2020\nPeru,1,2\nChad,2,3\nPeru,3,1\nChad,1,3\n",
+        "colour,size\nred,S\nblue,M\nred,M\nred,S\n",
+        "age sex\n31 f\n47 m\n31 m\n58 f\n",
+    ],
+)
+def test_a_table_is_recognised(load, text):
+    source = load(text, "data.txt")
+    assert (source.layout, len(source.rows)) == ("table", 4)
 
 
 def test_a_shuffled_long_file_is_noticed_though_no_key_repeats_near_its_top(load):

@@ -127,6 +127,21 @@ def test_without_a_source_the_catalog_and_lengths_are_weights():
         sources.from_names(["a", " a"])
 
 
+@pytest.mark.parametrize(
+    ("column", "item", "message"),
+    [
+        ({"type": "int65"}, "n=1", "not a column type"),
+        ({"step": "1e-2"}, "n=1", "step"),
+        ({"bins": [{"last": 0, "draws": [[1, 1, 5]]}]}, "n=1", "hold their draws"),
+        ({}, "n=2", "no column=value"),
+    ],
+)
+def test_a_described_table_must_fit_its_catalog(column, item, message):
+    sound = {"name": "n", "type": "int64", "kind": "ordered", "bins": [{"draws": [[1, 1, 5]]}]}
+    with pytest.raises(SpecError, match=message):
+        sources.load(load_spec({"rows": 9, "catalog": [item], "source": {"table": [sound | column]}}))
+
+
 def test_numbering_ignores_the_hash_seed_and_reading_imports_no_pandas(tmp_path):
     (tmp_path / "table.csv").write_text("n,tags\n" + "".join(f"{k * k}.5,a|t{k % 9}|u{k}\n" for k in range(60)))
     script = """if True:

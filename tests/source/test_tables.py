@@ -6,6 +6,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
+import synthspec
 from synthspec.errors import SpecError
 from synthspec.source.table.binning import make_bins
 
@@ -198,6 +199,13 @@ def test_drawn_numbers_follow_the_source_and_keep_its_deciles_spikes_and_grain(l
     assert not (table["gain"].to_numpy() % 50).any()
     assert (table["income"].to_numpy().round(2) == table["income"].to_numpy()).all()
     assert np.isin(table["income"].to_numpy(), real["income"]).mean() < 0.01
+
+
+def test_each_output_row_has_one_value_of_a_choice_and_a_scarce_one_keeps_its_rate():
+    colours = ["red"] * 600 + ["green"] * 390 + ["blue"] * 10
+    table = pa.table({"colour": colours, "size": ["s", "m", "l", "m"] * 250})
+    output = synthspec.generate({}, source=table)[0]
+    assert sorted(output["colour"].to_pylist()) == sorted(colours)
 
 
 def random_ticks(rng):

@@ -52,6 +52,7 @@ def _detect(frame: Frame, told: Plan, item: str | None) -> Plan:
     if told.keys:
         return _long(frame, told, None) if repeats(frame, told.keys) else told
     if (key := _likely_key(frame, told.items)) is None:
+        _refuse_quantities(frame, told)
         return told
     likely = _likely_long(frame, told.keyed_by(key))
     # With more columns, or a date beside a shopper, the key could be another, or the file be meant as a table.
@@ -137,6 +138,17 @@ def _holds_flags(frame: Frame, told: Plan) -> bool:
     return marks > 1 and others <= marks // _MANY_FLAGS and not frame.listed
 
 
+def _refuse_quantities(frame: Frame, told: Plan) -> None:
+    columns = [frame.sample.get(name, [""]) for name in _kinds(frame, told)[0].items]
+    counted = (all(map(str.isdecimal, cells)) and 4 * cells.count("0") > len(cells) for cells in columns)
+    if len(columns) > 2 and all(counted):
+        raise DoubtError(
+            "every column holds whole numbers, many of them 0. If they are quantities of items, set "
+            "source.layout: onehot; otherwise set source.layout: table.",
+            told,
+        )
+
+
 def _onehot(frame: Frame, told: Plan, certain: bool) -> Plan:
     plan, kinds = _kinds(frame, told)
     counts = [name for name, kind in kinds.items() if kind == "counts"]
@@ -155,7 +167,14 @@ def _onehot(frame: Frame, told: Plan, certain: bool) -> Plan:
 
 def _likely_key(frame: Frame, names: Sequence[str]) -> str | None:
     """The column that would be the basket key, if anything suggests that this is a long file."""
-    if len(names) < 2 or frame.listed:
+    if (
+        len(names) < 2
+        or frame.listed
+        or any(cell_separator(frame.sample[name]) for name in filter(hints.is_item, names))
+    ):
+        return None
+    orders = [name for name in names if hints.is_basket_key(name) and name.lower() != "id"]
+    if orders and not any(repeats(frame, [name]) for name in orders):
         return None
     has_items = any(map(hints.is_item, names)) or len(names) <= 4
     named = [*filter(hints.is_basket_key, names), *filter(hints.is_person_key, names if has_items else ())]
@@ -178,7 +197,7 @@ def _seems_key(frame: Frame, name: str, names: Sequence[str]) -> bool:
     coded = values > 2 and all(re.fullmatch(r"[^\W\d]{1,12}[-_ ]?\d+", cell) for cell in cells)
     many = values > (10 if len(names) == 2 else 100) or hints.is_identifier(name)
     leads = len(names) <= 3 and name == names[0] and many and "." not in "".join(cells)
-    return (grouped or coded or leads) and not hints.is_measure(name)
+    return (grouped or coded or leads) and not (hints.is_measure(name) or (frame.headed and hints.is_slot(name)))
 
 
 def _likely_items(frame: Frame, names: Sequence[str]) -> list[str]:

@@ -75,9 +75,10 @@ def _without_header(text: Delimited, options: SourceOptions, ask: bool) -> Frame
     rows = _rows(text)
     if _in_columns(options):
         return _columns(above_totals(text), [""] * max(map(len, rows)), headed=False)
-    if {len(trimmed(row)) for row in rows} == {1} and cell_separator([row[0] for row in rows]):
-        # Each whole line is in quotes, as when a spreadsheet saves text that it opened with another separator.
-        return _columns(text, ["items"], headed=False)
+    widths = {len(trimmed(row)) for row in rows}
+    if widths in ({1}, {2}) and cell_separator([trimmed(row)[-1] for row in rows]):
+        # Each basket is in one cell: after its id, or in quotes that a spreadsheet put around the whole line.
+        return _columns(text, ["", "items"][-min(widths) :], headed=False)
     lead = max((position(name) or 0 for name in (*options.keys, options.count or "")), default=0)
     if ask and not lead and shapes.may_have_columns(rows):
         raise SpecError(

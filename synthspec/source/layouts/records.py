@@ -25,7 +25,7 @@ from synthspec.source.arrays import (
     whole,
 )
 from synthspec.source.containers.delimited import unquoted
-from synthspec.source.containers.frame import Block, Frame
+from synthspec.source.containers.frame import Block, Frame, listing
 from synthspec.source.layouts import hints
 from synthspec.source.layouts.evidence import cell_separator
 from synthspec.source.layouts.keys import baskets_by_key
@@ -81,6 +81,12 @@ def cells_of(column: Column) -> tuple[Counts, Column]:
     if not is_list(column.type):
         return np.arange(len(column)), column
     lengths, cells = list_cells(column)
+    if pa.types.is_struct(cells.type):
+        fields = [field.name for field in cells.type]
+        named = list(filter(hints.is_item, fields)) or list(filter(hints.may_be_item, fields))
+        if len(named) != 1:
+            raise SpecError(f"its lists hold records, with {listing(fields)}. Call the one that names the item `item`.")
+        cells = pc.struct_field(cells, fields.index(named[0]))
     return np.repeat(np.arange(len(column)), lengths), cells
 
 

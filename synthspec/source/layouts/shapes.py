@@ -21,6 +21,11 @@ def filled(row: Sequence[str]) -> list[str]:
     return [cell for cell in row if cell]
 
 
+def _form(cell: str) -> str:
+    """t1 and t25 have one form."""
+    return re.sub(r"\d+", "0", cell)
+
+
 def repeat_values(rows: Cells) -> bool:
     """Whether rows often hold a value twice, as those of tables do and baskets seldom."""
     return sum(len(set(cells)) < len(cells) for cells in map(filled, rows)) > max(2, 0.25 * len(rows))
@@ -80,17 +85,22 @@ def is_header(first: Sequence[str], body: Cells, layout: str = "auto") -> bool |
     below = {cell for row in body for cell in row}
     recurring = sum(name in below for name in names)
     if not body:
-        return name_baskets(first) or (len(names) > 1 and hints.is_identifier(names[0]))
-    if not recurring and name_baskets(first):
+        return len(names) > 1 and hints.is_identifier(names[0])
+    # item1,item2 above item7,item3 is a basket like the rest.
+    if name_baskets(first) and not set(map(_form, names)) & set(map(_form, below)):
         return True
     even = sum(len(row) == len(first) for row in body) >= 0.9 * len(body)
     if even and len(first) > 1 and hold_flags(body):
         return bool(set(first[1:]) - below - {"", "0", "1"}) or hints.is_identifier(first[0])
+    if name_baskets(first) and not recurring and not any(map(hints.is_identifier, names)):
+        return False
     numeric = [first[place] for place, only in numeric_columns(body).items() if only and place < len(first)]
     worded = [name for name in numeric if not hints.is_number(name) and name.lower() not in hints.MISSING]
     numbers = [name for name in names if hints.is_number(name) and not re.fullmatch(r"(19|20)\d\d", name)]
     if worded and (even or not (recurring or numbers)):
         return 2 * len(numbers) <= len(names) or (even and (layout != "auto" or hints.is_identifier(first[0]))) or None
+    if not numbers and re.search(r"\d", first[0]) and all(_form(row[0]) == _form(first[0]) for row in body):
+        return False
     if numbers or all(map(hints.is_number, names)):
         # pandas calls the columns of a frame without names 0, 1, 2 and so on.
         unlike = not first[0] or (not recurring and len(numeric) < len(names))
@@ -108,8 +118,10 @@ def _heads_words(names: Sequence[str], body: Cells, even: bool, recurring: int, 
         longer = sum(len(trimmed(row)) > len(names) for row in body) > max(1, 0.05 * len(body))
         return not longer and any(len(filled(row)) < len(trimmed(row)) for row in body)
     if hold_baskets(body):
-        return False
-    if shared_share(body) <= 0.5 or repeat_values(body):
+        counts = Counter(cell for row in body for cell in filled(row))
+        strange = not recurring and len(names) == len(body[0]) and len(body) > 20 and min(counts.values()) > 1
+        return None if strange else False
+    if shared_share(body) <= 0.5 or mix_kinds(body) or repeat_values(body):
         return True
     return False if recurring else True if len(names) < 3 else None
 
@@ -125,7 +137,7 @@ def start_with_ids(rows: Cells) -> bool:
     apart = not set(firsts) & set(rest)
     if len(rows) >= 30:
         return apart or firsts in [list(map(str, range(start, start + len(rows)))) for start in (0, 1)]
-    forms, other_forms = ({re.sub(r"\d+", "0", cell) for cell in cells} for cells in (firsts, rest))
+    forms, other_forms = (set(map(_form, cells)) for cells in (firsts, rest))
     return apart and len(forms) == 1 and not forms & other_forms
 
 

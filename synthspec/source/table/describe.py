@@ -44,7 +44,8 @@ def describe_table(
     columns, typed = [], []
     for name in table.column_names:
         cells = table[name]
-        if pa.types.is_struct(cells.type) or pa.types.is_map(cells.type) or "binary" in str(cells.type):
+        inner = cells.type.value_type if is_list(cells.type) else cells.type
+        if pa.types.is_nested(inner) or isinstance(inner, pa.BaseExtensionType) or "binary" in str(inner):
             note(f"{name!r} is left out: it holds neither text, numbers, dates nor lists of them.")
             continue
         treatment = "id" if name in keys else options.columns.get(name)
@@ -140,7 +141,9 @@ def _identifies(name: str, values: Column) -> bool:
         return True
     if is_text(values.type):
         contacts = pc.match_substring_regex(words, _CONTACT).true_count > distinct / 2
-        return scattered or contacts or (hints.is_person_key(name) and distinct > FEW_VALUES)
+        return (
+            scattered or contacts or ((hints.is_person_key(name) or name.lower() == "name") and distinct > FEW_VALUES)
+        )
     if hints.is_identifier(name) or hints.is_basket_key(name):
         return scattered or distinct == filled > 1
     if not pa.types.is_integer(values.type) or distinct < max(filled, FEW_VALUES):

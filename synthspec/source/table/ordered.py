@@ -1,5 +1,6 @@
 """Number and date columns. Every value is a whole number of steps, so binning and drawing are exact."""
 
+import math
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
@@ -70,17 +71,14 @@ class Ordered:
     column: ColumnDescription
 
     def __post_init__(self) -> None:
-        pieces = [piece for one in self.column.bins for piece in one.draws]
-        sound = all(-2 * _FAR < low <= high < 2 * _FAR - 1 and 0 < weight < 2**40 for low, high, weight in pieces)
-        if (
-            not sound
-            or not 0 < float(self.column.step) < np.inf
-            or (float(self.column.step) % 1 and not is_fractional(self.kind))
-        ):
-            raise SpecError(
-                f"the column {self.column.name!r} needs a step that fits its type, "
-                "and draws written [low, high, weight], with low at most high and a weight above 0."
-            )
+        step, before = float(self.column.step), -math.inf
+        if not 0 < step < math.inf or (step % 1 and not is_fractional(self.kind)):
+            raise SpecError(f"source.table: the step of {self.column.name!r} does not fit its type.")
+        for one in self.column.bins:
+            first, last = -(2**63) if one.first is None else one.first, 2**63 if one.last is None else one.last
+            if first <= before or not all(first <= low <= high <= last for low, high, _ in one.draws):
+                raise SpecError(f"source.table: the bins of {self.column.name!r} must ascend, and hold their draws.")
+            before = last
 
     @cached_property
     def kind(self) -> pa.DataType:
@@ -91,7 +89,7 @@ class Ordered:
     def labels(self) -> list[str]:
         """Each bin by the least and the greatest value that can be drawn from it: 23..26, or just 40."""
         ends = [(min(p[0] for p in one.draws), max(p[1] for p in one.draws)) for one in self.column.bins]
-        words = self._values(np.array(ends, np.int64).ravel()).cast(pa.string()).to_pylist()
+        words = cast(self._values(np.array(ends, np.int64).ravel()), pa.string()).to_pylist()
         return [low if low == high else f"{low}..{high}" for low, high in zip(words[::2], words[1::2], strict=True)]
 
     @cached_property
