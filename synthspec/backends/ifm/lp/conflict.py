@@ -15,6 +15,7 @@ from synthspec.constraints.rules import Rules
 from synthspec.transactions import Counts, Itemsets
 
 _NAMED_OF_A_KIND = 12
+_EXAMPLES = 3
 _SHRINKABLE = 60
 _KEYS = {
     Rank.PIN: "constraints.itemsets",
@@ -99,11 +100,12 @@ def _goal_words(goals: Goals, core: Counts, rules: Rules) -> tuple[str, ...]:
     words = []
     for rank, key in _KEYS.items():
         named = core[goals.rank[core] == rank]
-        for goal in named[:_NAMED_OF_A_KIND]:
+        shown = named if len(named) <= _NAMED_OF_A_KIND else named[:_EXAMPLES]
+        for goal in shown:
             label = rules.catalog.label(goals.itemsets[goal].tolist())
             words.append(f"{key}: {label} in {_span(goals.low[goal], goals.high[goal], rules.rows)} rows")
-        if len(named) > _NAMED_OF_A_KIND:
-            words.append(f"{key}: {len(named) - _NAMED_OF_A_KIND:,} more itemsets")
+        if len(shown) < len(named):
+            words.append(f"{key}: {len(named) - len(shown):,} more itemsets")
     return tuple(words)
 
 

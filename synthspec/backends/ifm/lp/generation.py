@@ -10,7 +10,7 @@ from synthspec.backends.ifm.lp.goals import TOLERANCE, Goals, Rank
 from synthspec.backends.ifm.lp.highs import Highs, Solution
 from synthspec.backends.ifm.lp.incidence import supports_of, values_of
 from synthspec.backends.ifm.lp.model import Program, ifm_model
-from synthspec.backends.ifm.lp.pricing import SLACK, price_exactly
+from synthspec.backends.ifm.lp.pricing import SLACK, enumerable, price_exactly
 from synthspec.constraints.rules import Rules
 from synthspec.transactions import Counts, Floats, Itemsets, Mask
 
@@ -31,8 +31,10 @@ class Relaxation(NamedTuple):
     history: tuple[float, ...] = ()
 
 
-def generate(goals: Goals, rules: Rules, weights: Floats, rng: np.random.Generator, budget: Budget) -> Relaxation:
-    """The fractional optimum, or the best point reached within the budget."""
+def generate(
+    goals: Goals, rules: Rules, weights: Floats, rng: np.random.Generator, budget: Budget, enough: float = np.inf
+) -> Relaxation:
+    """The fractional optimum, or the point reached when the budget runs out or the proved bound is `enough`."""
     complete = listable(rules)
     active = goals.rank != Rank.BORDER
     owed = rules.duplicates.listed.take(rules.duplicates.low > 0)
@@ -57,12 +59,14 @@ def generate(goals: Goals, rules: Rules, weights: Floats, rng: np.random.Generat
             bound = max(bound, best.objective) if complete else bound
             optimal = not broken.any()
             continue
-        entering = _price_quickly(goals, best, rules, rng, budget)
-        if not len(entering) and not broken.any():
-            entering, proved = price_exactly(goals, best.duals, columns.transactions, rules, budget.part(0.3))
-            bound = max(bound, proved)
-            optimal = best.objective < bound + slack
-            if not len(entering):
+        # Under a tight cap on duplicates it takes many columns just to fill the rows.
+        wanted = min(_COLUMNS_A_ROUND, 50 + int(active.sum()) + rules.rows // max(rules.duplicates.other, 1) // 3)
+        entering = _price_quickly(goals, best, rules, wanted, rng, budget)
+        if enumerable(rules) or not (len(entering) or broken.any()):
+            exact, proved = price_exactly(goals, best.duals, columns.transactions, rules, budget.part(0.3), wanted)
+            entering, bound = Itemsets.concat([entering, exact]), max(bound, proved)
+            optimal = best.objective < bound + slack and not broken.any()
+            if bound >= enough or not (len(entering) or broken.any()):
                 break
         columns = Columns.of(Itemsets.concat([_worth_keeping(goals, best), entering]), rules)
     return best._replace(active=active, bound=bound, optimal=optimal, history=tuple(history))
@@ -98,13 +102,12 @@ def _read(solution: Solution, goals: Goals, columns: Columns, active: Mask, weig
 
 
 def _price_quickly(
-    goals: Goals, master: Relaxation, rules: Rules, rng: np.random.Generator, budget: Budget
+    goals: Goals, master: Relaxation, rules: Rules, wanted: int, rng: np.random.Generator, budget: Budget
 ) -> Itemsets:
     # Imported here because a listed model has no use for numba.
     from synthspec.backends.ifm.lp.climb import climb
 
     pool = master.columns.transactions
-    wanted = min(_COLUMNS_A_ROUND, 50 + int(master.active.sum()))
     origins = Itemsets.concat([pool.take(master.duplicates > TOLERANCE), goals.itemsets.take(master.duals >= 1e-3)])
     origins = Itemsets.concat([origins, Itemsets.of([()])])
     seeds = origins.take(rng.integers(len(origins), size=4 * wanted))

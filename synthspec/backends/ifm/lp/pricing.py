@@ -13,33 +13,77 @@ from synthspec.backends.ifm.lp.incidence import values_of
 from synthspec.constraints.rules import Rules
 from synthspec.transactions import Floats, Itemsets
 
+ENUMERABLE_ITEMS = 21
 SLACK = 1e-6
 """By how much HiGHS may misjudge the best column. A bound gives this much away for each row."""
 
 
-def price_exactly(goals: Goals, duals: Floats, pool: Itemsets, rules: Rules, budget: Budget) -> tuple[Itemsets, float]:
-    """The best transaction outside the pool if it would help, and a bound on the weighted miss of any dataset.
+def price_exactly(
+    goals: Goals, duals: Floats, pool: Itemsets, rules: Rules, budget: Budget, wanted: int = 1
+) -> tuple[Itemsets, float]:
+    """Transactions outside the pool that would help, if any would, and a bound on the weighted miss of any dataset.
 
     The bound is Lagrangian, so it holds for any duals no larger than the weights, optimal or not: it is what the goals
     are worth at these prices, less the most that `rows` rows within their bounds on duplicates can be worth.
     """
-    known, _ = Itemsets.concat([pool, rules.duplicates.listed]).distinct()
+    if enumerable(rules):
+        known, others = _best_of_all(goals.itemsets, duals, len(pool) + wanted, rules, budget), -np.inf
+    else:
+        known, others = _best_by_branching(goals.itemsets, duals, pool, rules, budget)
+    known, _ = Itemsets.concat([known, rules.duplicates.listed]).distinct()
     known = known.take(rules.allows(known))
     columns = Columns(known, *rules.duplicates.of(known))
     values = values_of(known, goals.itemsets, duals)
-    # Columns at their upper bound would win the pricing problem again and again, so it is told to pass them by.
-    passed = (values > SLACK) | (rules.duplicates.other == 0)
-    found, best = Itemsets.of(), -np.inf
-    if rules.duplicates.other > 0:
-        solver = Highs(_pricing_model(goals.itemsets, duals, known.take(passed), rules), budget)
-        solution, bound = solver.branch(budget)
-        best = SLACK - bound
-        if solution is not None and solution.objective < -SLACK:
-            found = Itemsets.of([np.flatnonzero(solution.values[: len(rules.catalog)] > 0.5).tolist()])
-    waiting = known.take((values > SLACK) & (columns.high > 0) & (pool.find(known) < 0))
+    entering = np.flatnonzero((values > SLACK) & (columns.high > 0) & (pool.find(known) < 0))
+    entering = entering[np.argsort(-values[entering], kind="stable")[:wanted]]
     priced = duals != 0
     worth = np.sum(duals[priced] * np.where(duals > 0, goals.low, goals.high)[priced])
-    return Itemsets.concat([found, waiting]), float(worth) - _most_worth(columns, values, best, rules.rows)
+    return known.take(entering), float(worth) - _most_worth(columns, values, others, rules.rows)
+
+
+def enumerable(rules: Rules) -> bool:
+    """Whether every transaction can be priced, though there may be too many to list in a model."""
+    return len(rules.catalog) <= ENUMERABLE_ITEMS and rules.duplicates.other > 0
+
+
+def _best_of_all(itemsets: Itemsets, duals: Floats, more: int, rules: Rules, budget: Budget) -> Itemsets:
+    """The best transactions: enough to fill the rows, and `more`. Here a transaction is the number with its bits."""
+    size, column = len(rules.catalog), rules.catalog.column
+    bits, every = 1 << np.arange(size), np.arange(1 << size, dtype=np.uint32)
+    values = np.bincount(itemsets.sum_over_items(bits), duals, len(every))
+    values[rules.forbidden.sum_over_items(bits)] = -np.inf
+    for bit in bits:
+        halves = values.reshape(-1, 2, bit)
+        halves[:, 1] += halves[:, 0]
+    lengths = np.bitwise_count(every)
+    allowed = (
+        np.isfinite(values) & (lengths >= min(rules.min_length, size + 1)) & (lengths <= min(rules.max_length, size))
+    )
+    for number in range(rules.catalog.columns):
+        allowed &= np.bitwise_count(every & int(bits[column == number].sum())) == 1
+    allowed[rules.duplicates.listed.sum_over_items(bits)] = False
+    best, enough = np.flatnonzero(allowed), rules.rows // rules.duplicates.other + 1 + more
+    if enough < len(best):
+        # Short transactions win ties, of which there are many.
+        cut = np.partition(values[best], -enough)[-enough]
+        best = best[values[best] >= cut]
+        best = best[np.lexsort((lengths[best], -values[best]))[:enough]]
+    budget.spend(0.004 * size * len(every) + 2 * len(best))
+    return Itemsets.from_cells(*np.nonzero(best[:, None] & bits), len(best))
+
+
+def _best_by_branching(
+    itemsets: Itemsets, duals: Floats, pool: Itemsets, rules: Rules, budget: Budget
+) -> tuple[Itemsets, float]:
+    """The pool with the best other transaction, and a bound on the value of any that is not among them or listed."""
+    if rules.duplicates.other == 0:
+        return pool, -np.inf
+    known, _ = Itemsets.concat([pool, rules.duplicates.listed]).distinct()
+    # Columns at their upper bound would win again and again, so the pricing problem is told to pass them by.
+    passed = known.take(values_of(known, itemsets, duals) > SLACK)
+    solution, bound = Highs(_pricing_model(itemsets, duals, passed, rules), budget).branch(budget)
+    found = [] if solution is None else [np.flatnonzero(solution.values[: len(rules.catalog)] > 0.5).tolist()]
+    return Itemsets.concat([pool, Itemsets.of(found)]), SLACK - bound
 
 
 def _most_worth(columns: Columns, values: Floats, best_other: float, rows: int) -> float:

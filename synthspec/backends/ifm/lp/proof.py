@@ -13,8 +13,9 @@ from synthspec.backends.ifm.lp.goals import Goals, Rank, total_miss, whole
 from synthspec.backends.ifm.lp.highs import Highs
 from synthspec.backends.ifm.lp.integer import least
 from synthspec.backends.ifm.lp.model import Program, ifm_model
+from synthspec.backends.ifm.lp.pricing import enumerable, price_exactly
 from synthspec.constraints.rules import Rules
-from synthspec.transactions import Counts, Floats, Mask
+from synthspec.transactions import Counts, Floats, Itemsets, Mask
 
 _WEIGHTS = total_miss(1000)
 _PROJECTED_COLUMNS = 512
@@ -73,16 +74,24 @@ def find_proof(goals: Goals, rules: Rules, supports: Floats, duals: Floats, budg
             found = Proof(found.bound + proof.bound, (found | proof).core)
             patience -= not proof
     found |= _by_counting(goals, rules)
+    if enumerable(rules) and duals.any():
+        found |= _by_pricing(goals, rules, duals, budget)
     if found.bound < misses.sum():
         found |= refute(goals, np.flatnonzero(in_the_way | (len(goals) <= _FEW_GOALS)), rules, budget)
     return found
+
+
+def _by_pricing(goals: Goals, rules: Rules, duals: Floats, budget: Budget) -> Proof:
+    """The Lagrangian bound of duals that are at hand, scaled so that no support is priced above one a row."""
+    duals = duals / np.abs(duals[goals.rank > Rank.BORDER]).max(initial=1)
+    return Proof(whole(price_exactly(goals, duals, Itemsets.of(), rules, budget)[1]), np.flatnonzero(duals))
 
 
 def _by_solving(goals: Goals, rules: Rules, budget: Budget) -> Proof:
     """Solve the model on the goals' own items: with every column if they are few, and else by generating them."""
     items = goals.itemsets.item_counts(len(rules.catalog)) > 0
     if not listable(rules) and count(rules, items) > _PROJECTED_COLUMNS:
-        relaxation = generate(goals, rules, _WEIGHTS, np.random.default_rng(0), budget)
+        relaxation = generate(goals, rules, _WEIGHTS, np.random.default_rng(0), budget, enough=0.01)
         return Proof(whole(relaxation.bound), np.flatnonzero(relaxation.duals))
     columns = projected(rules, items)
     solver = Highs(ifm_model(Program.of(goals, columns), _WEIGHTS), budget)

@@ -98,8 +98,9 @@ class Solver:
         self._consider(enforce(rows.take(np.arange(self.rules.rows) % len(rows)), self.rules, None, self.rng))
 
     def _improve(self) -> None:
+        # A bound known beforehand tells the repair when to stop.
+        self.proof |= self._proof_among(np.ones(len(self.goals), bool), self.budget.part(0.05, 5 * _WORK_ON_A_GLANCE))
         repaired = self._repair(self.rows, Rank.MINED, self.budget.part(0.7))
-        self.history += repaired.history
         if repaired.last is not repaired.best:
             self._repair(repaired.last, Rank.PIN, self.budget.afresh(_WORK_ON_A_CONFLICT))
 
@@ -112,6 +113,7 @@ class Solver:
         bound = self.proof.bound if through == Rank.MINED else 0
         repaired = repair(self.goals.take(chosen), self.rules, rows, bound, self.rng, budget)
         self.duals[chosen] = np.where(repaired.duals.any(), repaired.duals, self.duals[chosen])
+        self.history += repaired.history if through == Rank.MINED else ()
         self._consider(repaired.best)
         return repaired
 
@@ -122,7 +124,7 @@ class Solver:
             self._repair(self.rows, Rank.BORDER, budget.part(share))
             if not self._score[Rank.BORDER]:
                 return
-            self._refuse_an_impossible_cap(_WORK_ON_A_CONFLICT)
+            self._refuse_an_impossible_cap(3 * _WORK_ON_A_CONFLICT)
 
     def _refuse_an_impossible_cap(self, work: float) -> None:
         if proof := self._proof_among(self.goals.rank == Rank.BORDER, self.budget.afresh(work)):

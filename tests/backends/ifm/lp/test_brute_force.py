@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from synthspec.backends.ifm.lp import columns
+from synthspec.backends.ifm.lp import columns, pricing
 from synthspec.backends.ifm.lp.budget import Budget
 from synthspec.backends.ifm.lp.generation import generate
 from synthspec.backends.ifm.lp.goals import Goals
@@ -14,6 +14,13 @@ from synthspec.transactions import Itemsets
 from tests.backends.ifm.lp.cases import BruteForce, dropped, random_instance, score, solve, subsets, support
 
 SEEDS = range(20)
+
+
+@pytest.fixture(params=["branching", "enumeration"])
+def exact_pricing(request, monkeypatch):
+    if request.param == "branching":
+        monkeypatch.setattr(pricing, "ENUMERABLE_ITEMS", 0)
+    return request.param
 
 
 def check_trace(truth, trace):
@@ -57,7 +64,7 @@ def test_generating_columns_finds_the_same_optimum(seed, from_nothing, monkeypat
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_column_generation_proves_the_fractional_optimum_of_all_columns(seed, monkeypatch):
+def test_column_generation_proves_the_fractional_optimum_of_all_columns(seed, exact_pricing, monkeypatch):
     instance = random_instance(seed, items=7, rows=60)
     goals = Goals.of(instance)
 
@@ -73,7 +80,7 @@ def test_column_generation_proves_the_fractional_optimum_of_all_columns(seed, mo
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_exact_pricing_gives_the_lagrangian_bound_of_any_duals(seed):
+def test_exact_pricing_gives_the_lagrangian_bound_of_any_duals(seed, exact_pricing):
     instance = random_instance(seed)
     truth, goals = BruteForce(instance), Goals.of(instance)
     rng = np.random.default_rng(seed)
@@ -86,7 +93,8 @@ def test_exact_pricing_gives_the_lagrangian_bound_of_any_duals(seed):
     if len(truth.datasets):
         least = worth - (truth.supports(goals.itemsets) @ duals).max()
         assert bound <= least + 1e-9
-        if instance.rules.duplicates.other == instance.rules.rows and not len(instance.rules.duplicates.listed):
+        uncapped = instance.rules.duplicates.other == instance.rules.rows and not len(instance.rules.duplicates.listed)
+        if uncapped or exact_pricing == "enumeration":
             assert bound == pytest.approx(least, abs=1e-4)
 
 

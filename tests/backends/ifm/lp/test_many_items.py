@@ -7,7 +7,7 @@ import pytest
 
 from synthspec.errors import SpecError
 from synthspec.transactions import Itemsets
-from tests.backends.ifm.lp.cases import baskets, disturbed, dropped, mined, pinning, score, solve, support, table
+from tests.backends.ifm.lp.cases import baskets, disturbed, dropped, mined, pinning, pins, score, solve, support, table
 
 SOURCE = baskets()
 
@@ -69,6 +69,13 @@ def test_a_cap_that_the_hard_rules_rule_out_is_refused():
     instance = mined(SOURCE, 400, border_cap=10, min_length=5)
     with pytest.raises(SpecError, match=r"infrequent_support.*constraints\.length\.min: 5"):
         solve(instance, disturbed(SOURCE, instance, 0), effort=0.01)
+
+
+def test_a_cap_that_max_duplicates_rules_out_is_refused():
+    # 200 different rows over 13 items need some pair in more than 4 of them, which no few items alone show.
+    singles = {(item,): (0, 200) for item in range(13)}
+    with pytest.raises(SpecError, match=r"infrequent_support.*constraints\.max_duplicates: 1"):
+        solve(pins(13, 200, singles, border_cap=4, max_duplicates=1), effort=0.001)
 
 
 def test_a_spent_budget_proves_nothing_and_leaves_the_rows_no_worse():
