@@ -123,8 +123,8 @@ def _bar_axis(series: Sequence[Series], scale: Scale) -> Axis:
 def _plane(
     series: Sequence[Series], x: Scale, y: Scale, diagonal: bool, joined: bool, threshold: float | None = None
 ) -> Markup:
-    xs = np.concatenate([np.asarray(one.x, float) for one in series] or [[]])
-    ys = np.concatenate([one.values for one in series] or [[]])
+    xs = np.concatenate([np.asarray(one.x, float) for one in series] or [np.zeros(0)])
+    ys = np.concatenate([one.values for one in series] or [np.zeros(0)])
     if diagonal:
         xs = ys = np.append(xs, ys)
     across, up = Axis.over(xs, x.unit, x.log), Axis.over(ys, y.unit, y.log)

@@ -46,7 +46,7 @@ def report_page(report: Report) -> str:
 def _comparisons(report: Report) -> list[Plot]:
     plots, drawn = report.plots, []
     if supports := plots.supports:
-        threshold = report.mining and report.mining.output_threshold / report.rows
+        threshold = report.mining.output_threshold / report.rows if report.mining else None
         across = "Support in the source" if report.source.rows else "Support that the spec asks for"
         drawn.append(_plot(report, supports, _scatter(supports, across, "Support", threshold)))
     if lifts := plots.pair_lift:
