@@ -29,11 +29,11 @@ class Budget:
         if self.parent is not None:
             self.parent.spend(work)
 
-    def part(self, share: float, most: float = float("inf")) -> "Budget":
+    def part(self, share: float, most: float = float("inf"), least: float = 0) -> "Budget":
         """A share of what is left of the work and the time. What it does not use stays here."""
         now = time.monotonic()
         deadline = None if self.deadline is None else now + share * (self.deadline - now)
-        return Budget(min(share * self.left, most), deadline, self.state, self.progress, self)
+        return Budget(min(max(share * self.left, least), most), deadline, self.state, self.progress, self)
 
     def afresh(self, work: float) -> "Budget":
         """Work on top of this budget, under the same deadline."""

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from synthspec.backends.draws import rank_among_equals
+from synthspec.backends.ifm.lp.goals import TOLERANCE
 from synthspec.backends.ifm.lp.incidence import Matrix, first_holders, holds
 from synthspec.backends.ifm.lp.model import Shared
 from synthspec.constraints.rules import Rules
@@ -58,17 +59,22 @@ class Present:
         """The most uses of each edit, and a constraint for each transaction that its edits could overdraw together."""
         spare, room = self.spare[edits.parents], self.room(edits.results)
         high = np.minimum(spare, room)
-        groups, rooms = [], []
-        for keys, limit in (edits.parents, spare), (edits.results.hashes, room):
-            _, first, group = np.unique(keys, return_index=True, return_inverse=True)
-            groups.append(group + sum(map(len, rooms)))
-            rooms.append(limit[first])
-        group, room = np.concatenate(groups), np.concatenate(rooms)
+        # A transaction is limited twice, as a parent and as a result, so it has two keys.
+        keys = np.r_[self.transactions.hashes[edits.parents], ~edits.results.hashes]
+        _, first, group = np.unique(keys, return_index=True, return_inverse=True)
+        room = np.r_[spare, room][first]
         tight = np.bincount(group, np.r_[high, high], len(room)) > room
         entries = np.flatnonzero(tight[group])
         entries = entries[np.argsort(group[entries], kind="stable")]
         matrix = Matrix(np.cumsum(tight)[group[entries]] - 1, entries % max(len(edits), 1), np.ones_like(entries))
         return high, Shared(matrix, room[tight])
+
+    def rounded(self, edits: Edits, uses: Floats) -> Floats:
+        """The nearest whole uses, or the next lower where those would overdraw a transaction."""
+        nearest, (matrix, room) = np.rint(uses), self.limits(edits)[1]
+        overdrawing = matrix.columns[(matrix.times(nearest, len(room)) > room)[matrix.rows]]
+        nearest[overdrawing] = np.floor(uses[overdrawing] + TOLERANCE)
+        return nearest
 
     def edited(self, edits: Edits, uses: Floats) -> Itemsets:
         """The rows with the edits made in place."""

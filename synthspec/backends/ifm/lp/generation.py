@@ -64,7 +64,9 @@ def generate(
         entering = _price_quickly(goals, best, rules, wanted, rng, budget)
         if enumerable(rules) or not (len(entering) or broken.any()):
             exact, proved = price_exactly(goals, best.duals, columns.transactions, rules, budget.part(0.3), wanted)
-            entering, bound = Itemsets.concat([entering, exact]), max(bound, proved)
+            # The very best transactions tend to be long, which makes the master dense, so they are a last resort.
+            entering = Itemsets.concat([entering, exact]) if len(entering) < wanted // 10 else entering
+            bound = max(bound, proved)
             optimal = best.objective < bound + slack and not broken.any()
             if bound >= enough or not (len(entering) or broken.any()):
                 break

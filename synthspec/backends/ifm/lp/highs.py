@@ -1,7 +1,7 @@
 """The boundary to HiGHS: a linear Pyomo model goes in, is solved within a budget, and arrays come out."""
 
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import highspy
@@ -102,18 +102,22 @@ class Highs:
         return 30 * self._simplex_work
 
     def _add_constraints(self, model: ConcreteModel) -> tuple[int, int]:
-        bounds: list[tuple[float | None, float | None]] = []
+        bounds: list[list[float | None]] = []
         starts: list[int] = []
         variables: list[Any] = []
         coefficients: list[float] = []
         for constraint in model.component_data_objects(Constraint):
             low, body, high = constraint.to_bounded_expression(evaluate_bounds=True)
             linear = generate_standard_repn(body, quadratic=False)
-            bounds.append(tuple(None if limit is None else limit - linear.constant for limit in (low, high)))
+            bounds.append([None if limit is None else limit - linear.constant for limit in (low, high)])
             starts.append(len(variables))
             variables += linear.linear_vars
             coefficients += linear.linear_coefs
-        entries = np.array(starts, np.int32), self.places(variables), np.array(coefficients, float)
+        entries: tuple[Items, Items, Floats] = (
+            np.array(starts, np.int32),
+            self.places(variables),
+            np.array(coefficients, float),
+        )
         _check(self._highs.addRows(len(bounds), *_limits(bounds), len(variables), *entries))
         return len(bounds), len(variables)
 
@@ -158,7 +162,8 @@ class Highs:
                 hook.unsubscribe(poll)
 
 
-def _limits(bounds: list[tuple[float | None, float | None]]) -> tuple[Floats, Floats]:
+def _limits(bounds: Sequence[Sequence[float | None]]) -> tuple[Floats, Floats]:
+    """Pyomo has None where HiGHS has an infinity."""
     low, high = np.array(bounds, float).reshape(-1, 2).T
     return np.where(np.isnan(low), -np.inf, low), np.where(np.isnan(high), np.inf, high)
 

@@ -38,7 +38,7 @@ class Program:
     matrix: Matrix
     low: NDArray
     high: NDArray
-    cost: Floats | None = None
+    cost: NDArray | None = None
     shared: Shared | None = None
     start: NDArray | None = None
     """Duplicates to stay near: each copy fewer is a miss at the last rank."""

@@ -69,7 +69,8 @@ def _best_of_all(itemsets: Itemsets, duals: Floats, more: int, rules: Rules, bud
         best = best[values[best] >= cut]
         best = best[np.lexsort((lengths[best], -values[best]))[:enough]]
     budget.spend(0.004 * size * len(every) + 2 * len(best))
-    return Itemsets.from_cells(*np.nonzero(best[:, None] & bits), len(best))
+    owners, items = np.nonzero(best[:, None] & bits)
+    return Itemsets.from_cells(owners, items, len(best))
 
 
 def _best_by_branching(

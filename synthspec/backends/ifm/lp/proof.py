@@ -20,6 +20,8 @@ from synthspec.transactions import Counts, Floats, Itemsets, Mask
 _WEIGHTS = total_miss(1000)
 _PROJECTED_COLUMNS = 512
 _FEW_GOALS = 300
+_WORK_A_GOAL = 2000
+"""Column generation is not begun with less work than this to spend."""
 _NEIGHBOURHOODS = ((32, 40), (256, 10))
 """For each pass, the columns of a sub-instance, and how many may prove nothing before the pass ends."""
 
@@ -76,8 +78,9 @@ def find_proof(goals: Goals, rules: Rules, supports: Floats, duals: Floats, budg
     found |= _by_counting(goals, rules)
     if enumerable(rules) and duals.any():
         found |= _by_pricing(goals, rules, duals, budget)
-    if found.bound < misses.sum():
-        found |= refute(goals, np.flatnonzero(in_the_way | (len(goals) <= _FEW_GOALS)), rules, budget)
+    suspects = np.flatnonzero(in_the_way | (len(goals) <= _FEW_GOALS))
+    if found.bound < misses.sum() and budget.left > _WORK_A_GOAL * len(suspects):
+        found |= refute(goals, suspects, rules, budget)
     return found
 
 

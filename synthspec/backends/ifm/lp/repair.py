@@ -29,7 +29,7 @@ _ENTRIES = 20_000
 """The non-zeros that the priced edits of a round may bring, and that idle edits may keep."""
 _NEAR = 3
 """A support within this many rows of a bound is watched."""
-_MOST_BRANCHING = 300_000
+_WORK_ON_ROUNDING = 500_000
 
 
 class Repaired(NamedTuple):
@@ -93,12 +93,12 @@ class _Step:
     def solve(self) -> Floats:
         """Generate edits, and return a whole number of uses for each."""
         solved = None
-        pricing = self.budget.part(0.6)
+        pricing = self.budget.part(0.5)
         costs = [self._cost(self.misses)]
         while len(costs) <= _ROUNDS_A_STEP and not pricing.spent:
             edits = self._worth_keeping() + self._plain(pricing) + self._priced(pricing)
             solver = self._model(edits, pricing)
-            solution = solver.relax(self.budget, interior=True)
+            solution = solver.relax(self.budget.part(1, least=2 * _WORK_ON_ROUNDING), interior=True)
             if solution is None:
                 break
             self.edits, self.uses, solved = edits, solution.values[: len(edits)], (solver, solution)
@@ -185,7 +185,7 @@ class _Step:
         return Highs(ifm_model(program, self.weights), budget)
 
     def _whole(self, solver: Highs, relaxed: Solution, cost: float) -> Floats:
-        found = dive(solver, relaxed, self.budget.part(0.4))
-        if found.objective > cost - 0.5:
-            found = branch_near(solver, relaxed, self.budget.part(0.3, _MOST_BRANCHING)) or found
-        return np.floor(found.values[: len(self.edits)] + TOLERANCE)
+        found = dive(solver, relaxed, self.budget.part(0.5, least=_WORK_ON_ROUNDING))
+        if found.objective > cost - 0.5 and not self.budget.spent:
+            found = branch_near(solver, relaxed, self.budget.part(0.3, _WORK_ON_ROUNDING)) or found
+        return self.present.rounded(self.edits, found.values[: len(self.edits)])

@@ -32,6 +32,12 @@ def test_the_work_budget_stops_a_solve_at_the_same_point_each_time():
     assert first.left == second.left <= 0
 
 
+def test_a_solve_that_is_stopped_at_once_claims_no_bound():
+    model = market_split()
+    model.cost.expr = -sum(model.chosen.values())
+    assert Highs(model, Budget(0)).branch(Budget(0))[1] < -20
+
+
 def test_a_long_solve_shows_progress_and_hears_ctrl_c(caplog):
     class Impatient(Progress):
         def update(self, state):
