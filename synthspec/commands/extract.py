@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 _HEADING = """\
 # Written by `synthspec extract`: aggregates only, and no row, rare item or path of the source.
-# It runs as it is, with any seed. Every count refers to `rows`; for another size, extract again with rows=N.
+# It runs as it is, with any seed. Supports refer to source.rows, and scale with `rows`.
 """
 
 
@@ -67,7 +67,7 @@ def extracted(problem: "Problem") -> dict[str, Any]:
         "support": instance.threshold,
         "max_itemset_size": itemset_size_limit(spec, source),
         "privacy": {"rare_items": rare},
-        "source": {"table": columns} if columns else None,
+        "source": {"rows": instance.rules.rows} | ({"table": columns} if columns else {}),
         "lengths": safe_lengths(source.rows.keep_items(~banned).lengths, rare),
         "catalog": catalog,
         "constraints": _constraints(problem, catalog),

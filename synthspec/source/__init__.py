@@ -32,8 +32,8 @@ def load(spec: Spec, data: Any = None) -> Source:
     """The spec's source, or `data` in its place; with neither, a source of no rows over the spec's catalog."""
     if data is None and spec.source.path is None:
         return _from_catalog(spec)
-    if spec.source.table:
-        raise SpecError("source.table stands in for a source, and this spec has one. Remove one or the other.")
+    if spec.source.table or spec.source.rows:
+        raise SpecError("source.table and source.rows stand in for a source, and this spec has one. Remove them.")
     return read(spec.source.path if data is None else data, spec.source, spec.privacy.rare_items)
 
 

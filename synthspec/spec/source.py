@@ -82,6 +82,8 @@ class SourceOptions(Section):
     """The text encoding, when it is not UTF-8, UTF-16 or Windows-1252."""
     sheet: str | None = None
     """The workbook's sheet, when several hold data."""
+    rows: PositiveInt | None = None
+    """With no source file, the size that `support`, σ′ and the pins refer to. `synthspec extract` writes it."""
     table: tuple[ColumnDescription, ...] = ()
     """With no source file, the columns of the table to generate. `synthspec extract` writes them."""
 

@@ -8,7 +8,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from synthspec import pipeline
 from synthspec.cli import execute
+from synthspec.source.rescale import rescaled
 from synthspec.spec.load import load
 
 ITEMS = ["no", "007", "${x}", "a: b", "null", "tea"]
@@ -39,6 +41,15 @@ def test_the_extracted_spec_gives_the_same_supports_without_the_source(baskets):
     Path("secret.parquet").unlink()
     assert execute(["run", "shop.extracted.yaml", "output.dir=out"]) == 0
     assert frequent(pq.read_table("out/data.parquet")["items"].to_pylist()) == frequent(baskets)
+
+
+@pytest.mark.parametrize("rows", [20, 100, 1001])
+def test_the_extracted_spec_scales_to_other_sizes(baskets, rows):
+    assert execute(["extract", "shop.yaml"]) == 0
+    result = pipeline.run(rescaled(load("shop.extracted.yaml", {"rows": rows}), 5))
+    teas = sum("tea" in row for row in result.table["items"].to_pylist())
+    assert result.report.status == "exact"
+    assert abs(teas - rows * frequent(baskets)["tea",] / len(baskets)) < 1
 
 
 def test_it_holds_no_path_rare_item_rule_or_small_count(baskets, capsys):

@@ -12,6 +12,7 @@ HOT = "milk,bread,tea\n1,1,0\n1,0,0\n1,1,1\n0,0,1\n0,1,1\n"
 SAME = {
     "ragged": ("baskets", "milk,bread\nmilk\ntea,bread,milk\ntea\nbread,tea\n"),
     "padded": ("baskets", "milk,bread,\nmilk,,\ntea,bread,milk\ntea,,\nbread,tea,\n"),
+    "padded titled": ("baskets", "March sales,,\n,,\nmilk,bread,\nmilk,,\ntea,bread,milk\ntea,,\nbread,tea,\n"),
     "slots": ("baskets", "Item 1,Item 2,Item 3\nmilk,bread,\nmilk,,\ntea,bread,milk\ntea,,\nbread,tea,\n"),
     "pandas": ("baskets", ",0,1,2\n0,milk,bread,\n1,milk,,\n2,tea,bread,milk\n3,tea,,\n4,bread,tea,\n"),
     "sized": (
@@ -58,6 +59,7 @@ def test_each_layout_is_recognised_and_announced(load, named, caplog, name):
         ("a,b\nb,c\na,c\nc,a\n", [{"a", "b"}, {"b", "c"}, {"a", "c"}, {"a", "c"}]),
         ("x,y,z\na,b\nb\n", [{"x", "y", "z"}, {"a", "b"}, {"b"}]),
         ("item1,item2\nitem3,item4\nitem3,pen\n", [{"item1", "item2"}, {"item3", "item4"}, {"item3", "pen"}]),
+        ("1,1.0\n1.10\n1.1\n", [{"1", "1.0"}, {"1.10"}, {"1.1"}]),
         ("whole milk\ntea\nwhole milk\n", [{"whole milk"}, {"tea"}, {"whole milk"}]),
         ("1 2 3 \n2\t4\n", [{"1", "2", "3"}, {"2", "4"}]),
         ("tea, tea ,jam\n tea\n", [{"tea", "jam"}, {"tea"}]),
@@ -71,6 +73,10 @@ def test_each_layout_is_recognised_and_announced(load, named, caplog, name):
 )
 def test_baskets_are_kept_as_typed(load, named, text, rows):
     assert named(load(text)) == rows
+
+
+def test_item_numbers_that_a_data_frame_saved_as_floats_are_the_same_items(load, named):
+    assert named(load("5,6.0,7.0\n6,5.0,\n7,,\n", layout="baskets")) == [{"5", "6", "7"}, {"5", "6"}, {"7"}]
 
 
 def test_baskets_that_repeat_an_item_are_counted(load, named):

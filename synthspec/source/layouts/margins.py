@@ -40,7 +40,9 @@ def _is_title(top: Sequence[Row], rest: Sequence[Row], may_have_header: bool, sp
     # Group names stand over a header with gaps between them, where a header itself has none.
     narrow = 2 * widest <= width + 1 or (widest < width and (ends_blank or len(top[-1].cells) == width))
     if may_have_header and even and narrow and widest < len(filled(below[0])) and any(rest[0].cells):
-        return bool(is_header(below[0], below[1:])) and not hold_baskets(below[1:]) and not _units(below[0], below[1:])
+        header, body = below[0], below[1:]
+        if is_header(header, body) and not hold_baskets(body) and not _units(header, body):
+            return True
     if not ends_blank or len(rest) > 1.5 * len(below):
         return False
     if spaced:

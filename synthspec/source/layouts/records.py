@@ -127,6 +127,12 @@ def _filled(column: Column) -> Mask:
 
 
 def _itemsets(owners: Counts | Items, codes: Items, words: pa.Array, size: int) -> tuple[Named, int]:
+    if pc.ends_with(words, ".0").true_count and not pc.match_substring_regex(words, r"^\d+(\.0)?$").false_count:
+        merged = pc.dictionary_encode(pc.replace_substring(words, ".0", ""))
+        # A data frame saves item numbers as 7.0 in the columns that have gaps, and as 7 in the others.
+        if len(words) - len(merged.dictionary) > 2:
+            note("Item numbers are written both as 7 and as 7.0; the two are read as one item.")
+            codes, words = np.append(to_numpy(merged.indices, np.int32), -1)[codes], merged.dictionary
     if codes.min(initial=0) < 0:
         owners, codes = owners[codes >= 0], codes[codes >= 0]
     rows = Itemsets.from_cells(owners, codes, size)
