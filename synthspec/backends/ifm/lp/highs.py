@@ -113,12 +113,9 @@ class Highs:
             starts.append(len(variables))
             variables += linear.linear_vars
             coefficients += linear.linear_coefs
-        entries: tuple[Items, Items, Floats] = (
-            np.array(starts, np.int32),
-            self.places(variables),
-            np.array(coefficients, float),
-        )
-        _check(self._highs.addRows(len(bounds), *_limits(bounds), len(variables), *entries))
+        lows, highs = _limits(bounds)
+        firsts, places, values = np.array(starts, np.int32), self.places(variables), np.array(coefficients, float)
+        _check(self._highs.addRows(len(bounds), lows, highs, len(variables), firsts, places, values))
         return len(bounds), len(variables)
 
     def _make(self, kind: Any) -> None:

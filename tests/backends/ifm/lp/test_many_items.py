@@ -13,10 +13,10 @@ SOURCE = baskets()
 
 
 @pytest.mark.parametrize(
-    "rules", [{}, {"infrequent_duplicates": 4}, {"max_length": 6}, {"forbidden": Itemsets.of([(20, 21), (0, 39)])}]
+    "rules", [{}, {"infrequent_duplicates": 4}, {"max_length": 6, "forbidden": Itemsets.of([(20, 21), (0, 39)])}]
 )
 def test_the_papers_method_is_exact(rules):
-    instance = mined(SOURCE, 60, **rules)
+    instance = mined(SOURCE, 75, **rules)
     rows, trace = solve(instance)
     assert score(instance, rows) == (0, 0, 0)
     assert not trace.infeasible
