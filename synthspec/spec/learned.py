@@ -107,9 +107,9 @@ class GanOptions(TrainingOptions):
     """Training ends here at the latest."""
     patience: PositiveInt = 12
     """Training ends after this many checks without a better validation loss."""
-    loss: Literal["standard", "wasserstein_clip", "wasserstein_gp"] = "standard"
+    loss: Literal["standard", "wasserstein_clip", "wasserstein_gp"] = "wasserstein_gp"
     """The standard loss, or Wasserstein with weight clipping or with a gradient penalty."""
-    discrete: Literal["gumbel_sigmoid", "gumbel_topk", "relaxation", "policy_gradient"] = "gumbel_topk"
+    discrete: Literal["gumbel_sigmoid", "gumbel_topk", "relaxation", "policy_gradient"] = "gumbel_sigmoid"
     """How the gradient passes through the choice of items."""
     lengths: Literal["data", "model"] = "data"
     """Row lengths follow the source's histogram or, with gumbel_sigmoid, are left to the generator."""
