@@ -69,7 +69,7 @@ def perceptron(
     spread: float | None = None,
 ) -> dict[str, NDArray]:
     """Starting weights for `finish`, whose outputs begin close to `bias`."""
-    weights = {
+    weights: dict[str, NDArray] = {
         "entry": rng.normal(0, spread or inputs**-0.5, (inputs, hidden[0])),
         "size": np.zeros((encoding.ramps.shape[1], hidden[0])),
         "bias": np.zeros(hidden[0]),

@@ -184,7 +184,7 @@ class Gan:
         return codes, self.generator.logits(codes, sizes)
 
     def _fill(self, sizes: Counts, _: Counts, rng: np.random.Generator) -> Itemsets:
-        vocabulary, (_, logits) = self.vocabulary, self._generate(sizes, rng)
+        vocabulary, logits = self.vocabulary, self._generate(sizes, rng)[1]
         if self.own_sizes:
             free = logits[:, vocabulary.first_free :]
             heads = (rng.random(free.shape, np.float32) * (1 + np.exp(-np.maximum(free, LOWEST_LOGIT))) < 1).sum(axis=1)

@@ -102,7 +102,7 @@ def test_gaussians_recover_two_clouds():
 def test_the_vae_reproduces_the_papers_toy_better_than_the_paper():
     toy = {"acd": 210, "bd": 140, "abc": 110, "a": 100, "ab": 90, "d": 80, "bc": 70, "abd": 70, "b": 70, "ac": 60}
     real = Counter({tuple(map("abcd".index, row)): count for row, count in toy.items()})
-    model = fit("vae", baskets(real.elements()), max_steps=400, hidden=(64,), batch_size=128)
+    model = fit("vae", baskets(real.elements()))
     drawn = Counter(model.sample(1000, np.random.default_rng(0)).tolist())
 
     def supports(rows):
