@@ -15,7 +15,9 @@ from synthspec.constraints.rules import Rules
 from synthspec.transactions import Counts, Floats, Itemsets, Mask
 
 _COLUMNS_A_ROUND = 1500
+_ENTRIES_A_ROUND = 150_000
 _NEARLY = 0.7
+"""When an answer breaks a border itemset's cap, all those past this share of theirs are stated too."""
 
 
 class Relaxation(NamedTuple):
@@ -118,6 +120,8 @@ def _price_quickly(
     values = values_of(found, goals.itemsets, master.duals)
     # Short transactions touch few goals, so the master can use more of them before it meets a bound.
     order = np.argsort(-values / (1 + found.lengths) ** 2, kind="stable")[:wanted]
+    entries = values_of(found.take(order), goals.itemsets, master.active * 1.0)
+    order = order[(np.cumsum(entries) <= _ENTRIES_A_ROUND) | (np.arange(len(order)) < 50)]
     return found.take(order[values[order] > 1e-4])
 
 

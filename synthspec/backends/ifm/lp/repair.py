@@ -19,7 +19,8 @@ from synthspec.constraints.rules import Rules
 from synthspec.transactions import Floats, Itemsets, Mask
 
 _FLIP_COST = 1e-3
-_FAILURES = 4
+_FAILURES = 5
+"""Steps in a row that may gain nothing."""
 _ROUNDS_A_STEP = 12
 _SEEDS_A_ROUND = 3000
 _EDITS_A_ROUND = 400
@@ -60,7 +61,7 @@ def repair(
         if goals.score(reached) < goals.score(supports) or sum(goals.score(reached)) < sum(best_score):
             rows, supports = step.present.edited(step.edits, uses), reached
         if goals.score(supports) < best_score:
-            best, best_score = rows, goals.score(supports)
+            best, best_score, failures = rows, goals.score(supports), 0
             history.append(sum(best_score))
         else:
             failures += 1
