@@ -120,7 +120,7 @@ def _price_quickly(
     values = values_of(found, goals.itemsets, master.duals)
     # Short transactions touch few goals, so the master can use more of them before it meets a bound.
     order = np.argsort(-values / (1 + found.lengths) ** 2, kind="stable")[:wanted]
-    entries = values_of(found.take(order), goals.itemsets, master.active * 1.0)
+    entries = values_of(found.take(order), goals.itemsets, master.active.astype(float))
     order = order[(np.cumsum(entries) <= _ENTRIES_A_ROUND) | (np.arange(len(order)) < 50)]
     return found.take(order[values[order] > 1e-4])
 
