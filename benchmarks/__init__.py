@@ -1,0 +1,1 @@
+"""Time, memory and independent scores. `python -m benchmarks --help` says how to run them."""

@@ -1,0 +1,1 @@
+"""One suite a module. Each has `cases(bench)`, which lists its cases without running any."""

@@ -1,0 +1,16 @@
+"""Run by pytest: how long a test waits for 1,000 rows of the spec that BENCHMARK_SPEC names."""
+
+import json
+import os
+import time
+from pathlib import Path
+from typing import Any
+
+
+def test_fixture(synthspec: Any) -> None:
+    seconds = {}
+    for name in ("first call s", "next call s"):
+        began = time.perf_counter()
+        assert len(synthspec(os.environ["BENCHMARK_SPEC"], rows=1000).table) == 1000
+        seconds[name] = time.perf_counter() - began
+    Path("result.json").write_text(json.dumps(seconds))
