@@ -17,11 +17,15 @@ from numba.extending import intrinsic, is_jitted
 from numpy.typing import NDArray
 from platformdirs import user_cache_path
 
+from synthspec.numba_shortcuts import HelperCompiler, KernelCompiler, QuickCache, ignore_literals
 from synthspec.progress import note
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Result = TypeVar("Result")
 RandomState = NDArray[np.uint64]
+
+# Code that allocates nothing needs no reference counting, and without it is faster both to compile and to call.
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 
 
 @functools.cache
@@ -38,13 +42,14 @@ def _fingerprint(module: str) -> str:
     return digest.hexdigest()[:16]
 
 
-def _compiled(function: Function, **options: Any) -> Function:
-    dispatcher = numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls and that allocates nothing. It is cached on disk and releases the GIL."""
+    dispatcher = numba.njit(function, nogil=True, pipeline_class=KernelCompiler, **_OPTIONS)
     config: Any = numba.config
     chosen = config.CACHE_DIR
     config.CACHE_DIR = str(Path(chosen or user_cache_path("synthspec")) / _fingerprint(function.__module__))
     try:
-        dispatcher.enable_caching()
+        dispatcher._cache = QuickCache(function)
     except RuntimeError:
         note("No cache folder is writable, so every run compiles again; set NUMBA_CACHE_DIR to one that is.")
     finally:
@@ -52,18 +57,11 @@ def _compiled(function: Function, **options: Any) -> Function:
     return cast(Function, dispatcher)
 
 
-def kernel(function: Function) -> Function:
-    """Compile a function that Python calls. It is cached on disk and releases the GIL."""
-    return _compiled(function)
-
-
 def helper(function: Function) -> Function:
-    """Compile a function that only kernels call and that allocates nothing.
-
-    It needs no Python wrapper and no reference counting, which makes it faster both to compile and to call.
-    """
-    options = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
-    return cast(Function, numba.njit(function, **options))
+    """Compile a function that only kernels call, and that allocates nothing."""
+    dispatcher = numba.njit(function, no_cpython_wrapper=True, pipeline_class=HelperCompiler, **_OPTIONS)
+    ignore_literals(dispatcher)
+    return cast(Function, dispatcher)
 
 
 def cores() -> int:
@@ -96,13 +94,18 @@ class _CompileNotice(event.Listener):
 event.register("numba:compile", _CompileNotice())
 
 
-@intrinsic
+def _primitive(definition: Callable[..., Any]) -> Callable[..., Any]:
+    """An LLVM instruction for kernels, which call it without the definition's first argument."""
+    return intrinsic(definition)
+
+
+@_primitive
 def popcount(_context: Any, word: Any) -> Any:
     """The number of set bits in a 64-bit word."""
     return numba.int64(word), lambda _, builder, __, arguments: builder.ctpop(arguments[0])
 
 
-@intrinsic
+@_primitive
 def lowest_bit(_context: Any, word: Any) -> Any:
     """The position of the lowest set bit in a non-zero 64-bit word."""
 
@@ -133,7 +136,7 @@ def below(state: RandomState, limit: int) -> int:
     return int(uniform(state) * limit)
 
 
-@intrinsic
+@_primitive
 def prefetch(_context: Any, array: Any, place: Any) -> Any:
     """Ask the processor to fetch the element at this flat, 64-bit place. It never faults, wherever that is."""
 
