@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from synthspec.mining.eclat import Goal
+from synthspec.mining.found import Found
 from synthspec.mining.lattice import Level, Listing, joined
 from synthspec.mining.limits import ANY, MOST, Limits, size_limit
 from synthspec.mining.thresholds import frequent_walk, refusal
-from synthspec.mining.walk import Found, walk
+from synthspec.mining.walk import walk
 from synthspec.transactions import Counts, Itemsets, Transactions
 
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from synthspec.mining.eclat import SIZE, SUPPORT
 from synthspec.mining.exposure import rows_at_risk
+from synthspec.mining.found import Found
 from synthspec.mining.limits import ANY, MOST, Limits, size_limit
 from synthspec.mining.thresholds import Cost, frequent_walk, ladder
-from synthspec.mining.walk import Found
 from synthspec.null_model import Independent
 from synthspec.progress import Progress
 from synthspec.transactions import Counts, Floats, Transactions

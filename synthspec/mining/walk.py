@@ -1,70 +1,22 @@
-"""The walk over itemsets that every miner here shares, but for the closed one: its memory, and its results in order."""
-
-from dataclasses import dataclass
-from functools import cached_property
+"""The walk over itemsets that every miner here shares, but for the closed one: its memory and its progress."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from synthspec.mining.eclat import (
     FREQUENT,
     KNOWN,
     LISTED,
-    PARENT,
-    RANK,
-    SIZE,
     SPARSENESS,
-    SUPPORT,
     Goal,
     Scratch,
     Store,
     visit_roots,
 )
+from synthspec.mining.found import Found
 from synthspec.mining.index import Index, bitset_words, build_index, by_rank
-from synthspec.mining.lattice import Level, Matrix, lexicographic_order
 from synthspec.mining.limits import Limits
 from synthspec.progress import Progress
-from synthspec.transactions import Counts, Items, Itemsets, item_hashes
-
-
-@dataclass(frozen=True, eq=False)
-class Found:
-    goal: Goal
-    ranked: Items
-    nodes: NDArray[np.int32]
-    pairs: Items
-    """With `tabulate_pairs`, the supports of all pairs of frequent items, in lexicographic order."""
-
-    def levels(self, low: int, high: int, smallest: int = 1) -> list[Level]:
-        """The itemsets with `low..high` rows, by size and in lexicographic order, but for infrequent single items."""
-        levels = []
-        for matrix, supports, order in self._by_size[smallest - 1 :]:
-            chosen = order[((supports >= low) & (supports <= high)).take(order)]
-            levels.append(Level(matrix.take(chosen, axis=0), supports.take(chosen)))
-        return levels
-
-    @cached_property
-    def _by_size(self) -> list[tuple[Matrix, Items, Counts]]:
-        sizes = self.nodes[:, SIZE].astype(np.uint8)
-        line = np.zeros(len(self.nodes), np.int64)
-        columns = np.empty((0, 1), np.int32)
-        levels = []
-        for numbers in np.split(np.argsort(sizes, kind="stable"), np.cumsum(np.bincount(sizes))[1:-1]):
-            nodes = self.nodes.take(numbers, axis=0)
-            parents = columns.take(line.take(nodes[:, PARENT]), axis=1)
-            columns = _inserted(parents, self.ranked.take(nodes[:, RANK]))
-            line[numbers] = np.arange(len(numbers))
-            levels.append((columns.T.copy(), nodes[:, SUPPORT].copy(), lexicographic_order(columns.T)))
-        return levels
-
-
-def _inserted(columns: Matrix, items: Items) -> Matrix:
-    """Each ascending column with one more item in its place; far faster than sorting the columns again."""
-    longer = np.empty((len(columns) + 1, len(items)), np.int32)
-    longer[0] = items
-    np.maximum(columns, items, out=longer[1:])
-    np.minimum(columns, longer[:-1], out=longer[:-1])
-    return longer
+from synthspec.transactions import Counts, Itemsets, item_hashes
 
 
 def walk(rows: Itemsets, counts: Counts, goal: Goal, limits: Limits) -> Found | None:

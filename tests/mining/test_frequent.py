@@ -1,4 +1,6 @@
 import re
+from collections import Counter
+from itertools import combinations
 
 import numpy as np
 import pytest
@@ -90,3 +92,16 @@ def test_a_long_repeated_basket_is_refused_with_settings_that_work():
 def test_too_many_border_pairs_are_refused_before_any_is_listed():
     rows = dataset(np.arange(40_000)[:, None])
     assert advice(rows, 1) == {"support": "0.005%", "max_itemset_size": "1"}
+
+
+@pytest.mark.parametrize("items", [56, 57, 58, 70])
+def test_itemsets_come_in_order_whether_or_not_the_items_fit_in_a_word(items):
+    rng = np.random.default_rng(items)
+    baskets = [sorted(rng.choice(items, 7, replace=False).tolist()) for _ in range(40)] * 2 + [
+        [k] for k in range(items)
+    ] * 2
+    counts = Counter(subset for row in baskets for size in range(1, 8) for subset in combinations(row, size))
+    mined = mine(dataset(baskets, items), 2)
+    assert mined.frequent.tolist() == sorted(counts, key=lambda itemset: (len(itemset), itemset))
+    assert mined.supports.tolist() == [counts[itemset] for itemset in mined.frequent.tolist()]
+    assert mined.border.tolist() == sorted(mined.border.tolist(), key=lambda itemset: (len(itemset), itemset))
