@@ -209,3 +209,71 @@ def test_the_public_files_give_their_known_counts(load, shared):
         assert len(source.rows) == int(entry["transactions"]), entry["file"]
         assert source.is_table == entry["layout"].startswith("table"), entry["file"]
         assert "unbinned" in entry["quirks"] or len(source.rows.catalog) == int(entry["items"]), entry["file"]
+
+
+def shopping(count, seed=0):
+    rng = random.Random(seed)
+    goods = [f"{kind} {food}" for kind in ("fresh", "dried", "tinned") for food in ("fig", "pea", "cod", "ham", "yam")]
+    return [rng.sample(goods, rng.randint(1, 6)) for _ in range(count)]
+
+
+SHOPPING = "".join(",".join(basket) + "\n" for basket in shopping(60))
+
+
+@pytest.mark.parametrize("header", [None, False])
+@pytest.mark.parametrize("title", ["Grocery sales", "Baskets", "Till export, March 2024", "Weekly report,,,,,"])
+def test_a_title_straight_above_baskets_is_skipped(load, caplog, title, header):
+    assert load(f"{title}\n{SHOPPING}", header=header).digest == load(SHOPPING).digest
+    assert "title" in caplog.text
+
+
+def test_words_straight_above_item_numbers_are_a_title(load):
+    numbers = "1 2 3\n2 4\n3\n4 1 2 5\n5 3\n"
+    assert load(f"Corner shop 2024\n{numbers}", "data.dat").digest == load(numbers, "data.dat").digest
+
+
+def test_a_first_line_that_only_looks_like_a_title_is_asked_about(load):
+    text = f"Corner shop on Mill Lane\n{SHOPPING}"
+    with pytest.raises(SpecError, match="could be a title or a basket"):
+        load(text)
+    assert len(load(text, header=False).rows) == 61
+
+
+@pytest.mark.parametrize("top", ["smoked eel", "data cable"])
+def test_a_first_basket_of_one_rare_item_is_kept(load, top):
+    assert len(load(f"{top}\n{SHOPPING * 10}data cable,fresh fig\n").rows) == 602
+
+
+@pytest.mark.parametrize("name", ["data.txt", "data.csv"])
+def test_the_markers_of_spmf_sequences_are_not_items(load, named, name):
+    assert named(load("1 -1 2 3 -1 -2\n3 -1 3 -1 -2\n", name)) == [{"1", "2", "3"}, {"3"}]
+    assert named(load("@ITEM=1=tea\n@ITEM=-1=|\n1 -1 2 -1 -2\n", name)) == [{"tea", "2"}]
+
+
+@pytest.mark.parametrize("key", ["{}", "R{}", "{:05}"])
+def test_a_wide_shuffled_long_file_is_noticed_without_telling_names(load, key):
+    rng = random.Random(0)
+    baskets = enumerate(shopping(300))
+    lines = [[rng.choice("NSEW"), item, key.format(7 * number)] for number, basket in baskets for item in basket]
+    rng.shuffle(lines)
+
+    def text(keys):
+        rows = (
+            f"{a},{b},{c},{rng.randint(1, 3)},{rng.random():.2f}\n" for (a, b, _), c in zip(lines, keys, strict=True)
+        )
+        return "zone,what,ref,many,cost\n" + "".join(rows)
+
+    keys = [line[2] for line in lines]
+    with pytest.raises(SpecError, match=r"may be a long file.*source\.id: \[ref\]"):
+        load(text(keys))
+    rng.shuffle(keys)
+    assert load(text(keys)).is_table
+
+
+@pytest.mark.parametrize("stem", ["", "ORD-", "é"])
+def test_serial_keys_are_grouped_and_ordered_as_any_text(load, named, stem):
+    keys = ["7", "007", "10", "07", "9", "0", "100", "7"]
+    lines = "".join(f"{stem}{key},of {key}\n" for key in keys)
+    expected = [{f"of {key}"} for key in sorted(set(keys), key=lambda key: (len(key), key))]
+    assert named(load(f"order_id,item\n{lines}")) == expected
+    assert named(load(f"order_id,item\n{lines}of another form,last\n")) == [*expected, {"last"}]

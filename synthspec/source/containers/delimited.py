@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from synthspec.errors import SpecError
-from synthspec.progress import Progress
+from synthspec.progress import Progress, note
 from synthspec.source.arrays import clean, list_cells, lists, spread, text_lists, to_arrow, to_numpy, whole
 from synthspec.source.containers.frame import SAMPLE_CELLS, SAMPLE_ROWS, Block
 from synthspec.transactions import Counts, starts_of
@@ -31,6 +31,7 @@ _CHUNK_BYTES = 2**24
 # Lines above the data: blank ones, code fences, comments, and SPMF's metadata. A hashtag is an item, not a comment.
 _PREAMBLE = re.compile(rb"(?:(?:[ \t]*|```.*|[#%]+(?:[ \t].*)?|@(?:ITEM=|CONVERTED_FROM).*|\"?sep=.\"?)(?:\n|\Z))*+")
 _SPMF_ITEM = re.compile(r"^@ITEM=([^=\n]*)=(.*)$", re.MULTILINE)
+_SPMF_SEQUENCE = re.compile(rb"(?:(?:\d++[ \t]++)++-1[ \t]++)++-2[ \t]*(?:\n|\Z)")
 
 
 class Row(NamedTuple):
@@ -47,7 +48,7 @@ class Delimited:
     start: int = 0
     end: int | None = None
     aliases: dict[str, str] | None = None
-    """The name of each item number, from SPMF's @ITEM lines."""
+    """The name of each item number, from SPMF's @ITEM lines; a marker has an empty one."""
     headed: bool | None = None
     """Whether the first row is a header, if the container says."""
 
@@ -57,6 +58,9 @@ class Delimited:
         preamble = data[:start].decode()
         fence = data.rfind(b"\n```", start) if "```" in preamble else -1
         aliases = {clean(number): clean(unquoted(name)) for number, name in _SPMF_ITEM.findall(preamble)} or None
+        if separator in (None, SPACE, "space") and _SPMF_SEQUENCE.match(data, start):
+            note("Its lines are SPMF sequences. Each is read as one basket, without the markers -1 and -2.")
+            aliases = (aliases or {}) | {"-1": "", "-2": ""}
         if hint := re.search(r'^"?sep=(.)', preamble, re.MULTILINE):
             separator = separator or hint[1]
         if separator is None:
@@ -116,13 +120,13 @@ class Delimited:
         progress = Progress("Reading")
         while True:
             end = self.data.find(b"\n", start + size, stop) + 1 or stop
-            quotes = self.data.count(b'"', start, end) if self.data.find(b'"', start, end) >= 0 else 0
+            quotes = _count(self.data, '"', start, end) if self.data.find(b'"', start, end) >= 0 else 0
             while quotes % 2 and (closing := self.data.find(b'"', end, min(stop, end + size))) >= 0:
                 end, previous = self.data.find(b"\n", closing, stop) + 1 or stop, end
                 quotes += self.data.count(b'"', previous, end)
             chunk = self.data[start:end]
             yield line, chunk.removesuffix(b"\n")
-            start, line = end, line + chunk.count(b"\n")
+            start, line = end, line + _count(chunk, "\n")
             if start >= stop:
                 return
             progress.update(f"{line:,} lines")
@@ -182,11 +186,16 @@ class Delimited:
             )
         except pa.ArrowInvalid:
             return None
-        if len(table) != chunk.count(b"\n") + 1:
+        if len(table) != _count(chunk, "\n") + 1:
             return None
         return (
             pa.table([_unguarded(whole(column), chunk) for column in table.columns], chosen) if b"'" in chunk else table
         )
+
+
+def _count(data: bytes, letter: str, start: int = 0, end: int | None = None) -> int:
+    """Several times faster than `bytes.count`."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8)[start:end] == ord(letter)))
 
 
 def unquoted(written: str) -> str:

@@ -9,7 +9,7 @@ from itertools import pairwise
 from synthspec.errors import SpecError
 from synthspec.source.containers.frame import Frame, listing
 from synthspec.source.layouts import hints
-from synthspec.source.layouts.evidence import Kind, cell_separator, kind_of, repeats
+from synthspec.source.layouts.evidence import Kind, cell_separator, kind_of, repeats, unnamed_key
 from synthspec.source.layouts.plan import DoubtError, Plan
 from synthspec.source.layouts.shapes import hold_baskets, shared_share
 from synthspec.spec.source import SourceOptions
@@ -179,7 +179,8 @@ def _likely_key(frame: Frame, names: Sequence[str]) -> str | None:
     has_items = any(map(hints.is_item, names)) or len(names) <= 4
     named = [*filter(hints.is_basket_key, names), *filter(hints.is_person_key, names if has_items else ())]
     likely = (*named, *(name for name in (names if len(names) <= 4 else names[:1]) if _seems_key(frame, name, names)))
-    return next((name for name in likely if not _is_flag(frame.sample[name]) and repeats(frame, [name])), None)
+    found = next((name for name in likely if not _is_flag(frame.sample[name]) and repeats(frame, [name])), None)
+    return found or (unnamed_key(frame, names) if len(names) > 2 else None)
 
 
 def _is_flag(cells: Sequence[str]) -> bool:

@@ -1,16 +1,26 @@
 """What a column's values show about the part that it plays."""
 
+import math
+import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import Literal
 
+import numpy as np
 import pyarrow as pa
 
+from synthspec.source.arrays import factorize
 from synthspec.source.containers.frame import Frame
 from synthspec.source.layouts import hints
 from synthspec.source.layouts.keys import baskets_by_key
+from synthspec.transactions import Counts
 
 Kind = Literal["flags", "amounts", "counts", "other"]
+
+# One word with a digit in it, but not a date.
+_CODE = re.compile(r"(?!\d{1,4}-\d\d?(-|$))(?=\D*\d)[\w#-]+")
+_MOST_COLUMNS, _MOST_ROWS = 30, 200_000
+_LARGEST_BASKETS = 60
 
 
 def repeats(frame: Frame, keys: Sequence[str], slack: float = 0.02) -> bool:
@@ -67,3 +77,32 @@ def kind_of(cells: Sequence[str]) -> Kind:
     if stray <= slips and 2 * absent >= len(cells):
         return "amounts"
     return "other" if absent or stray else "counts"
+
+
+def unnamed_key(frame: Frame, names: Sequence[str]) -> str | None:
+    """A column of codes that has a few rows each, among which another column's values avoid repeating.
+
+    A basket's items do that, wherever its rows stand in the file; the properties in a table repeat as chance has it.
+    """
+    usable = [name for name in names[:_MOST_COLUMNS] if not (hints.is_measure(name) or hints.is_day(name))]
+    variety = {name: len(set(frame.sample[name])) for name in usable}
+    usable = [name for name in usable if variety[name] > 2]
+    keys = [name for name in usable if variety[name] > max(20, len(frame.sample[name]) / 8)]
+    keys = [name for name in keys if all(_CODE.fullmatch(cell) for cell in frame.sample[name] if cell)]
+    if not keys or len(usable) < 2:
+        return None
+    table = next(frame.blocks(usable)).table.slice(0, _MOST_ROWS)
+    codes = {name: factorize(table[name])[0].astype(np.int64) + 1 for name in usable}
+    for key in sorted(keys, key=lambda name: -codes[name].max()):
+        keyed = codes[key] > 0
+        rows, together = int(keyed.sum()), _equal_pairs(codes[key][keyed])
+        for other in usable if 0 < together < _LARGEST_BASKETS * rows / 2 else ():
+            by_chance = together * _equal_pairs(codes[other][keyed]) / math.comb(rows, 2)
+            if by_chance >= 20 and 4 * _equal_pairs((codes[key] << 32 | codes[other])[keyed]) < by_chance:
+                return key
+    return None
+
+
+def _equal_pairs(values: Counts) -> int:
+    counts = np.unique(values, return_counts=True)[1]
+    return int(counts @ (counts - 1)) // 2

@@ -14,7 +14,7 @@ from synthspec.source.containers.delimited import FORMULA, Delimited, cell_at
 from synthspec.source.containers.frame import Block, Frame, column_names, position
 from synthspec.source.layouts import hints, shapes
 from synthspec.source.layouts.evidence import cell_separator
-from synthspec.source.layouts.margins import above_totals, below_title, below_units
+from synthspec.source.layouts.margins import above_totals, below_bare_title, below_title, below_units
 from synthspec.source.layouts.shapes import Cells, trimmed
 from synthspec.spec.source import SourceOptions
 from synthspec.transactions import starts_of
@@ -25,6 +25,8 @@ def framed(text: Delimited, options: SourceOptions, baskets_in_doubt: bool = Fal
     headed = options.header if text.headed is None else text.headed
     if text.headed is None:
         text = below_title(text, may_have_header=headed is not False)
+        if headed is False or (headed is None and not _may_name_columns(_rows(text), options)):
+            text = below_bare_title(text, ask=headed is None and not baskets_in_doubt)
     rows = _rows(text)
     if not rows:
         return _baskets(text, (), headed=False)
@@ -56,6 +58,13 @@ def _has_header(header: Sequence[str], body: Cells, options: SourceOptions) -> b
     if any(position(name) is None for name in named):
         return True
     return shapes.is_header(header, body, options.layout)
+
+
+def _may_name_columns(rows: Cells, options: SourceOptions) -> bool:
+    """Whether the first row may be a header. Over ragged baskets it must have names such as `id, items`."""
+    if not rows or _in_columns(options) or options.keys or options.count or shapes.name_baskets(rows[0]):
+        return True
+    return not shapes.hold_baskets(rows[1:]) and _has_header(_header(rows), rows[1:], options) is not False
 
 
 def _in_columns(options: SourceOptions) -> bool:

@@ -1,5 +1,6 @@
 """Grouping a long file's rows into baskets. Baskets go in key order, so the order of the rows counts for nothing."""
 
+import string
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,6 +9,9 @@ import pyarrow.compute as pc
 
 from synthspec.source.arrays import Column, factorize, is_text, to_arrow, to_numpy
 from synthspec.transactions import Counts, Items
+
+# How many strings of digits are shorter than each length; adding that keeps 007 apart from 7.
+_SHORTER = np.array([10**length // 9 for length in range(19)])
 
 
 def baskets_by_key(keys: Sequence[Column]) -> Items:
@@ -25,27 +29,38 @@ def _ranks(key: Column) -> Items:
     """Shorter keys first, and then in text order; for whole numbers that is their own order."""
     if not len(key):
         return np.zeros(0, np.int32)
-    if _are_numbers(key):
-        return _dense(to_numpy(key.cast(pa.int64())))
-    # Most files keep a basket's rows together, and hashing is the slow step, so only the first of each run is hashed.
+    # Most files keep a basket's rows together, and then only the first of each run need be ranked.
     first = np.ones(len(key), bool)
     if is_text(key.type) and not key.null_count:
         first[1:] = to_numpy(pc.not_equal(key[1:], key[:-1]), bool)
     in_runs = first.mean() < 0.7
-    codes, words = factorize(key.filter(to_arrow(first)) if in_runs else key)
+    heads = key.filter(to_arrow(first)) if in_runs else key
+    numbers = _serial_numbers(heads)
+    ranks = _text_ranks(heads) if numbers is None else _dense(numbers)
+    return ranks[np.cumsum(first, dtype=np.int32) - 1] if in_runs else ranks
+
+
+def _text_ranks(key: Column) -> Items:
+    codes, words = factorize(key)
     by_size = pa.table([pc.binary_length(words), words], ["length", "word"])
     order = to_numpy(pc.sort_indices(by_size, [("length", "ascending"), ("word", "ascending")]))
     ranks = np.full(len(words) + 1, -1, np.int32)
     ranks[order] = np.arange(len(words))
-    return ranks[codes][np.cumsum(first, dtype=np.int32) - 1] if in_runs else ranks[codes]
+    return ranks[codes]
 
 
-def _are_numbers(key: Column) -> bool:
-    """Whether every key is a whole number, written in the one way that it can be."""
-    if key.null_count or key.type != pa.string() or not pc.all(pc.ascii_is_decimal(key)).as_py():
-        return False
-    padded = key.filter(pc.starts_with(key, "0"))
-    return pc.max(pc.binary_length(key)).as_py() < 19 and (pc.max(pc.binary_length(padded)).as_py() or 1) == 1
+def _serial_numbers(key: Column) -> Counts | None:
+    """For keys such as 17, 0017 or ORD-17, numbers in the same order: those need neither hashing nor sorting."""
+    if key.null_count or key.type != pa.string():
+        return None
+    stem = key[0].as_py().rstrip(string.digits)
+    if stem and not pc.all(pc.starts_with(key, stem)).as_py():
+        return None
+    digits = pc.binary_replace_slice(key, 0, len(stem.encode()), "") if stem else key
+    lengths = to_numpy(pc.binary_length(digits), np.int32)
+    if lengths.max() >= len(_SHORTER) or not pc.all(pc.ascii_is_decimal(digits)).as_py():
+        return None
+    return to_numpy(digits) + _SHORTER[lengths]
 
 
 def _dense(numbers: Counts) -> Items:

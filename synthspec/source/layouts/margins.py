@@ -4,12 +4,17 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from synthspec.errors import SpecError
 from synthspec.progress import note
 from synthspec.source.containers.delimited import SPACE, Delimited, Row
 from synthspec.source.layouts import hints
 from synthspec.source.layouts.shapes import Cells, filled, hold_baskets, is_header, numeric_columns
 
 _TITLE_ROWS = 12
+_TITLE_WORDS = re.compile(
+    r"\b(report|export(ed)?|extract(ed)?|generated|transactions|baskets|purchases|orders|sales|data ?set|data)\b",
+    re.IGNORECASE,
+)
 
 
 def below_title(text: Delimited, may_have_header: bool) -> Delimited:
@@ -50,6 +55,40 @@ def _is_title(top: Sequence[Row], rest: Sequence[Row], may_have_header: bool, sp
     labelled = any(re.search(r"[:\d]", cell) for row in above for cell in row)
     spoken = any(" " in row[0] for row in above) and not (even and widest == width and len(above) == 1)
     return widest <= 2 and (spoken or (labelled and not any(re.search(r"\d", cell) for cell in below[0])))
+
+
+def below_bare_title(text: Delimited, ask: bool) -> Delimited:
+    """For rows with no header, where a title that no blank row sets off would pass for one more basket.
+
+    Its words must be found nowhere else in the file. Then its wording may show it to be a title; if only its length
+    hints at one, and `ask`, the user decides.
+    """
+    rows = [row for row in text.head if any(row.cells)]
+    if len(rows) < 3:
+        return text
+    top = filled(rows[0].cells)
+    below = {cell for row in rows[1:] for cell in filled(row.cells)}
+    words = [cell for cell in top if not hints.is_number(cell)]
+    title, spaced = " ".join(top), text.separator == SPACE
+    if not words or below.intersection(words) or (len(top) > 3 and not spaced):
+        return text
+    over_numbers = (spaced or len(top) == 1) and all(map(hints.is_number, below))
+    worded = _TITLE_WORDS.search(title) and not any(map(_TITLE_WORDS.search, below))
+    long = not spaced and len(rows) > 20 and len(top[0].split()) > max(2, *(len(cell.split()) for cell in below))
+    if not (over_numbers or worded or (long and ask)) or _recurs(words[0], text.after(rows[0].line)):
+        return text
+    if not (over_numbers or worded):
+        raise SpecError(
+            f"line {rows[0].line} could be a title or a basket. If it is a title, delete it or start it with '# '; "
+            "if it is a basket, set source.header: false."
+        )
+    note(f"Skipping line {rows[0].line}, which is taken for a title.")
+    return text.after(rows[0].line)
+
+
+def _recurs(cell: str, text: Delimited) -> bool:
+    ends = re.escape(f'\n"{text.separator}')
+    return re.compile(f"{re.escape(cell)}(?![^{ends}])".encode()).search(text.data, text.start) is not None
 
 
 def _units(row: Sequence[str], body: Cells) -> bool:
