@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from synthspec.spec import Overrides, SpecLike
     from synthspec.validation.report import Report
 
-__all__ = ["SpecError", "generate", "validate"]
+__all__ = ["SpecError", "extract", "generate", "validate"]
 
 
 def generate(spec: SpecLike, overrides: Overrides = (), source: Any = None) -> tuple[pa.Table, Report]:
@@ -36,10 +36,18 @@ def validate(spec: SpecLike, path: str | PathLike[str], overrides: Overrides = (
     """The report on any synthetic file, another tool's too, held against a spec and its source."""
     from pathlib import Path
 
-    from synthspec.commands.validate import validate_file
+    from synthspec.audit import validate_file
     from synthspec.spec.load import load
 
     return validate_file(load(spec, overrides, has_data=source is not None), Path(path), source)[0]
+
+
+def extract(spec: SpecLike, overrides: Overrides = (), source: Any = None) -> dict[str, Any]:
+    """A shareable spec that holds only aggregates of the source. `generate` takes it as it is."""
+    from synthspec.extraction import extracted
+    from synthspec.spec.load import load
+
+    return extracted(load(spec, overrides, has_data=source is not None), source)
 
 
 if TYPE_CHECKING:

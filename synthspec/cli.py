@@ -10,8 +10,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import synthspec
-from synthspec.commands import BAD_INPUT, INTERRUPTED
-from synthspec.commands.messages import FAILURES, explain, log_to_stderr, say
+from synthspec.messages import BAD_INPUT, FAILURES, INTERRUPTED, explain, log_to_stderr, say
 
 COMMANDS = {
     "run": "generate, validate and write; -m runs a sweep",
@@ -35,7 +34,7 @@ def main() -> NoReturn:
     # Pydantic would read every installed package's metadata in search of plugins.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     # Imports create a great many objects and no garbage.
-    gc.set_threshold(200_000, 20, 20)
+    gc.set_threshold(500_000, 20, 20)
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")

@@ -92,6 +92,17 @@ class Itemsets:
     def item_counts(self, size: int) -> Counts:
         return np.bincount(self.items, minlength=size)
 
+    def holder_hashes(self, size: int) -> Hashes:
+        """For each item, a hash of which itemsets hold it."""
+        hashes = np.zeros(size, np.uint64)
+        np.add.at(hashes, self.items, np.repeat(item_hashes(len(self)), self.lengths))
+        return hashes
+
+    def occurs_once(self) -> Mask:
+        """The itemsets that have no duplicate."""
+        _, kind, duplicates = np.unique(self.hashes, return_inverse=True, return_counts=True)
+        return duplicates[kind] == 1
+
     def take(self, chosen: NDArray) -> Self:
         """The itemsets that an index array or a mask picks."""
         lengths = self.lengths[chosen]

@@ -8,9 +8,7 @@ import dataclasses
 import hashlib
 import io
 import json
-import os
 import pkgutil
-import tempfile
 import zipfile
 from pathlib import Path
 from typing import Any, get_args, get_origin, get_type_hints
@@ -19,6 +17,7 @@ import numpy as np
 
 from synthspec.backends.model import Model
 from synthspec.errors import SpecError
+from synthspec.files import replacing
 from synthspec.spec.schema import Spec
 from synthspec.transactions import Transactions
 
@@ -39,21 +38,11 @@ def save(model: Model, name: str, source: Transactions, path: Path) -> None:
     arrays: list[np.ndarray] = []
     header = {"format": FORMAT, "backend": name, "source": _digest(source), "model": _flatten(model, arrays)}
     check_destination(path)
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".saving-", dir=path.parent) as folder:
-            draft = Path(folder, path.name)
-            with draft.open("wb") as file:
-                with zipfile.ZipFile(file, "w") as archive:
-                    archive.writestr(zipfile.ZipInfo(HEADER), json.dumps(header))
-                    for number, values in enumerate(arrays):
-                        with archive.open(f"{number}.npy", "w", force_zip64=True) as member:
-                            np.save(member, values, allow_pickle=False)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
-    except OSError as error:
-        raise SpecError(f"model.save: cannot write {path}: {error.strerror}.") from None
+    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(HEADER), json.dumps(header))
+        for number, values in enumerate(arrays):
+            with archive.open(f"{number}.npy", "w", force_zip64=True) as member:
+                np.save(member, values, allow_pickle=False)
 
 
 def check_destination(path: Path) -> None:

@@ -9,8 +9,6 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from synthspec.spec.schema import Spec
 
-PASSED, MISSED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
-
 
 def spec_arguments(parser: argparse.ArgumentParser, **further: str) -> None:
     """Add SPEC, then a path for each of `further` (its name, its help), then the overrides."""

@@ -3,8 +3,8 @@
 import argparse
 import shlex
 
-from synthspec.commands import MISSED, PASSED, load_spec, spec_arguments
-from synthspec.commands.messages import say
+from synthspec.commands import load_spec, spec_arguments
+from synthspec.messages import MISSED, PASSED, say
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from synthspec.commands import PASSED
+from synthspec.messages import PASSED, say
 
 if TYPE_CHECKING:
     from synthspec.source import Source
@@ -45,9 +45,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     import shlex
 
-    from synthspec.commands.messages import say
-    from synthspec.commands.new_file import refuse_existing, write_new
     from synthspec.errors import SpecError
+    from synthspec.files import refuse_existing, write_new
     from synthspec.spec.load import load
 
     if stray := [one for one in args.overrides if not one.lstrip("+").startswith("source.")]:

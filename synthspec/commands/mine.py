@@ -4,8 +4,9 @@ import argparse
 from collections.abc import Callable
 from pathlib import Path
 
-from synthspec.commands import PASSED, load_spec, spec_arguments
+from synthspec.commands import load_spec, spec_arguments
 from synthspec.errors import SpecError
+from synthspec.messages import PASSED
 
 # Each kind, as a heading; `{rows}` is the support threshold or δ.
 AT_SUPPORT = {
@@ -40,17 +41,19 @@ def main(args: argparse.Namespace) -> int:
     _refuse_idle_options(args)
     spec = load_spec(args)
 
-    from synthspec.commands import inspecting, listings
+    from synthspec import inspection
     from synthspec.constraints.threshold import itemset_size_limit
+    from synthspec.files import replacing
+    from synthspec.inspection import listings
     from synthspec.output import terminal
 
     if args.out:
-        inspecting.refuse_to_replace(args.out, spec, listings.is_listing)
-    source = inspecting.load_source(spec, args)
+        inspection.refuse_to_replace(args.out, spec, listings.is_listing)
+    source = inspection.load_source(spec)
     # A table's default limit would leave next to none of these, which are long by nature.
     is_long = args.kind in ("closed", "maximal", "maximal-occurrent")
     max_size = spec.max_itemset_size if is_long else itemset_size_limit(spec, source)
-    count = (args.delta or 1) if args.kind in AT_DELTA else inspecting.threshold_of(spec, source, max_size)
+    count = (args.delta or 1) if args.kind in AT_DELTA else inspection.threshold_of(spec, source, max_size)
     heading = (AT_SUPPORT | AT_DELTA)[args.kind].format(rows=f"{count:,} of {len(source.rows):,} rows")
     if args.min_size > 1 or max_size:
         heading += f", of size {args.min_size}" + (f" to {max_size}" if max_size else " or more")
@@ -60,9 +63,10 @@ def main(args: argparse.Namespace) -> int:
         found = listings.of_rules(source.rows, count, max_size, args.min_size, confidence)
     else:
         found = listings.of_itemsets(source.rows, args.kind, count, max_size, args.min_size)
-    catalog = inspecting.real_catalog(source)
+    catalog = inspection.real_catalog(source)
     if args.out:
-        inspecting.write_whole(args.out, found.parquet(catalog))
+        with replacing(args.out) as file:
+            file.write(found.parquet(catalog))
     terminal.say(f"{len(found):,} {heading}", "bold")
     if len(found) and args.top:
         terminal.table(list(found.columns), found.top(args.top, catalog))
@@ -70,7 +74,7 @@ def main(args: argparse.Namespace) -> int:
         terminal.say(f"Wrote {args.out}")
     elif len(found) > args.top:
         terminal.say(f"The top {args.top:,} by {found.ranked_by}; --top shows more, and --out FILE.parquet writes all.")
-    terminal.say(inspecting.OWNER_ONLY)
+    terminal.say(inspection.OWNER_ONLY)
     return PASSED
 
 

@@ -3,7 +3,8 @@
 import argparse
 from pathlib import Path
 
-from synthspec.commands import PASSED, load_spec, spec_arguments
+from synthspec.commands import load_spec, spec_arguments
+from synthspec.messages import PASSED
 from synthspec.progress import note
 
 
@@ -17,24 +18,27 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     spec = load_spec(args)
 
-    from synthspec.commands import inspecting, profile_view
+    from synthspec import inspection
     from synthspec.constraints.threshold import LEAST_AUTO_THRESHOLD, itemset_size_limit
+    from synthspec.files import replacing
+    from synthspec.inspection import profile_view
     from synthspec.mining import Explosion
     from synthspec.mining.profile import profile
     from synthspec.output import terminal
 
     path = args.out or (spec.output.dir or Path("outputs", args.spec.stem)) / "profile.html"
-    inspecting.refuse_to_replace(path, spec, profile_view.is_page)
-    source = inspecting.load_source(spec, args)
+    inspection.refuse_to_replace(path, spec, profile_view.is_page)
+    source = inspection.load_source(spec)
     max_size = itemset_size_limit(spec, source)
     try:
-        chosen = inspecting.threshold_of(spec, source, max_size)
+        chosen = inspection.threshold_of(spec, source, max_size)
     except Explosion as refusal:
         note(str(refusal))
         chosen = None
     found = profile(source.rows, max_size, max(LEAST_AUTO_THRESHOLD, spec.privacy.rare_items), chosen)
     view = profile_view.View(found, source.rows, max_size, chosen, "auto" if spec.support == "auto" else "this spec")
-    inspecting.write_whole(path, view.page().encode())
+    with replacing(path) as file:
+        file.write(view.page().encode())
     view.print()
-    terminal.say(f"\nWrote {path}\n{inspecting.OWNER_ONLY}")
+    terminal.say(f"\nWrote {path}\n{inspection.OWNER_ONLY}")
     return PASSED

@@ -2,7 +2,8 @@
 
 import argparse
 
-from synthspec.commands import MISSED, PASSED, new_folder, spec_arguments
+from synthspec.commands import new_folder, spec_arguments
+from synthspec.messages import MISSED, PASSED
 from synthspec.progress import note
 
 

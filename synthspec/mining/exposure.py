@@ -28,8 +28,7 @@ def rows_at_risk(rows: Itemsets, work: int = TRIPLE_WORK) -> dict[int, Mask]:
     counts = rows.item_counts(0)
     ranked = by_rank(np.flatnonzero(counts > 1), counts)
     # A row with a duplicate is safe, and proving that item by item would be the slowest case of all.
-    _, kinds, copies = np.unique(rows.hashes, return_inverse=True, return_counts=True)
-    safe = copies[kinds] > 1
+    safe = ~rows.occurs_once()
     found = {1: rows.sum_over_items(counts == 1) > 0}
     settled = found[1] | safe
     _settle_by_pairs(build_index(rows, ranked, counts), np.zeros(len(ranked), np.int64), settled)

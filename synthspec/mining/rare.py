@@ -13,7 +13,7 @@ from synthspec.mining.lattice import Level, Listing, joined, sorted_level
 from synthspec.mining.limits import MOST, Explosion, Limits, size_limit
 from synthspec.mining.thresholds import workable_size
 from synthspec.mining.walk import walk
-from synthspec.transactions import Counts, Itemsets, Transactions, item_hashes
+from synthspec.transactions import Counts, Itemsets, Transactions
 
 
 def occurrent(rows: Transactions, delta: int, max_size: int | None = None) -> Listing:
@@ -74,9 +74,7 @@ def _minimal(rows: Transactions, low: int, high: int, max_size: int | None, limi
 
 def _twins(rows: Transactions, items: Counts) -> Itemsets:
     """These items in groups, each group being in just the same rows."""
-    columns = np.zeros(len(rows.catalog), np.uint64)
-    np.add.at(columns, rows.items, np.repeat(item_hashes(len(rows)), rows.lengths))
-    distinct, groups = np.unique(columns[items], return_inverse=True)
+    distinct, groups = np.unique(rows.holder_hashes(len(rows.catalog))[items], return_inverse=True)
     return Itemsets.from_cells(groups, items, len(distinct))
 
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from synthspec.output import verdict
 from synthspec.output.earlier import PAGE, outputs_in
-from synthspec.output.verdict import counted
 from synthspec.validation.report import Figure, Report
+from synthspec.wording import counted
 
 Line = list[tuple[str, str]]
 """Pieces of text, each with a tone or a rich style."""

@@ -3,6 +3,7 @@
 from typing import Literal, NamedTuple
 
 from synthspec.validation.report import Figure, Promise, Report
+from synthspec.wording import counted
 
 Tone = Literal["good", "bad", "warn", "plain"]
 
@@ -13,10 +14,6 @@ class Answer(NamedTuple):
     tone: Tone
     headline: str
     detail: str
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def overall(report: Report) -> Answer:

@@ -1,11 +1,11 @@
 """The files that describe a run: report.json, report.html and spec.yaml."""
 
-import hashlib
 import json
 import math
 from pathlib import Path
 from typing import Any
 
+from synthspec.files import checksum
 from synthspec.output import earlier
 from synthspec.output.pages.report import report_page
 from synthspec.spec.dump import to_yaml
@@ -28,11 +28,8 @@ def write_report(folder: Path, report: Report) -> None:
 
 def checksums(folder: Path) -> dict[str, str]:
     """The SHA-256 of every file under `folder`, by relative name."""
-    found = {}
-    for path in sorted(filter(Path.is_file, folder.rglob("*"))):
-        with path.open("rb") as file:
-            found[path.relative_to(folder).as_posix()] = hashlib.file_digest(file, "sha256").hexdigest()
-    return found
+    files = sorted(filter(Path.is_file, folder.rglob("*")))
+    return {path.relative_to(folder).as_posix(): checksum(path) for path in files}
 
 
 def _finite(value: Any) -> Any:

@@ -23,6 +23,7 @@ from synthspec.spec.schema import Spec
 from synthspec.spec.source import SourceOptions
 from synthspec.spec.values import Quantity
 from synthspec.transactions import Counts, Itemsets, Transactions, item_hashes
+from synthspec.wording import counted
 
 __all__ = ["Source", "from_names", "load", "read"]
 _LONGEST_ROW = 1_000_000
@@ -98,7 +99,7 @@ def _read_items(
     if not records.size:
         raise SpecError("it holds no rows of data.")
     if options.layout == "auto" or plan.unused or (plan.keys, plan.count) != (options.keys, options.count):
-        note(f"Read {records.size:,} record{'s' * (records.size > 1)} as {plan.describe()}.")
+        note(f"Read {counted(records.size, 'record')} as {plan.describe()}.")
     options = options.model_copy(update={"columns": {frame.find(name): how for name, how in options.columns.items()}})
     learned, held = _split(repeated(records, kept_records(records, options.exclude)), options.holdout)
     schema = Schema()

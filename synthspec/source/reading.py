@@ -42,7 +42,7 @@ def without(named: Named, ignored: Sequence[str]) -> Named:
     if not ignored:
         return named
     unwanted = set(map(clean, ignored))
-    return Named(named.rows.keep_items(np.array([name not in unwanted for name in named.names], bool)), named.names)
+    return named._replace(rows=named.rows.keep_items(np.array([name not in unwanted for name in named.names], bool)))
 
 
 def find_ids(ids: pa.Table | None, wanted: Sequence[str], strict: bool = True) -> Mask:

@@ -2,12 +2,14 @@
 
 import hashlib
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from synthspec.errors import SpecError, nearest
 from synthspec.progress import note
@@ -17,7 +19,20 @@ from synthspec.source.layouts.records import Named
 from synthspec.source.reading import find_ids
 from synthspec.source.vocabulary import Vocabulary
 from synthspec.spec.source import Layout
-from synthspec.transactions import Floats, Itemsets, Transactions, starts_of
+from synthspec.transactions import Floats, Hashes, Itemsets, Transactions, starts_of
+
+
+@dataclass(frozen=True, eq=False)
+class ReadBack(Transactions):
+    """Synthetic rows as read from a file or table, with what their item numbers leave unsaid."""
+
+    values: Hashes | None
+    """For each row of a table, a hash of its numbers and dates."""
+    rare_names: int
+    """How many of the source's rare items the file calls by their real names."""
+
+    def take(self, chosen: NDArray) -> Self:
+        return replace(super().take(chosen), values=None if self.values is None else self.values[chosen])
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,15 +117,13 @@ class Source:
         ordered[starts] = True
         return Transactions(starts, items, self.rows.catalog) if ordered.all() else None
 
-    def read_like(self, path: Path) -> Transactions:
+    def read_like(self, path: Path) -> ReadBack:
         """A file of synthetic rows, in this source's item numbers."""
-        named = self.reader.synthetic(path, self.vocabulary)
-        held = np.flatnonzero(named.rows.item_counts(len(named.names)))
-        if exposed := sum(named.names[item] in self.vocabulary.secret for item in held):
-            note(f"The file names {exposed:,} of the source's rare items, which privacy.rare_items would hide.")
-        return self._numbered(named)
+        return self._numbered(self.reader.synthetic(path, self.vocabulary))
 
-    def _numbered(self, named: Named) -> Transactions:
+    def _numbered(self, named: Named) -> ReadBack:
         rows = self.vocabulary.extended(named).number(named)
-        within = rows.items.max(initial=-1) < len(self.rows.catalog)
-        return Transactions.over(self.rows.catalog, rows) if within else rows
+        catalog = self.rows.catalog if rows.items.max(initial=-1) < len(self.rows.catalog) else rows.catalog
+        held = np.flatnonzero(named.rows.item_counts(len(named.names)))
+        rare_names = sum(named.names[item] in self.vocabulary.secret for item in held)
+        return ReadBack(rows.starts, rows.items, catalog, named.values, rare_names)

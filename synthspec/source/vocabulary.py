@@ -12,7 +12,7 @@ import numpy as np
 from synthspec.progress import note
 from synthspec.source.layouts.records import Named
 from synthspec.source.table.columns import Schema
-from synthspec.transactions import Catalog, Itemsets, Transactions, item_hashes
+from synthspec.transactions import Catalog, Itemsets, Transactions
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,8 +50,7 @@ class Vocabulary:
         if not new:
             return self
         # Ordered by a hash of the rows that hold them: that is the same for any container, and knows no names.
-        marks = np.zeros(len(named.names), np.uint64)
-        np.add.at(marks, named.rows.items, np.repeat(item_hashes(len(named.rows)), named.rows.lengths))
+        marks = named.rows.holder_hashes(len(named.names))
         real = [name for _, name in sorted(zip(marks[new].tolist(), (named.names[item] for item in new), strict=True))]
         hidden = [self.stem is not None and not self.schema.is_safe(name) for name in real]
         taken = Counter(self.schema.prefix(name) for name in self.secret)

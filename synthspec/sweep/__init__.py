@@ -5,9 +5,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from synthspec.commands import BAD_INPUT
-from synthspec.commands.messages import say
 from synthspec.errors import SpecError
+from synthspec.messages import BAD_INPUT, say
 from synthspec.spec.load import Draft, parse_changes
 from synthspec.spec.sweeps import SweepSettings
 from synthspec.sweep import summary

@@ -9,8 +9,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from synthspec.commands.messages import FAILURES, explain, log_to_stderr
 from synthspec.fixtures import fingerprints
+from synthspec.messages import FAILURES, explain, log_to_stderr
 from synthspec.progress import log
 from synthspec.spec.dump import settings
 from synthspec.spec.load import Draft, parse_changes

@@ -16,8 +16,8 @@ from hydra.plugins.sweeper import Sweeper
 from omegaconf import DictConfig, OmegaConf
 
 from synthspec import ray_cluster
-from synthspec.commands.messages import FAILURES
 from synthspec.errors import SpecError
+from synthspec.messages import FAILURES
 from synthspec.spec.compose import own_hydra
 from synthspec.spec.sweeps import SweepSettings
 from synthspec.sweep.axes import Axis

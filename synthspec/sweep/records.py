@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from uuid import uuid4
 
-from synthspec.commands import BAD_INPUT, MISSED, PASSED
+from synthspec.messages import BAD_INPUT, MISSED, PASSED
 from synthspec.validation.report import Figure
 
 FORMAT = 1

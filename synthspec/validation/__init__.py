@@ -6,8 +6,7 @@ the data of the plots. `assemble` puts the `report` together.
 """
 
 from synthspec.validation.assemble import validate
-from synthspec.validation.digest import digest_of
 from synthspec.validation.gates import refuse_unmeasurable
 from synthspec.validation.report import Report
 
-__all__ = ["Report", "digest_of", "refuse_unmeasurable", "validate"]
+__all__ = ["Report", "refuse_unmeasurable", "validate"]

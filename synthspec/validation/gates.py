@@ -8,8 +8,8 @@ from synthspec.spec.schema import Spec
 from synthspec.validation.copying import Finding
 from synthspec.validation.fidelity import BOUND
 from synthspec.validation.figures import NEED_HOLDOUT
-from synthspec.validation.promises import some
 from synthspec.validation.report import Figure, Promise
+from synthspec.wording import counted
 
 _WITH_PINS = ("frequency_accuracy", "supports_missed")
 
@@ -25,7 +25,7 @@ def refuse_unmeasurable(spec: Spec, source: Source) -> None:
         elif name == "detection_auc" and not spec.gates.detection:
             need = "validate.detection to be true"
         elif name.startswith("column_accuracy") and source.rows.catalog.columns < int(name[-1]):
-            need = f"a table with at least {some(int(name[-1]), 'single-valued column')}"
+            need = f"a table with at least {counted(int(name[-1]), 'single-valued column')}"
         else:
             continue
         raise SpecError(f"validate.{key} needs {need}. Provide that, or remove the gate.")
@@ -57,7 +57,7 @@ def privacy_gate(spec: Spec, key: str, finding: Finding) -> Promise:
     long = f" of {finding.shortest} or more items" if finding.shortest else ""
     close = "exactly" if exact else f"in {finding.closeness:.0%} of their items"
     said = (
-        f"{some(finding.rows, 'output row')} match {finding.hits:,} isolated source rows{long} {close}; "
+        f"{counted(finding.rows, 'output row')} match {finding.hits:,} isolated source rows{long} {close}; "
         f"unseen real rows would match about {finding.expected:,.0f}, and the limit is {int(finding.limit):,}."
     )
     if not finding.hits:

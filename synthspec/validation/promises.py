@@ -14,6 +14,7 @@ from synthspec.spec.schema import Spec
 from synthspec.transactions import Catalog, Counts, Itemsets
 from synthspec.validation.report import Miss, Promise
 from synthspec.validation.tally import Questions, Tally, histogram
+from synthspec.wording import counted
 
 MISSES_LISTED = 20
 _EMPTY = Itemsets.of([()])
@@ -28,12 +29,8 @@ def questions(instance: Instance, sample: int) -> Questions:
     return Questions(rules.rows, sample, supports, copies)
 
 
-def some(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def _rule(key: str, claim: str, broken: int, noun: str = "row") -> Promise:
-    finding = f"Broken by {some(broken, noun)}." if broken else f"No {noun} breaks it."
+    finding = f"Broken by {counted(broken, noun)}." if broken else f"No {noun} breaks it."
     return Promise(key, "rule", claim, not broken, finding)
 
 
@@ -42,8 +39,8 @@ def hard_rules(spec: Spec, rules: Rules, tally: Tally, generated: bool) -> Itera
     written = spec.constraints
     rows = spec.rows or rules.rows
     if generated or spec.rows:
-        found = f"It has {some(tally.rows, 'row')}."
-        yield Promise("rows", "rule", f"The data has exactly {some(rows, 'row')}.", tally.rows == rows, found)
+        found = f"It has {counted(tally.rows, 'row')}."
+        yield Promise("rows", "rule", f"The data has exactly {counted(rows, 'row')}.", tally.rows == rows, found)
     if written.suppress:
         broken = int(tally.copies[rules.suppressed].sum())
         yield _rule("constraints.suppress", "No row is one of the suppressed transactions.", broken)
@@ -51,10 +48,10 @@ def hard_rules(spec: Spec, rules: Rules, tally: Tally, generated: bool) -> Itera
         broken = int(tally.supports[rules.forbidden].sum())
         yield _rule("constraints.forbid", "No row contains a forbidden itemset.", broken, "occurrence")
     if (least := written.length.min) is not None:
-        claim = f"Every row has at least {some(least, 'item')}."
+        claim = f"Every row has at least {counted(least, 'item')}."
         yield _rule("constraints.length.min", claim, int(tally.lengths[:least].sum()))
     if (most := written.length.max) is not None:
-        claim = f"Every row has at most {some(most, 'item')}."
+        claim = f"Every row has at most {counted(most, 'item')}."
         yield _rule("constraints.length.max", claim, int(tally.lengths[most + 1 :].sum()))
     if rules.catalog.columns:
         yield _rule("source.columns", "Every row has exactly one value in each single-valued column.", tally.malformed)
@@ -66,13 +63,13 @@ def hard_rules(spec: Spec, rules: Rules, tally: Tally, generated: bool) -> Itera
 def _duplicate_rules(spec: Spec, rules: Rules, tally: Tally) -> Iterator[Promise]:
     if (cap := rules.max_duplicates) is not None:
         broken = sum(times for copies, times in tally.repeats.items() if copies > cap)
-        claim = f"No transaction occurs more than {some(cap, 'time')}."
+        claim = f"No transaction occurs more than {counted(cap, 'time')}."
         yield _rule("constraints.max_duplicates", claim, broken, "transaction")
     if rules.frequent in tally.copies:
         infrequent = tally.repeats - histogram(np.concatenate([tally.copies[rules.frequent], tally.copies[_EMPTY]]))
         if (cap := rules.infrequent_duplicates) is not None:
             broken = sum(times for copies, times in infrequent.items() if copies > cap)
-            claim = f"No infrequent transaction occurs more than {some(cap, 'time')} (δ′)."
+            claim = f"No infrequent transaction occurs more than {counted(cap, 'time')} (δ′)."
             yield _rule("constraints.infrequent_duplicates", claim, broken, "transaction")
         if rules.only_frequent:
             broken = sum(copies * times for copies, times in infrequent.items())
@@ -90,15 +87,25 @@ def _outside_bands(rules: Rules, tally: Tally) -> int:
 def _implied_rules(spec: Spec, rules: Rules, tally: Tally) -> Iterator[Promise]:
     empty = int(tally.lengths[0])
     if spec.constraints.duplicates_within is None and len(rules.banded):
-        claim, found = "Rows are empty only in the share that the source's are.", f"It has {some(empty, 'empty row')}."
+        claim, found = (
+            "Rows are empty only in the share that the source's are.",
+            f"It has {counted(empty, 'empty row')}.",
+        )
         yield Promise("source", "rule", claim, not _outside_bands(rules, tally), found)
     elif rules.min_length and spec.constraints.length.min is None and not rules.catalog.columns:
         yield _rule("source", "No row is empty.", empty)
     if len(rules.protected):
         broken = int(tally.copies[rules.protected].sum())
         claim = "No row reproduces a rare source row that chance cannot explain."
-        found = f"Broken by {some(broken, 'row')}." if broken else "No row does."
+        found = f"Broken by {counted(broken, 'row')}." if broken else "No row does."
         yield Promise("privacy", "privacy", claim, not broken, found)
+
+
+def rare_items_hidden(spec: Spec, named: int) -> Promise:
+    """For a file from elsewhere, which names this many of them. Generated rows can hold only their stand-ins."""
+    claim = f"No item that is in fewer than {counted(spec.privacy.rare_items, 'source row')} is named."
+    found = f"The file names {counted(named, 'such item')}. Rename or drop them, or lower privacy.rare_items."
+    return Promise("privacy.rare_items", "privacy", claim, not named, found if named else "None is.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,7 +145,10 @@ def bounded_supports(spec: Spec, instance: Instance, tally: Tally) -> list[Bound
         counts = (instance.low[chosen], instance.high[chosen], tally.supports[instance.itemsets][chosen])
         families.append(Bounded(key, claim, promised, instance.itemsets, chosen, *counts))
     if (cap := instance.border_cap) is not None and (solved or "infrequent_support" in written):
-        key, claim = "constraints.infrequent_support", f"No infrequent itemset is in more than {some(cap, 'row')} (σ′)."
+        key, claim = (
+            "constraints.infrequent_support",
+            f"No infrequent itemset is in more than {counted(cap, 'row')} (σ′).",
+        )
         # An item that the source lacks is infrequent in it, and so on its border.
         unknown = np.arange(len(instance.rules.catalog), len(tally.items))
         border = (
@@ -159,9 +169,9 @@ def support_promises(spec: Spec, families: list[Bounded], advice: str) -> Iterat
         advice = f"A sample does not meet supports; backend=ifm ifm.start={spec.backend} makes this one exact."
     for family in families:
         if family.promised:
-            misses, total = family.misses, some(len(family.chosen), "itemset")
+            misses, total = family.misses, counted(len(family.chosen), "itemset")
             missed = np.count_nonzero(misses)
-            finding = f"Missed for {missed:,} of {total}, by {some(int(misses.sum()), 'row')} in total. {advice}"
+            finding = f"Missed for {missed:,} of {total}, by {counted(int(misses.sum()), 'row')} in total. {advice}"
             finding = finding.strip() if missed else f"Met for {total}."
             yield Promise(family.key, "support", family.claim, not missed, finding, binding=not gated)
 

@@ -45,8 +45,7 @@ def long_rows_matched(source: Baseline, output: Tally, holdout: Tally | None, rn
 
 
 def _longest_unique(rows: Transactions) -> Transactions:
-    _, kind, duplicates = np.unique(rows.hashes, return_inverse=True, return_counts=True)
-    unique = np.flatnonzero(duplicates[kind] == 1)
+    unique = np.flatnonzero(rows.occurs_once())
     return rows.take(unique[np.argsort(-rows.lengths[unique], kind="stable")[:LONGEST_ROWS]])
 
 

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+import synthspec
 from synthspec import pipeline
 from synthspec.cli import execute
 from synthspec.source.rescale import rescaled
@@ -91,3 +92,12 @@ def test_a_table_comes_back_with_its_columns_and_types():
     output = pq.read_table("out/data.parquet")
     assert output.schema == pq.read_schema("secret.parquet")
     assert output["town"].to_pylist().count("Rome") == table["town"].to_pylist().count("Rome")
+
+
+def test_python_extracts_a_spec_that_generate_takes_as_it_is():
+    rows = [["tea", "jam"]] * 30 + [["tea"]] * 20 + [["jam", "caviar"]]
+    shared = synthspec.extract({"support": 10}, source=rows)
+    assert "caviar" not in repr(shared)
+    table, report = synthspec.generate(shared)
+    assert report.passed
+    assert sum({"tea", "jam"} <= set(items) for items in table["items"].to_pylist()) == 30

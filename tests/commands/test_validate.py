@@ -65,3 +65,27 @@ def test_a_missing_or_empty_file_is_bad_input(spec, tmp_path, capsys, content):
     assert execute(["validate", spec, str(path), f"output.dir={tmp_path / 'out'}"]) == 2
     assert "synthetic.csv" in capsys.readouterr().err
     assert not (tmp_path / "out").exists()
+
+
+def test_a_file_that_names_a_rare_item_misses_a_privacy_promise(spec, tmp_path):
+    gate = {"validate.min_frequency_accuracy": 0.8}
+    telling = write(tmp_path / "telling.csv", [*baskets(1), ["caviar"]])
+    assert [promise.key for promise in synthspec.validate(spec, telling, gate).missed] == ["privacy.rare_items"]
+    assert synthspec.validate(spec, telling, gate | {"privacy.rare_items": 0}).passed
+    assert synthspec.validate(spec, write(tmp_path / "hiding.csv", [*baskets(1), ["rare_1"]]), gate).passed
+
+
+def test_the_digest_of_a_table_covers_each_number_in_any_format(tmp_path):
+    rng = np.random.default_rng(0)
+    rows = [[rng.choice(["red", "blue"]), f"{rng.integers(10_000) / 100}"] for _ in range(400)]
+    spec = {"source": {"path": write(tmp_path / "real.csv", [["colour", "price"], *rows])}, "backend": "mixture"}
+    table, report = synthspec.generate(spec, {"output.dir": tmp_path / "run", "output.formats": ["csv"]})
+    for name in ("data.parquet", "data.csv"):
+        assert synthspec.validate(spec, tmp_path / "run" / name).digest == report.digest
+    written = [[row["colour"], f"{row['price']}"] for row in table.to_pylist()]
+    # The two lowest prices are in one bin, so swapping them leaves every row's items as they are.
+    lowest, second = sorted({row[1]: row for row in written}.values(), key=lambda row: float(row[1]))[:2]
+    lowest[1], second[1] = second[1], lowest[1]
+    swapped = synthspec.validate(spec, write(tmp_path / "swapped.csv", [["colour", "price"], *written]))
+    assert swapped.fidelity == report.fidelity
+    assert swapped.digest != report.digest

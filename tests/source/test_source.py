@@ -110,12 +110,12 @@ def test_decoding_numbers_the_rows_and_encoding_undoes_it(load):
     assert source.encode(table).tolist() == source.rows.tolist()
 
 
-def test_another_tools_file_is_read_in_the_sources_numbers(load, named, tmp_path, caplog):
+def test_another_tools_file_is_read_in_the_sources_numbers(load, named, tmp_path):
     source = load([*COMMON, ["caviar"]], rare=5)
     (tmp_path / "other.csv").write_text("tea,caviar\nmilk,unheard of\n")
     rows = source.read_like(tmp_path / "other.csv")
     assert named(rows) == [{"tea", "rare_1"}, {"milk", "rare_2"}]
-    assert "names 1 of the source's rare items" in caplog.text
+    assert rows.rare_names == 1
     assert rows.catalog.names[:4] == source.rows.catalog.names
 
 

@@ -3,6 +3,9 @@ from itertools import combinations
 import numpy as np
 import pytest
 
+from synthspec.errors import SpecError
+from synthspec.mining.limits import Limits
+
 SAMPLED = {"backend": "mixture", "support": "10%"}
 COPIES, NEAR_COPIES = "validate.copies", "validate.near_copies"
 
@@ -122,3 +125,9 @@ def test_the_holdout_is_the_reference(with_holdout, baskets):
 
 def test_a_classifier_detects_rows_of_another_kind(with_holdout, baskets):
     assert with_holdout(baskets(600, 1, items=30)).figures["detection_auc"].value > 0.7
+
+
+def test_too_many_minimal_uniques_are_refused_with_the_key_to_lower(report_on, baskets, monkeypatch):
+    monkeypatch.setattr("synthspec.mining.rare.MOST", Limits(frequent=10, listed=10, tried=10))
+    with pytest.raises(SpecError, match=r"Lower validate\.unique_size"):
+        report_on(baskets(200, 0), baskets(200, 1), validate={"unique_size": 3})

@@ -14,8 +14,8 @@ from synthspec.output import verdict
 from synthspec.output.pages import charts, render
 from synthspec.output.pages.axes import written
 from synthspec.output.pages.charts import Scale, Series
-from synthspec.output.verdict import counted
 from synthspec.validation.report import Comparison, Figure, OwnerNotes, Report
+from synthspec.wording import counted
 
 _LONG_LIST = 12
 

@@ -30,7 +30,7 @@ from synthspec.source.layouts import hints
 from synthspec.source.layouts.evidence import cell_separator
 from synthspec.source.layouts.keys import baskets_by_key
 from synthspec.source.layouts.plan import Plan
-from synthspec.transactions import Counts, Items, Itemsets, Mask
+from synthspec.transactions import Counts, Hashes, Items, Itemsets, Mask
 
 
 class Named(NamedTuple):
@@ -38,10 +38,13 @@ class Named(NamedTuple):
 
     rows: Itemsets
     names: list[str]
+    values: Hashes | None = None
+    """For each row of a table, a hash of its numbers and dates, of which the items tell only the bins."""
 
     def take(self, chosen: Counts) -> "Named":
-        every = np.array_equal(chosen, np.arange(len(self.rows)))
-        return self if every else Named(self.rows.take(chosen), self.names)
+        if np.array_equal(chosen, np.arange(len(self.rows))):
+            return self
+        return Named(self.rows.take(chosen), self.names, None if self.values is None else self.values[chosen])
 
 
 @dataclass(frozen=True, eq=False)

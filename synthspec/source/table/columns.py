@@ -18,6 +18,7 @@ from synthspec.spec.source import ColumnDescription, ColumnOptions, SourceOption
 from synthspec.transactions import Counts, Items, Itemsets
 
 MISSING = "(missing)"
+_ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,50 +87,29 @@ class Schema:
             return prefix + MISSING
         if prefix in self._ordered:
             parsed = parse_column(texts([value]), column, ColumnOptions())
-            found = self._ordered[prefix].bins_of(parsed)[0] if parsed is not None else -1
-            value = self._ordered[prefix].labels[found] if found >= 0 else value
+            ordered = self._ordered[prefix]
+            found = ordered.bins_of(*ordered.ticks_of(parsed))[0] if parsed is not None else -1
+            value = ordered.labels[found] if found >= 0 else value
         return prefix + value
 
     def encode(self, table: pa.Table, options: SourceOptions, mark: str | None = ".") -> Named:
         owners, items, names = [], [], list[str]()
+        exact = np.zeros(len(table), np.uint64)
         for column in self.columns:
             if column.kind == "id":
                 continue
-            rows, codes, values = self._values(column, table[column.name], options, mark)
+            if ordered := self._ordered.get(f"{column.name}="):
+                ticks, present = ordered.ticks_of(_typed(column, table[column.name], options, mark))
+                values = [*ordered.labels, MISSING]
+                rows, codes = np.arange(len(table)), ordered.bins_of(ticks, present) % len(values)
+                exact = (exact + (ticks * present).view(np.uint64)) * _ODD
+                exact ^= exact >> np.uint64(32)
+            else:
+                rows, codes, values = _words(column, table[column.name], options)
             owners.append(rows)
             items.append(codes + len(names))
             names += [f"{column.name}={value}" for value in values]
-        return Named(Itemsets.from_cells(np.concatenate(owners), np.concatenate(items), len(table)), names)
-
-    def _values(
-        self, column: ColumnDescription, cells: Column, options: SourceOptions, mark: str | None
-    ) -> tuple[Counts, Counts, list[str]]:
-        """Rows, the number of the value that each holds, and the values."""
-        rows = np.arange(len(cells))
-        if column.kind == "ordered":
-            ordered, typed = self._ordered[f"{column.name}="], plain(cells)
-            if is_text(typed.type):
-                # Asking for bins says that the column is known to hold numbers, dates or times.
-                typed = parse_column(
-                    typed,
-                    column.name,
-                    column_options(options, column.name).model_copy(update={"bins": 1}),
-                    options.ignore,
-                    mark,
-                )
-            if typed is None:
-                raise SpecError(f"its column {column.name!r} holds text, where the source's has {column.type}.")
-            return rows, ordered.bins_of(typed) % (len(ordered.labels) + 1), [*ordered.labels, MISSING]
-        if column.kind == "list":
-            rows, cells = cells_of(cells if is_list(cells.type) else split_cells(cells, column.split or "|"))
-        codes, words = factorize(cells)
-        values = words.to_pylist()
-        ignored = {MISSING, *map(clean, options.ignore)}
-        gone = np.array([*(value in ignored or f"{column.name}={value}" in ignored for value in values), True])
-        if column.kind == "list":
-            return rows[~gone[codes]], codes[~gone[codes]].astype(np.int64), values
-        values = ["" if value == MISSING else value for value in values]
-        return rows, np.where(gone[codes], len(values), codes).astype(np.int64), [*values, MISSING]
+        return Named(Itemsets.from_cells(np.concatenate(owners), np.concatenate(items), len(table)), names, exact)
 
     def decode(self, named: Named, ids: Counts, rng: np.random.Generator) -> pa.Table:
         places = np.array([self._places.get(self.prefix(name), -1) for name in named.names])
@@ -162,6 +142,33 @@ class Schema:
 def column_options(options: SourceOptions, name: str) -> ColumnOptions:
     chosen = options.columns.get(name)
     return chosen if isinstance(chosen, ColumnOptions) else ColumnOptions()
+
+
+def _typed(column: ColumnDescription, cells: Column, options: SourceOptions, mark: str | None) -> Column:
+    """The cells of a column that is known to hold numbers, dates or times."""
+    cells = plain(cells)
+    if not is_text(cells.type):
+        return cells
+    # Asking for bins tells the parser so.
+    how = column_options(options, column.name).model_copy(update={"bins": 1})
+    if (typed := parse_column(cells, column.name, how, options.ignore, mark)) is None:
+        raise SpecError(f"its column {column.name!r} holds text, where the source's has {column.type}.")
+    return typed
+
+
+def _words(column: ColumnDescription, cells: Column, options: SourceOptions) -> tuple[Counts, Counts, list[str]]:
+    """Rows, the number of the value that each holds, and the values."""
+    rows = np.arange(len(cells))
+    if column.kind == "list":
+        rows, cells = cells_of(cells if is_list(cells.type) else split_cells(cells, column.split or "|"))
+    codes, words = factorize(cells)
+    values = words.to_pylist()
+    ignored = {MISSING, *map(clean, options.ignore)}
+    gone = np.array([*(value in ignored or f"{column.name}={value}" in ignored for value in values), True])
+    if column.kind == "list":
+        return rows[~gone[codes]], codes[~gone[codes]].astype(np.int64), values
+    values = ["" if value == MISSING else value for value in values]
+    return rows, np.where(gone[codes], len(values), codes).astype(np.int64), [*values, MISSING]
 
 
 def _renumbered(column: ColumnDescription, ids: Counts) -> pa.Array:

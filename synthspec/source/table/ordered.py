@@ -96,18 +96,22 @@ class Ordered:
     def numbers(self) -> dict[str, int]:
         return {label: number for number, label in enumerate(self.labels)}
 
-    def bins_of(self, values: Column) -> Counts:
-        """The bin of each value; -1 for one that is missing, or too rare to have a bin."""
-        bins = self.column.bins
-        if values.null_count == len(values) or not bins:
-            return np.full(len(values), -1)
+    def ticks_of(self, values: Column) -> tuple[Counts, Mask]:
+        """Each value in this column's steps, whatever type it comes in, and which are present."""
+        if values.null_count == len(values) or not self.column.bins:
+            return np.zeros(len(values), np.int64), np.zeros(len(values), bool)
         if pa.types.is_duration(self.kind) and pa.types.is_integer(values.type):
             values = values.cast(self.kind)
         if pa.types.is_temporal(values.type) != pa.types.is_temporal(self.kind):
             raise SpecError(f"the column {self.column.name!r} holds {values.type}, where the source's has {self.kind}.")
         if pa.types.is_temporal(values.type):
             values = values.cast(self.kind, safe=False)
-        ticks, present = to_ticks(values, self.column.step)
+        return to_ticks(values, self.column.step)
+
+    def bins_of(self, ticks: Counts, present: Mask) -> Counts:
+        """The bin of each value; -1 for one that is missing, or too rare to have a bin."""
+        if not (bins := self.column.bins):
+            return np.full(len(ticks), -1)
         limits = np.iinfo(np.int64)
         firsts = np.array([limits.min if one.first is None else one.first for one in bins])
         lasts = np.array([limits.max if one.last is None else one.last for one in bins])

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from markupsafe import Markup
 
-from synthspec.commands.inspecting import OWNER_ONLY
+from synthspec.inspection import OWNER_ONLY
 from synthspec.mining.profile import Profile, Rung
 from synthspec.output import pages, terminal
 from synthspec.output.pages.axes import written

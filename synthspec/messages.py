@@ -1,4 +1,4 @@
-"""What a command says on stderr: notes, progress and the one message that explains a failure."""
+"""What a command tells its caller: notes, progress and failures on stderr, and the exit status."""
 
 import logging
 import sys
@@ -7,7 +7,9 @@ from contextlib import contextmanager
 
 from synthspec.errors import SpecError
 from synthspec.progress import log
+from synthspec.wording import one_line
 
+PASSED, MISSED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 FAILURES = (SpecError, OSError, MemoryError)
 """The errors that are the input's or the machine's doing. Any other is a bug, and keeps its traceback."""
 
@@ -21,9 +23,7 @@ def explain(error: BaseException) -> str:
 
 
 def say(message: str) -> None:
-    """Print to stderr. Control characters in users' text are spelt out, so that they cannot drive the terminal."""
-    shown = (letter if letter.isprintable() or letter == "\n" else ascii(letter)[1:-1] for letter in message)
-    print("".join(shown), file=sys.stderr)
+    print(*map(one_line, message.split("\n")), sep="\n", file=sys.stderr)
 
 
 class _Say(logging.Handler):

@@ -1,11 +1,9 @@
 """What `mine` and `profile` share: both look into the source for its owner, and write at most one file."""
 
-import argparse
 import os
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from uuid import uuid4
 
 from synthspec import source
 from synthspec.constraints.threshold import choose_threshold
@@ -17,9 +15,9 @@ from synthspec.transactions import Catalog
 OWNER_ONLY = "For the data's owner only: this may name rare items and single out rows."
 
 
-def load_source(spec: Spec, args: argparse.Namespace) -> source.Source:
+def load_source(spec: Spec) -> source.Source:
     if spec.source.path is None:
-        raise SpecError(f"{args.spec} has no source.path, so there is no data to look into.")
+        raise SpecError("the spec has no source.path, so there is no data to look into.")
     return source.load(spec)
 
 
@@ -46,16 +44,3 @@ def refuse_to_replace(path: Path, spec: Spec, is_earlier_output: Callable[[Path]
             raise SpecError(f"{path} is part of the data that this spec reads. Give --out another name.")
     if os.path.lexists(path) and not (path.is_file() and is_earlier_output(path)):
         raise SpecError(f"{path} exists, and is not an earlier output of this command. Give --out another name.")
-
-
-def write_whole(path: Path, content: bytes) -> None:
-    """An earlier file stays whole until the new one is."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    unfinished = path.with_name(f".synthspec-{uuid4().hex[:12]}")
-    try:
-        unfinished.write_bytes(content)
-        unfinished.replace(path)
-    except OSError as error:
-        raise SpecError(f"Cannot write {path}: {error.strerror}.") from None
-    finally:
-        unfinished.unlink(missing_ok=True)
