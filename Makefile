@@ -32,6 +32,7 @@ benchmark: $(VENV)/installed-benchmark
 
 # With the Ray and Optuna extras as well, whose tests are otherwise skipped.
 everything: $(VENV)/installed-everything
+	@touch $(addprefix $(VENV)/installed-,run test lint benchmark)
 
 $(VENV)/installed-%: pyproject.toml | $(BIN)/pip
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check $(needs-$*)

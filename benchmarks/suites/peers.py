@@ -24,7 +24,7 @@ OURS = {
     "vae": ["backend=vae"],
     "gan": ["backend=gan"],
 }
-PEERS = {"argn": "mostlyai.engine", "ctgan": "ctgan", "tvae": "ctgan"}
+PEERS = ("argn", "ctgan", "tvae")
 OFFLINE = {"HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_TELEMETRY": "1", "TRANSFORMERS_OFFLINE": "1", "DO_NOT_TRACK": "1"}
 GRACE_SECONDS = 120
 
@@ -60,7 +60,7 @@ def compare(bench: Bench, dataset: str, generator: str, seed: int) -> Row:
 
 def run_peer(bench: Bench, name: str, layout: str, seen: Path, seed: int) -> Measured:
     # Not resolved: that would follow the link out of the peers' environment.
-    python, cap = bench.options.peers.absolute(), bench.options.cap
+    peer, cap = [bench.options.peers.absolute(), WORKERS / "peer.py", name], bench.options.cap
     # Training twice would warm up nothing more than the imports do.
-    bench.once(python, "-c", f"import {PEERS[name]}", environment=OFFLINE)
-    return once([python, WORKERS / "peer.py", name, layout, seen, seed, cap], bench.runs, cap + GRACE_SECONDS, OFFLINE)
+    bench.once(*peer, environment=OFFLINE)
+    return once([*peer, layout, seen, seed, cap], bench.runs, cap + GRACE_SECONDS, OFFLINE)

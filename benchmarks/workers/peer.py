@@ -1,8 +1,10 @@
 """peer.py argn|ctgan|tvae baskets|table FILE SEED CAP: train a peer on FILE, and write as many rows to data.parquet.
 
 It runs in the peers' own environment. Settings that are not named here are the peer's defaults.
+With the name alone, it imports the peer and ends.
 """
 
+import importlib
 import sys
 from pathlib import Path
 
@@ -50,5 +52,11 @@ def table(name: str, path: Path, seed: int, cap: float) -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    name, layout, path, seed, cap = sys.argv[1:]
-    {"baskets": baskets, "table": table}[layout](name, Path(path), int(seed), float(cap)).to_parquet("data.parquet")
+    # mostlyai-engine brings these in and never uses them, and they fail to import beside a CPU build of torch.
+    sys.modules |= {"torchvision": None, "torchaudio": None}
+    name, *job = sys.argv[1:]
+    importlib.import_module("mostlyai.engine" if name == "argn" else "ctgan")
+    if job:
+        layout, path, seed, cap = job
+        made = {"baskets": baskets, "table": table}[layout](name, Path(path), int(seed), float(cap))
+        made.to_parquet("data.parquet")
