@@ -24,9 +24,6 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Result = TypeVar("Result")
 RandomState = NDArray[np.uint64]
 
-# Code that allocates nothing needs no reference counting, and without it is faster both to compile and to call.
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
-
 
 @functools.cache
 def _fingerprint(module: str) -> str:
@@ -42,9 +39,15 @@ def _fingerprint(module: str) -> str:
     return digest.hexdigest()[:16]
 
 
+def _dispatcher(function: Callable[..., Any], **options: Any) -> Any:
+    # Code that allocates nothing needs no reference counting, and without it is faster both to compile and to call.
+    options |= {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+    return numba.njit(function, **options)
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls and that allocates nothing. It is cached on disk and releases the GIL."""
-    dispatcher = numba.njit(function, nogil=True, pipeline_class=KernelCompiler, **_OPTIONS)
+    dispatcher = _dispatcher(function, nogil=True, pipeline_class=KernelCompiler)
     config: Any = numba.config
     chosen = config.CACHE_DIR
     config.CACHE_DIR = str(Path(chosen or user_cache_path("synthspec")) / _fingerprint(function.__module__))
@@ -59,7 +62,7 @@ def kernel(function: Function) -> Function:
 
 def helper(function: Function) -> Function:
     """Compile a function that only kernels call, and that allocates nothing."""
-    dispatcher = numba.njit(function, no_cpython_wrapper=True, pipeline_class=HelperCompiler, **_OPTIONS)
+    dispatcher = _dispatcher(function, no_cpython_wrapper=True, pipeline_class=HelperCompiler)
     ignore_literals(dispatcher)
     return cast(Function, dispatcher)
 

@@ -35,8 +35,8 @@ class Itemsets:
 
     def __post_init__(self) -> None:
         # One dtype and layout everywhere means one compiled version of each kernel.
-        object.__setattr__(self, "starts", np.require(self.starts, np.int64, "CW"))
-        object.__setattr__(self, "items", np.require(self.items, np.int32, "CW"))
+        object.__setattr__(self, "starts", np.require(self.starts, np.int64, ["C", "W"]))
+        object.__setattr__(self, "items", np.require(self.items, np.int32, ["C", "W"]))
         if self.starts[0] != 0 or self.starts[-1] != len(self.items):
             raise ValueError("starts must run from 0 to the number of items")
 

@@ -59,6 +59,7 @@ def test_each_layout_is_recognised_and_announced(load, named, caplog, name):
         ("a,b\nb,c\na,c\nc,a\n", [{"a", "b"}, {"b", "c"}, {"a", "c"}, {"a", "c"}]),
         ("x,y,z\na,b\nb\n", [{"x", "y", "z"}, {"a", "b"}, {"b"}]),
         ("item1,item2\nitem3,item4\nitem3,pen\n", [{"item1", "item2"}, {"item3", "item4"}, {"item3", "pen"}]),
+        ("sales,legal\nhr\nhr,it,ops\n", [{"sales", "legal"}, {"hr"}, {"hr", "it", "ops"}]),
         ("1,1.0\n1.10\n1.1\n", [{"1", "1.0"}, {"1.10"}, {"1.1"}]),
         ("whole milk\ntea\nwhole milk\n", [{"whole milk"}, {"tea"}, {"whole milk"}]),
         ("1 2 3 \n2\t4\n", [{"1", "2", "3"}, {"2", "4"}]),
@@ -230,10 +231,12 @@ def test_a_title_straight_above_baskets_is_skipped(load, caplog, title, header):
 def test_words_straight_above_item_numbers_are_a_title(load):
     numbers = "1 2 3\n2 4\n3\n4 1 2 5\n5 3\n"
     assert load(f"Corner shop 2024\n{numbers}", "data.dat").digest == load(numbers, "data.dat").digest
+    assert len(load("rare_1\n1,2\n2\n", header=False).rows) == 3
 
 
-def test_a_first_line_that_only_looks_like_a_title_is_asked_about(load):
-    text = f"Corner shop on Mill Lane\n{SHOPPING}"
+@pytest.mark.parametrize("top", ["the shop on the corner", "Groceries", "march 2024"])
+def test_a_first_line_that_only_looks_like_a_title_is_asked_about(load, top):
+    text = f"{top}\n{SHOPPING}"
     with pytest.raises(SpecError, match="could be a title or a basket"):
         load(text)
     assert len(load(text, header=False).rows) == 61

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 import numpy as np
@@ -20,7 +20,6 @@ Kind = Literal["flags", "amounts", "counts", "other"]
 # One word with a digit in it, but not a date.
 _CODE = re.compile(r"(?!\d{1,4}-\d\d?(-|$))(?=\D*\d)[\w#-]+")
 _MOST_COLUMNS, _MOST_ROWS = 30, 200_000
-_LARGEST_BASKETS = 60
 
 
 def repeats(frame: Frame, keys: Sequence[str], slack: float = 0.02) -> bool:
@@ -80,7 +79,7 @@ def kind_of(cells: Sequence[str]) -> Kind:
 
 
 def unnamed_key(frame: Frame, names: Sequence[str]) -> str | None:
-    """A column of codes that has a few rows each, among which another column's values avoid repeating.
+    """A column of codes that has several rows each, among which another column's values avoid repeating.
 
     A basket's items do that, wherever its rows stand in the file; the properties in a table repeat as chance has it.
     """
@@ -93,14 +92,19 @@ def unnamed_key(frame: Frame, names: Sequence[str]) -> str | None:
         return None
     table = next(frame.blocks(usable)).table.slice(0, _MOST_ROWS)
     codes = {name: factorize(table[name])[0].astype(np.int64) + 1 for name in usable}
-    for key in sorted(keys, key=lambda name: -codes[name].max()):
-        keyed = codes[key] > 0
-        rows, together = int(keyed.sum()), _equal_pairs(codes[key][keyed])
-        for other in usable if 0 < together < _LARGEST_BASKETS * rows / 2 else ():
-            by_chance = together * _equal_pairs(codes[other][keyed]) / math.comb(rows, 2)
-            if by_chance >= 20 and 4 * _equal_pairs((codes[key] << 32 | codes[other])[keyed]) < by_chance:
-                return key
-    return None
+    avoided = {key: _repeats_avoided(codes[key], codes.values()) for key in keys}
+    return max((key for key in keys if avoided[key]), key=avoided.__getitem__, default=None)
+
+
+def _repeats_avoided(key: Counts, columns: Iterable[Counts]) -> float:
+    """How many repeats within a key chance would give the column that has clearly under half of them; or 0."""
+    keyed = key > 0
+    together, most = _equal_pairs(key[keyed]), 0.0
+    for column in columns if together else ():
+        by_chance = together * _equal_pairs(column[keyed]) / math.comb(int(keyed.sum()), 2)
+        if by_chance > 16 and 2 * _equal_pairs((key << 32 | column)[keyed]) + 4 * math.sqrt(by_chance) < by_chance:
+            most = max(most, by_chance)
+    return most
 
 
 def _equal_pairs(values: Counts) -> int:

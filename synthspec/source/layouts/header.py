@@ -64,6 +64,8 @@ def _may_name_columns(rows: Cells, options: SourceOptions) -> bool:
     """Whether the first row may be a header. Over ragged baskets it must have names such as `id, items`."""
     if not rows or _in_columns(options) or options.keys or options.count or shapes.name_baskets(rows[0]):
         return True
+    if all(len(row) > len(rows[0]) + 1 for row in rows[1:]):
+        return False
     return not shapes.hold_baskets(rows[1:]) and _has_header(_header(rows), rows[1:], options) is not False
 
 

@@ -60,30 +60,44 @@ def _is_title(top: Sequence[Row], rest: Sequence[Row], may_have_header: bool, sp
 def below_bare_title(text: Delimited, ask: bool) -> Delimited:
     """For rows with no header, where a title that no blank row sets off would pass for one more basket.
 
-    Its words must be found nowhere else in the file. Then its wording may show it to be a title; if only its length
-    hints at one, and `ask`, the user decides.
+    It must be found nowhere else in the file. If only its looks hint at a title, and `ask`, the user decides.
     """
     rows = [row for row in text.head if any(row.cells)]
     if len(rows) < 3:
         return text
-    top = filled(rows[0].cells)
-    below = {cell for row in rows[1:] for cell in filled(row.cells)}
+    top, below = filled(rows[0].cells), {cell for row in rows[1:] for cell in filled(row.cells)}
     words = [cell for cell in top if not hints.is_number(cell)]
-    title, spaced = " ".join(top), text.separator == SPACE
-    if not words or below.intersection(words) or (len(top) > 3 and not spaced):
+    spaced, many = text.separator == SPACE, len(rows) > 20
+    if not words or below.intersection(words) or (not spaced and len(top) > (3 if many else 1)):
         return text
-    over_numbers = (spaced or len(top) == 1) and all(map(hints.is_number, below))
-    worded = _TITLE_WORDS.search(title) and not any(map(_TITLE_WORDS.search, below))
-    long = not spaced and len(rows) > 20 and len(top[0].split()) > max(2, *(len(cell.split()) for cell in below))
-    if not (over_numbers or worded or (long and ask)) or _recurs(words[0], text.after(rows[0].line)):
+    certain = _reads_as_title(top, below, spaced)
+    odd = ask and many and _stands_out(top[0], below)
+    if not (certain or odd) or _recurs(words[0], text.after(rows[0].line)):
         return text
-    if not (over_numbers or worded):
+    if not certain:
         raise SpecError(
             f"line {rows[0].line} could be a title or a basket. If it is a title, delete it or start it with '# '; "
             "if it is a basket, set source.header: false."
         )
     note(f"Skipping line {rows[0].line}, which is taken for a title.")
     return text.after(rows[0].line)
+
+
+def _reads_as_title(top: Sequence[str], items: set[str], spaced: bool) -> bool:
+    """It has a word that titles have and these items lack, or it is a phrase above items that are all numbers."""
+    title = " ".join(top)
+    if _TITLE_WORDS.search(title) and not any(map(_TITLE_WORDS.search, items)):
+        return True
+    is_phrase = sum(map(str.isalpha, title.split())) > 1 and (spaced or len(top) == 1)
+    return is_phrase and all(map(hints.is_number, items))
+
+
+def _stands_out(cell: str, items: set[str]) -> bool:
+    """By having more words than any item, or a capital or a year where next to none has."""
+    if len(cell.split()) > max(2, *(len(item.split()) for item in items)):
+        return True
+    marks = (re.compile(r"^[A-Z][a-z]").search, re.compile(r" (19|20)\d\d\b").search)
+    return any(mark(cell) and 20 * len(list(filter(mark, items))) < len(items) for mark in marks)
 
 
 def _recurs(cell: str, text: Delimited) -> bool:
