@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from platformdirs import user_cache_path
+
 WORKERS = Path(__file__).with_name("workers")
 LONG_SECONDS = 5
 """A first run that takes longer, and compiles nothing, stands as the measurement: caches make little of its time."""
@@ -63,8 +65,13 @@ def once(command: Sequence[object], parent: Path, timeout: float, environment: M
 
 def measure(command: Sequence[object], parent: Path, timeout: float, environment: Mapping[str, str] = {}) -> Measured:
     """Measure a command after one warm-up, which fills the caches of bytecode, kernels and files."""
+    kernels = _cached_kernels()
     first = once(command, parent, timeout, environment)
-    compiled = "Compiling the fast kernels" in first.errors
+    compiled = _cached_kernels() != kernels
     if first.status not in (0, 1) or (first.seconds > LONG_SECONDS and not compiled):
         return first
     return once(command, parent, timeout, environment)
+
+
+def _cached_kernels() -> set[Path]:
+    return set(Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("synthspec")).rglob("*.nbc"))

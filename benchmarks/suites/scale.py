@@ -59,7 +59,7 @@ def separate_runs(bench: Bench) -> Row:
 
 def fixture(bench: Bench, state: str) -> Row:
     # Without pytest's cache, and with no other named, each run starts from an empty one.
-    command = [sys.executable, "-m", "pytest", "-s", "-p", "no:cacheprovider", WORKERS / "fixture.py"]
+    command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", WORKERS / "fixture.py"]
     environment = {"BENCHMARK_SPEC": str(SPECS / "shop.yaml")}
     if state == "cached":
         command += ["-o", f"synthspec_cache={bench.scratch / 'fixtures'}"]
