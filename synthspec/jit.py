@@ -23,6 +23,8 @@ from synthspec.progress import note
 Function = TypeVar("Function", bound=Callable[..., Any])
 Result = TypeVar("Result")
 RandomState = NDArray[np.uint64]
+# Narrower numbers are widened before a call, or numba would compile the helper once for each width.
+Wide = int | np.int64
 
 
 @functools.cache
@@ -134,7 +136,7 @@ def uniform(state: RandomState) -> float:
 
 
 @helper
-def below(state: RandomState, limit: int) -> int:
+def below(state: RandomState, limit: Wide) -> int:
     """A whole number in [0, limit)."""
     return int(uniform(state) * limit)
 

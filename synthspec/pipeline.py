@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
@@ -14,15 +14,17 @@ from synthspec import backends, mining, validation
 from synthspec import source as sources
 from synthspec.backends import shards
 from synthspec.backends.model import Model, Trace
-from synthspec.constraints.instance import Instance
+from synthspec.constraints.instance import Instance, ThresholdTooLow
 from synthspec.constraints.resolve import resolve
-from synthspec.constraints.threshold import choose_threshold, itemset_size_limit
+from synthspec.constraints.threshold import LEAST_SCALED_THRESHOLD, choose_threshold, itemset_size_limit
 from synthspec.errors import SpecError
 from synthspec.output import earlier, parquet
 from synthspec.output.folder import Staging
 from synthspec.output.write import write_reports
+from synthspec.progress import note
 from synthspec.source import Source
-from synthspec.spec.schema import Sourceless, Spec
+from synthspec.source.rescale import rescaled
+from synthspec.spec.schema import Constraints, Sourceless, Spec
 from synthspec.transactions import Itemsets
 
 Value = TypeVar("Value")
@@ -54,15 +56,15 @@ class Result:
         return parquet.read(self.folder / earlier.DATA) if self.folder else pa.concat_tables(self.tables)
 
 
-def prepare(spec: Spec, data: Any = None, cache: Cache | None = None) -> Problem:
-    """Read, mine and resolve. `data` is a source in memory."""
+def prepare(spec: Spec, data: Any = None, cache: Cache | None = None, least: int = 0) -> Problem:
+    """Read, mine and resolve. `data` is a source in memory, and `least` a floor for `support: auto`."""
     if data is None and spec.source.path is None:
         return _without_source(spec)
     origin = (spec.source.model_dump_json(), spec.privacy.rare_items, id(data))
     source = _shared(cache, "source", origin, lambda: sources.load(spec, data))
     validation.refuse_unmeasurable(spec, source)
     rows, size = spec.rows or len(source.rows), itemset_size_limit(spec, source)
-    threshold = choose_threshold(spec, source, rows)
+    threshold = choose_threshold(spec, source, rows, least)
     mined = _shared(
         cache, "mined", (source, threshold.source, size), lambda: mining.mine(source.rows, threshold.source, size)
     )
@@ -71,22 +73,50 @@ def prepare(spec: Spec, data: Any = None, cache: Cache | None = None) -> Problem
 
 def run(spec: Spec, data: Any = None, cache: Cache | None = None) -> Result:
     """Generate and validate; write the outputs if `output.dir` is set."""
+    shared = {} if cache is None else cache
     if spec.output.dir is None:
-        problem, tables = prepare(spec, data, cache), list[pa.Table]()
-        trace = _generate(problem, cache, lambda table, _: tables.append(table))
+        tables: list[pa.Table] = []
+        problem, trace = _solve(spec, data, shared, partial(_generate, take=lambda table, _: tables.append(table)))
         return Result(_validate(problem, list(map(problem.source.encode, tables)), trace), None, tuple(tables))
 
     with Staging(spec.output.dir, spec) as staging:
-        problem = prepare(spec, data, cache)
-        trace = _generate_files(problem, cache, staging.path)
+        problem, trace = _solve(spec, data, shared, partial(_generate_files, folder=staging.path))
         report = _validate(problem, parquet.Parts(staging.path / earlier.DATA, problem.source.encode), trace)
         write_reports(staging.path, spec, report)
     return Result(report, staging.folder)
 
 
+def _solve(spec: Spec, data: Any, cache: Cache, generate: Callable[[Problem, Cache], Trace]) -> tuple[Problem, Trace]:
+    """Generate, and where `support: auto` proves to have chosen too low, begin again with a higher threshold."""
+    least = 0
+    while True:
+        problem = prepare(spec, data, cache, least)
+        instance = replace(problem.instance, provisional=_may_raise_threshold(problem))
+        try:
+            return problem, generate(replace(problem, instance=instance), cache)
+        except ThresholdTooLow:
+            assert problem.mined
+            note("That threshold was not solved exactly in good time, so a higher one is tried.")
+            low = problem.mined.threshold
+            least = low + min(low, len(problem.source.rows) - low) // 2 + 1
+
+
+def _may_raise_threshold(problem: Problem) -> bool:
+    """Not if the spec's own constraints could be the cause, for that must show; nor once shards are on disk."""
+    spec, size = problem.spec, len(problem.source.rows)
+    return (
+        problem.mined is not None
+        and problem.mined.threshold <= size
+        and (spec.support, spec.backend) == ("auto", "ifm")
+        and spec.constraints.model_dump(exclude={"tolerance"}) == Constraints().model_dump(exclude={"tolerance"})
+        and len(shards.shard_edges(problem.instance.rules.rows, size, spec.shards.rows)) == 2
+    )
+
+
 def _without_source(spec: Spec) -> Problem:
+    spec = rescaled(spec, LEAST_SCALED_THRESHOLD)
     name, rows = backends.sampler_name(spec), spec.rows
-    if name in get_args(Sourceless):
+    if name and name in get_args(Sourceless):
         module = backends.module_of(name)
         source = sources.load(spec) if spec.catalog else sources.from_names(module.item_names(spec))
         rows = rows or module.default_rows(spec)

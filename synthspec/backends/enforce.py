@@ -30,6 +30,8 @@ def enforce(
     `spare` marks the items that edits should try to make do with.
     """
     bounds = rules.duplicates
+    if len(rows) == rules.rows == bounds.other and not len(bounds.listed) and rules.allows(rows).all():
+        return rows
     owed = bounds.listed.take(np.repeat(np.arange(len(bounds.low)), bounds.low))
     if len(owed):
         rows = rows.take(rank_among_equals(rows.hashes) >= bounds.of(rows)[0])

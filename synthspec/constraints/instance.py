@@ -8,6 +8,10 @@ from synthspec.constraints.rules import Rules
 from synthspec.transactions import Counts, Itemsets, Mask
 
 
+class ThresholdTooLow(Exception):
+    """A provisional instance was not solved exactly."""
+
+
 @dataclass(frozen=True, eq=False)
 class Instance:
     rules: Rules
@@ -26,8 +30,10 @@ class Instance:
     released: Itemsets = field(default_factory=Itemsets.of)
     """Mined itemsets that a pin or `forbid` contradicts. They are not among `itemsets`."""
     preferred: Itemsets = field(default_factory=Itemsets.of)
-    """Common pairs outside S. Among equally good answers, the one nearest `preferred_supports` is best."""
+    """Common pairs outside S, and a table's common triples. Of equally good answers, the nearest on these is best."""
     preferred_supports: Counts = field(default_factory=lambda: np.zeros(0, np.int64))
+    provisional: bool = False
+    """Whether `support: auto` would rather raise the threshold than miss a support."""
 
     def misses(self, supports: Counts) -> Counts:
         """For each of `itemsets`, by how many rows its support is outside its bounds."""

@@ -1,6 +1,7 @@
 """Turn the spec's support constraints into bounds on the output."""
 
 import math
+from contextlib import suppress
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ from synthspec.spec.schema import Pin, Spec
 from synthspec.transactions import Counts, Itemsets, Mask
 
 COMMON_SUPPORT = 10
+MOST_PREFERRED = 200_000
 
 
 class Bounds(NamedTuple):
@@ -69,7 +71,7 @@ def _pins(spec: Spec, source: Source, rows: int) -> Bounds:
     catalog, pins = source.rows.catalog, spec.constraints.itemsets
     itemsets = itemsets_named([pin.items for pin in pins], source)
     low, high = np.array([_pin_range(pin, rows) for pin in pins], np.int64).reshape(-1, 2).T
-    for number in np.flatnonzero(low > np.minimum(high, rows)):
+    for number in np.flatnonzero(low > np.minimum(high, rows)).tolist():
         label = catalog.label(itemsets[number])
         raise SpecError(f"constraints.itemsets: no support from 0 to {rows:,} rows fits the pin on {label}.")
     if len(source.rows):
@@ -126,8 +128,23 @@ def _preferred(
 ) -> tuple[Itemsets, Counts]:
     if mined is None:
         return Itemsets.of(), np.zeros(0, np.int64)
-    common = mined.border_supports >= max(COMMON_SUPPORT, spec.privacy.rare_items)
-    common &= mined.border.lengths == 2
-    itemsets, supports = mined.border.take(common), mined.border_supports[common]
+    least = max(COMMON_SUPPORT, spec.privacy.rare_items)
+    if source.is_table:
+        itemsets, supports = _common_cells(source, least, min(mined.max_size or 3, 3))
+        common = supports < mined.threshold
+    else:
+        itemsets, supports = mined.border, mined.border_supports
+        common = (supports >= least) & (itemsets.lengths == 2)
+    itemsets, supports = itemsets.take(common), supports[common]
     free = pins.find(itemsets) < 0
     return itemsets.take(free), np.rint(supports[free] * (rows / len(source.rows))).astype(np.int64)
+
+
+def _common_cells(source: Source, least: int, size: int) -> tuple[Itemsets, Counts]:
+    """The cells of a table's marginals of up to `size` columns, as far down towards `least` rows as is cheap."""
+    while True:
+        with suppress(mining.Explosion):
+            cells = mining.mine(source.rows, least, size)
+            if len(cells.frequent) <= MOST_PREFERRED:
+                return cells.frequent, cells.supports
+        least *= 3

@@ -48,8 +48,8 @@ def resolve_rules(spec: Spec, source: Source, mined: Mined | None, rows: int, fr
         max_length=written.length.max or Rules.max_length,
         forbidden=itemsets_named(written.forbid, source),
         suppressed=Itemsets.concat([Itemsets.of(), *suppressed]),
-        max_duplicates=written.max_duplicates and written.max_duplicates.at_most(rows),
-        infrequent_duplicates=written.infrequent_duplicates and written.infrequent_duplicates.at_most(rows),
+        max_duplicates=_cap(written.max_duplicates, rows),
+        infrequent_duplicates=_cap(written.infrequent_duplicates, rows),
         only_frequent=written.only_frequent,
         frequent=frequent,
     )
@@ -59,6 +59,10 @@ def resolve_rules(spec: Spec, source: Source, mined: Mined | None, rows: int, fr
         rules = _with_bands(rules, source.rows, written.duplicates_within)
     _refuse_contradictions(rules)
     return rules
+
+
+def _cap(written: Quantity | None, rows: int) -> int | None:
+    return None if written is None else written.at_most(rows)
 
 
 def _min_length(spec: Spec, source: Source) -> int:

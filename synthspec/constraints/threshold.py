@@ -24,13 +24,15 @@ def itemset_size_limit(spec: Spec, source: Source) -> int | None:
     return spec.max_itemset_size or (TABLE_ITEMSET_SIZE if source.is_table else None)
 
 
-def choose_threshold(spec: Spec, source: Source, rows: int) -> Threshold:
-    """The spec's threshold, raised where `rows` is so small that its supports would be noise."""
+def choose_threshold(spec: Spec, source: Source, rows: int, least: int = 0) -> Threshold:
+    """The spec's threshold, raised where `rows` is so small that supports would be noise. `least` bounds `auto`."""
     size = len(source.rows)
     least_share = Fraction(LEAST_SCALED_THRESHOLD, rows) if rows < size else Fraction(0)
     if spec.support == "auto":
-        floor = max(LEAST_AUTO_THRESHOLD, spec.privacy.rare_items, math.ceil(least_share * size))
-        share = Fraction(mining.auto_threshold(source.rows, itemset_size_limit(spec, source), floor), size)
+        floor = max(LEAST_AUTO_THRESHOLD, spec.privacy.rare_items, math.ceil(least_share * size), least)
+        share = Fraction(
+            mining.auto_threshold(source.rows, itemset_size_limit(spec, source), floor, rows % size != 0), size
+        )
         note(f"support: auto chose {int(share * size):,} source rows ({_percent(share)})." if share <= 1 else _TOO_FEW)
     else:
         share = spec.support.of(size) / size

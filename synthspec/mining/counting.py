@@ -4,12 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from synthspec.jit import helper, in_threads, kernel
+from synthspec.jit import Wide, helper, in_threads, kernel
 from synthspec.mining.index import (
     Bits,
     Index,
     Places,
-    Wide,
     admit,
     bitset_words,
     build_index,

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from synthspec.jit import helper, kernel
-from synthspec.mining.index import Bits, Index, Places, Wide, admit, count_partners, intersect, mark_partners
+from synthspec.jit import Wide, helper, kernel
+from synthspec.mining.index import Bits, Index, Places, admit, count_partners, intersect, mark_partners
 from synthspec.mining.limits import ANY, Limits
 from synthspec.transactions import Counts, Hashes, Items
 

@@ -9,14 +9,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from synthspec.jit import helper, kernel, popcount, prefetch
+from synthspec.jit import Wide, helper, kernel, popcount, prefetch
 from synthspec.transactions import Counts, Items, Itemsets, starts_of
 
 # Unsigned, because numba tests every signed subscript for being negative.
 Places = NDArray[np.uint32]
 Bits = NDArray[np.uint64]
-# Narrower numbers are widened before a call, or numba would compile the helper once for each width.
-Wide = int | np.int64
 
 
 class Index(NamedTuple):

@@ -7,16 +7,23 @@ from decimal import Decimal
 from functools import partial
 
 from synthspec.mining.eclat import SIZE, SUPPORT, Goal
+from synthspec.mining.found import Found
 from synthspec.mining.limits import MODEST, MOST, Explosion, Limits, size_limit
-from synthspec.mining.walk import Found, walk
+from synthspec.mining.walk import walk
 from synthspec.spec.values import Quantity
 from synthspec.transactions import Counts, Itemsets, Transactions
 
 # What `support: auto` stays within, so that the solver is quick and exact.
-AUTO_FREQUENT = 10_000
-AUTO_ITEMSET_SIZE = 6
+AUTO_FREQUENT = 3_000
+AUTO_CELLS_AN_ITEMSET = 20
+AUTO_ALWAYS_FREQUENT = 100
+AUTO_ITEMSET_SIZE = 7
 AUTO_BORDER = 300_000
-AUTO_WORK_PER_ROW = 600
+AUTO_WORK_PER_ROW = 200
+# Past this size the search counts an itemset's subsets as one table, so they add no work.
+TABLE_SIZE = 5
+# Data is dense when this many items are each in most rows.
+DENSE_ITEMS = 4
 
 _SMALL_PERCENTS = [Decimal(digit).scaleb(power) for power in range(-5, 1) for digit in (1, 2, 3, 5)]
 _PERCENTS = [*_SMALL_PERCENTS, 7, 10, 15, 20, 25, 30, 40, 50, 60, 70, 80, 85, 90, 95, 100]
@@ -36,6 +43,8 @@ class Cost:
     """How many frequent and border itemsets the average row contains: what editing a row has to keep track of."""
     infrequent_items: int
     """They are on the border, but cost the solver next to nothing, so `work_per_row` leaves them out."""
+    cells: int
+    """The items in all rows together: the freedom that there is to meet the supports with."""
 
     @staticmethod
     def of(found: Found, counts: Counts, rows: int) -> "Cost":
@@ -44,7 +53,9 @@ class Cost:
         listed = len(counts) + len(found.pairs) + int((sizes > 2).sum())
         work = (int(found.pairs.sum()) + int(supports[sizes != 2].sum())) / max(rows, 1)
         longest = int(frequent.max(initial=0))
-        return Cost(len(frequent), listed - len(frequent), longest, work, len(counts) - len(found.ranked))
+        return Cost(
+            len(frequent), listed - len(frequent), longest, work, len(counts) - len(found.ranked), int(counts.sum())
+        )
 
     @property
     def load(self) -> float:
@@ -52,7 +63,9 @@ class Cost:
         border = (self.border - self.infrequent_items) / AUTO_BORDER
         # Each further item doubles the subsets that must all come out right together.
         size = 2.0 ** (self.longest - AUTO_ITEMSET_SIZE)
-        return max(self.frequent / AUTO_FREQUENT, size, border, self.work_per_row / AUTO_WORK_PER_ROW)
+        frequent = self.frequent / min(AUTO_FREQUENT, max(self.cells / AUTO_CELLS_AN_ITEMSET, AUTO_ALWAYS_FREQUENT))
+        work = self.work_per_row / AUTO_WORK_PER_ROW / 2.0 ** max(self.longest - TABLE_SIZE, 0)
+        return max(frequent, size, border, work)
 
 
 def ladder(rows: int, floor: int) -> dict[int, str]:
@@ -69,11 +82,16 @@ def frequent_walk(rows: Itemsets, counts: Counts) -> Callable[[int, int | None, 
     )
 
 
-def auto_threshold(rows: Transactions, max_size: int | None, floor: int) -> int:
-    """The lowest round threshold, from `floor` up, that stays cheap and exactly solvable."""
+def auto_threshold(rows: Transactions, max_size: int | None, floor: int, rounded: bool = False) -> int:
+    """The lowest round threshold, from `floor` up, that stays cheap and exactly solvable.
+
+    `rounded` says that the supports will be scaled to fractions. On dense data few of those can be met together.
+    """
     counts = rows.item_counts(len(rows.catalog))
     attempt = frequent_walk(rows, counts)
-    limits = Limits(AUTO_FREQUENT, AUTO_FREQUENT + AUTO_BORDER, MODEST.tried)
+    is_dense = (2 * counts > len(rows)).sum() >= DENSE_ITEMS
+    most = AUTO_ALWAYS_FREQUENT if rounded and is_dense else AUTO_FREQUENT
+    limits = Limits(most, most + AUTO_BORDER, MODEST.tried)
 
     def is_cheap(threshold: int) -> bool:
         found = attempt(threshold, max_size, limits)

@@ -8,7 +8,7 @@ import numpy as np
 from synthspec.backends.enforce import enforce
 from synthspec.backends.ifm import lp
 from synthspec.backends.model import Model, Trace
-from synthspec.constraints.instance import Instance
+from synthspec.constraints.instance import Instance, ThresholdTooLow
 from synthspec.spec.schema import IfmOptions
 from synthspec.transactions import Itemsets
 
@@ -34,8 +34,12 @@ def solve(
 
             rows, exact, curve = search(instance, rows, options.effort, deadline(SEARCH_SHARE_OF_TIME), rng)
             trace = replace(trace, curves=(*trace.curves, curve))
+            if instance.provisional and not exact:
+                raise ThresholdTooLow
     if rows is None or not exact:
         rows, solved = lp.solve(instance, rows, options, deadline(1), rng)
+        if instance.provisional and solved.infeasible:
+            raise ThresholdTooLow
         trace = replace(solved, curves=trace.curves + solved.curves, latent=trace.latent)
     return rows, replace(trace, files=lp.extra_files(instance, rows, options))
 
@@ -45,4 +49,9 @@ def _start(instance: Instance, model: Model, rng: np.random.Generator) -> Itemse
     rows = model.sample(rules.rows, rng)
     copies = (rules.protected.find(rows) >= 0).mean()
     free = instance.itemsets.item_counts(len(rules.catalog)) == 0
-    return enforce(rows, rules, model if copies <= MOST_REDRAWN_COPIES else None, rng, free)
+    rows = enforce(rows, rules, model if copies <= MOST_REDRAWN_COPIES else None, rng, free)
+    if rules.catalog.columns and len(instance.preferred):
+        from synthspec.backends.ifm.marginals import fit_marginals
+
+        rows = enforce(fit_marginals(rows, instance), rules, None, rng, free)
+    return rows

@@ -110,7 +110,7 @@ def _sweep(
         words = table.words[table.value_starts[column] : table.value_starts[column + 1]]
         for row in range(len(table.codes)):
             codes = table.codes[row]
-            old = np.int64(codes[column])
+            old = int(codes[column])
             for value in range(len(words)):
                 costs[value] = 0
             for view in range(view_starts[column], view_starts[column + 1]):

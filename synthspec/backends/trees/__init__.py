@@ -1,15 +1,15 @@
 """The default start: items are drawn one after another, each from a small decision tree over those before it.
 
 A row begins with a length from the source's histogram, and so with that many open slots. Each item then takes a slot
-in a share of the rows of each leaf, the more open slots the likelier. A single-valued column is one slot for its values alone.
-Items too rare for a tree fill what is left, by frequency.
+in a share of the rows of each leaf, the more open slots the likelier. A single-valued column is one slot for its values
+alone. Items too rare for a tree fill what is left, by frequency.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from synthspec.backends.draws import in_proportion
+from synthspec.backends.draws import in_proportion, rank_among_equals
 from synthspec.backends.implied_columns import implied_columns
 from synthspec.backends.model import Trace
 from synthspec.backends.trees.draw import draw_items
@@ -19,12 +19,13 @@ from synthspec.constraints.instance import Instance
 from synthspec.jit import in_threads
 from synthspec.source import Source
 from synthspec.spec.schema import Spec
-from synthspec.transactions import Counts, Floats, Items, Itemsets, Transactions
+from synthspec.transactions import Counts, Floats, Items, Itemsets, Mask, Transactions
 
 LEAST_TREE_SUPPORT = 10
 MOST_FREE_TREES = 2_000
 MOST_TRAINING_ROWS = 200_000
-ROWS_A_BLOCK = 50_000
+ROWS_A_BLOCK = 30_000
+MOST_BLUR = 0.01
 USUAL_LENGTH = 4
 
 
@@ -46,13 +47,29 @@ class Trees:
         return Trace()
 
     def sample(self, rows: int, rng: np.random.Generator) -> Itemsets:
-        blocks = np.array_split(in_proportion(self.length_weights, rows, rng), -(-rows // ROWS_A_BLOCK) or 1)
-        return Itemsets.concat(in_threads(self._sample_block, blocks, rng.spawn(len(blocks))))
+        lengths = in_proportion(self.length_weights, rows, rng)
+        drawn = self._draw(lengths, rng)
+        quotas = np.bincount(lengths, minlength=len(self.column) + 1)
+        blurred = int(self._over_quota(drawn, quotas).sum())
+        if blurred <= MOST_BLUR * rows:
+            return drawn
+        # Completing patterns has blurred the lengths, so further rows stand in for those of a length in excess.
+        more = self._draw(in_proportion(self.length_weights, 3 * blurred, rng), rng)
+        drawn = Itemsets.concat([drawn, more])
+        return drawn.take(rng.permutation(np.argsort(self._over_quota(drawn, quotas), kind="stable")[:rows]))
 
-    def _sample_block(self, lengths: Counts, rng: np.random.Generator) -> Itemsets:
+    def _over_quota(self, rows: Itemsets, quotas: Counts) -> Mask:
+        lengths = rows.sum_over_items(self.column < 0)
+        return rank_among_equals(lengths) >= quotas[lengths]
+
+    def _draw(self, lengths: Counts, rng: np.random.Generator) -> Itemsets:
+        blocks = np.array_split(lengths, -(-len(lengths) // ROWS_A_BLOCK) or 1)
+        return Itemsets.concat(in_threads(self._draw_block, blocks, rng.spawn(len(blocks))))
+
+    def _draw_block(self, lengths: Counts, rng: np.random.Generator) -> Itemsets:
         rows = len(lengths)
         forest = Forest(self.column[self.order], self.support, self.leaf_starts, self.splits, self.laws)
-        holders, open_slots = draw_items(forest, lengths, rng)
+        holders, open_slots = draw_items(forest, length_features(lengths, self.length_weights), lengths, rng)
         drawn = Itemsets.from_cells(holders.items, self.order[holders.owners], rows)
 
         weights = self.item_weights * (self.column < 0)
@@ -61,6 +78,10 @@ class Trees:
         tail *= (
             rows * np.average(np.arange(len(self.length_weights)), weights=self.length_weights) / (weights.sum() or 1)
         )
+        # Rows that went past their length leave as many slots to stay open in others, but no row stays empty.
+        waiting = np.repeat(np.arange(rows), open_slots - ((drawn.lengths == 0) & (open_slots > 0)))
+        unused = min(len(waiting), drawn.sum_over_items(self.column < 0).sum() + open_slots.sum() - lengths.sum())
+        open_slots -= np.bincount(rng.choice(waiting, unused, replace=False), minlength=rows)
         # Slots beyond the tail's due go to common items, and so do those that an item drawn twice left open.
         surplus = max(open_slots.sum() - tail.sum(), 0)
         chances = tail + weights * (surplus / (weights.sum() or 1))
@@ -83,7 +104,8 @@ def fit(source: Transactions, spec: Spec) -> Trees:
     training = np.arange(len(source))
     if len(source) > MOST_TRAINING_ROWS:
         training = np.random.default_rng(0).choice(training, MOST_TRAINING_ROWS, replace=False)
-    rows, marks = source.take(training), length_features(lengths[training])
+    length_weights = np.bincount(lengths).astype(float)
+    rows, marks = source.take(training), length_features(lengths[training], length_weights)
     feature = np.full(len(counts), -1)
     feature[order] = len(marks) + np.arange(len(order))
     rows = rows.keep_items(feature >= 0)
@@ -91,11 +113,11 @@ def fit(source: Transactions, spec: Spec) -> Trees:
         np.concatenate([marks.items, rows.owners]), np.concatenate([marks.owners, feature[rows.items]]), len(rows)
     )
     forest = grow_forest(features, column[order], lengths[training])
-    return Trees(order, column, *forest[1:], counts.astype(float), np.bincount(lengths).astype(float))
+    return Trees(order, column, *forest[1:], counts.astype(float), length_weights)
 
 
 def without_source(source: Source, instance: Instance) -> Trees:
-    """Independent items, by the frequencies and lengths that a spec gives in place of a source, or that its pins suggest."""
+    """Independent items, by the frequencies and lengths that a spec gives, or else that its pins suggest."""
     column = source.rows.catalog.column
     if source.item_weights is not None:
         weights = source.item_weights + 1e-9
@@ -118,7 +140,9 @@ def without_source(source: Source, instance: Instance) -> Trees:
     support = weights[order] / np.bincount(column[order], weights[order])[column[order]]
     # A tree of one leaf needs only a share to start from: drawing scales it to the support.
     before = np.cumsum(support) - support
-    laws = np.column_stack([np.minimum(support / (1 - (before + 1e-12) % 1), 1), np.ones(len(order))])
+    laws = np.column_stack(
+        [np.minimum(support / (1 - (before + 1e-12) % 1), 1), np.ones(len(order)), np.zeros(len(order))]
+    )
     leaves = np.arange(len(order) + 1)
     return Trees(order, column, support, leaves, np.zeros((len(order), 2), np.int32), laws, weights, lengths)
 

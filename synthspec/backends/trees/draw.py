@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from synthspec.backends.trees.forest import (
     FEATURE,
+    FIRM_SHARE,
     LENGTH_CUTS,
     MOST_LEAVES,
     PARENT,
@@ -14,10 +15,11 @@ from synthspec.backends.trees.forest import (
     SHARE,
     Forest,
     fill_chances,
-    length_features,
 )
 from synthspec.jit import RandomState, kernel, random_state, uniform
 from synthspec.transactions import Counts, Floats, Items, Itemsets
+
+ATTEMPTS = 4
 
 
 class Sheet(NamedTuple):
@@ -32,13 +34,15 @@ class Sheet(NamedTuple):
     chances: Floats
 
 
-def draw_items(forest: Forest, lengths: Counts, rng: np.random.Generator) -> tuple[Itemsets, Counts]:
-    """For each step the rows that drew its item, and for each row the free slots that are still open."""
-    marks, cuts, width = length_features(lengths), len(LENGTH_CUTS), int(lengths.max(initial=0)) + 2
-    room = int(lengths.sum()) + len(lengths) * (int(forest.column.max(initial=-1)) + 1)
+def draw_items(forest: Forest, marks: Itemsets, lengths: Counts, rng: np.random.Generator) -> tuple[Itemsets, Counts]:
+    """For each step the rows that drew its item, and for each row the free slots that are still open.
+
+    `marks` are the length features of `lengths`.
+    """
+    cuts, width = len(LENGTH_CUTS), int(lengths.max(initial=0)) + 2
     sheet = Sheet(
         np.concatenate([marks.starts, np.zeros(len(forest.column), np.int64)]),
-        np.concatenate([marks.items, np.empty(room, np.int32)]),
+        marks.items,
         np.zeros(len(lengths), np.int32),
         np.zeros(len(lengths), np.uint8),
         np.zeros((MOST_LEAVES, width), np.int32),
@@ -50,6 +54,8 @@ def draw_items(forest: Forest, lengths: Counts, rng: np.random.Generator) -> tup
         if step == 0 or forest.column[step - 1] != column:
             sheet.slots[:] = lengths if column < 0 else 1
         last_value = column >= 0 and (step + 1 == len(forest.column) or forest.column[step + 1] != column)
+        if sheet.starts[cuts + step] + len(lengths) > len(sheet.holders):
+            sheet = sheet._replace(holders=np.resize(sheet.holders, 2 * (len(sheet.holders) + len(lengths))))
         sheet.leaves.fill(0)
         _draw_item(forest, sheet, step, bool(last_value), state)
     starts = sheet.starts[cuts:]
@@ -69,37 +75,35 @@ def _draw_item(forest: Forest, sheet: Sheet, step: int, certain: bool, state: Ra
     for row in range(len(slots)):
         waiting[leaves[row], slots[row]] += 1
 
-    # All odds are scaled alike until the item has its support, so that errors do not build up from step to step.
-    scale = 1.0
-    for _ in range(4):
+    # The odds of the leaves that are not firm are scaled alike until the item has its support, so that errors do not
+    # build up from step to step.
+    scale, owed = 1.0, uniform(state)
+    for attempt in range(ATTEMPTS + 1):
         expected, spread = 0.0, 1e-9
         for leaf in range(count):
-            share = forest.laws[first + leaf, SHARE]
-            share = scale * share / (1 - share + scale * share)
+            rows = 0
             for open_slots in range(1, len(chances)):
-                expected += share * waiting[leaf, open_slots]
-                spread += share * (1 - share) * waiting[leaf, open_slots]
+                rows += waiting[leaf, open_slots]
+            law = forest.laws[first + leaf]
+            share = 1.0 if certain else scale * law[SHARE] / (1 - law[SHARE] + scale * law[SHARE])
+            hits = law[FIRM_SHARE] * (rows + waiting[leaf, 0]) if law[FIRM_SHARE] else share * rows
+            expected += hits
+            spread += 0.0 if law[FIRM_SHARE] else hits * (1 - share)
+            if attempt == ATTEMPTS:
+                fill_chances(waiting[leaf], hits, law[POWER], chances)
+                chances[0] = max(hits - rows, 0) / max(waiting[leaf, 0], 1)
+                for open_slots in range(len(chances)):
+                    owed += chances[open_slots] * waiting[leaf, open_slots]
+                    quotas[leaf, open_slots] = int(owed)
+                    owed -= int(owed)
         scale *= min(max(1 + (forest.support[step] * len(slots) - expected) / spread, 0.5), 2.0)
-
-    owed = uniform(state)
-    for leaf in range(count):
-        share = 1.0 if certain else forest.laws[first + leaf, SHARE]
-        rows = 0
-        for open_slots in range(1, len(chances)):
-            rows += waiting[leaf, open_slots]
-        hits = rows * (scale * share / (1 - share + scale * share))
-        fill_chances(waiting[leaf], hits, forest.laws[first + leaf, POWER], chances)
-        for open_slots in range(1, len(chances)):
-            owed += chances[open_slots] * waiting[leaf, open_slots]
-            quotas[leaf, open_slots] = int(owed)
-            owed -= int(owed)
 
     end = starts[len(LENGTH_CUTS) + step]
     for row in range(len(slots)):
         leaf, open_slots = leaves[row], slots[row]
         if quotas[leaf, open_slots] and uniform(state) * waiting[leaf, open_slots] < quotas[leaf, open_slots]:
             quotas[leaf, open_slots] -= 1
-            slots[row] -= 1
+            slots[row] -= open_slots > 0
             holders[end] = row
             end += 1
         waiting[leaf, open_slots] -= 1

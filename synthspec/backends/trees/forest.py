@@ -12,7 +12,7 @@ LENGTH_CUTS = (1, 2, 3, 5, 8, 13, 24)
 MOST_LEAVES = 256
 
 PARENT, FEATURE = 0, 1
-SHARE, POWER = 0, 1
+SHARE, POWER, FIRM_SHARE = 0, 1, 2
 
 
 class Forest(NamedTuple):
@@ -20,7 +20,8 @@ class Forest(NamedTuple):
 
     A tree starts as its leaf 0. Each later leaf takes from its PARENT the rows that have its FEATURE; the features
     are the length cuts, then the items of the steps. A SHARE of a leaf's rows with an open slot get the item, with
-    odds in proportion to their open slots raised to a POWER.
+    odds in proportion to their open slots raised to a POWER. Where the item completes a pattern, the leaf has a
+    FIRM_SHARE of all its rows instead, and that is met even if some must go past their length.
     """
 
     column: Items
@@ -30,13 +31,15 @@ class Forest(NamedTuple):
     splits: Items
     """(leaf, PARENT | FEATURE)"""
     laws: Floats
-    """(leaf, SHARE | POWER)"""
+    """(leaf, SHARE | POWER | FIRM_SHARE)"""
 
 
-def length_features(lengths: Counts) -> Itemsets:
-    """For each length cut, the rows that are longer."""
-    cuts, rows = np.nonzero(lengths > np.array(LENGTH_CUTS)[:, None])
-    return Itemsets(np.searchsorted(cuts, np.arange(len(LENGTH_CUTS) + 1)), rows)
+def length_features(lengths: Counts, length_weights: Floats) -> Itemsets:
+    """For each length cut, the rows on the side of it where fewer source rows are."""
+    median = np.searchsorted(np.cumsum(length_weights), length_weights.sum() / 2)
+    at = np.array(LENGTH_CUTS)[:, None]
+    cuts, rows = np.nonzero((lengths > at) == (at >= median))
+    return Itemsets(np.searchsorted(cuts, np.arange(len(LENGTH_CUTS) + 1)), rows.astype(np.int32))
 
 
 @helper

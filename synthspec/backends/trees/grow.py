@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from synthspec.backends.trees.forest import (
     FEATURE,
+    FIRM_SHARE,
     LENGTH_CUTS,
     MOST_LEAVES,
     PARENT,
@@ -28,9 +29,11 @@ LEAST_LEAF_ROWS = 20
 # The likelihood-ratio statistic that a split must reach.
 LEAST_GAIN = 10.0
 # A split must gain one more for this many rows that have its feature, which bounds the time spent on weak ones.
-ROWS_A_GAIN = 500
+ROWS_A_GAIN = 300
 STEPS_A_TASK = 128
 POWER_PRIOR = 4.0
+# An item completes a pattern in a leaf where this share of the rows have it, and this many times as many as elsewhere.
+FIRM, FIRM_LIFT = 0.1, 5
 # Above this share of a leaf's rows, an item depends on the row and no longer on its open slots.
 COMMON = 0.25
 
@@ -70,7 +73,7 @@ def grow_forest(rows: Itemsets, column: Items, lengths: Counts) -> Forest:
             np.zeros((MOST_LEAVES + 1, 2, int(lengths.max(initial=0)) + 2), np.int32),
             np.zeros(int(lengths.max(initial=0)) + 2),
         )
-        splits, laws, trees = np.zeros((MOST_LEAVES, 2), np.int32), np.zeros((MOST_LEAVES, 2)), []
+        splits, laws, trees = np.zeros((MOST_LEAVES, 2), np.int32), np.zeros((MOST_LEAVES, 3)), []
         for step in range(first, min(first + STEPS_A_TASK, len(column))):
             opens = step == first or column[step - 1] != column[step]
             if opens:
@@ -80,6 +83,8 @@ def grow_forest(rows: Itemsets, column: Items, lengths: Counts) -> Forest:
                 tallies.by_feature[-1], tallies.by_slots[-1] = 0, 0
             data.leaves.fill(0)
             leaves = _grow_tree(data, tallies, cuts + step, bool(opens), splits, laws)
+            least_firm = max(FIRM, FIRM_LIFT * holders.lengths[cuts + step] / len(rows)) if column[step] < 0 else 2
+            laws[:leaves, FIRM_SHARE] *= laws[:leaves, FIRM_SHARE] >= least_firm
             trees.append((splits[:leaves].copy(), laws[:leaves].copy()))
         return trees
 
@@ -89,7 +94,7 @@ def grow_forest(rows: Itemsets, column: Items, lengths: Counts) -> Forest:
         holders.lengths[cuts:] / len(rows),
         starts_of([len(splits) for splits, _ in trees]),
         np.concatenate([np.zeros((0, 2), np.int32), *(splits for splits, _ in trees)]),
-        np.concatenate([np.zeros((0, 2)), *(laws for _, laws in trees)]),
+        np.concatenate([np.zeros((0, 3)), *(laws for _, laws in trees)]),
     )
 
 
@@ -97,10 +102,10 @@ def grow_forest(rows: Itemsets, column: Items, lengths: Counts) -> Forest:
 def _tally(data: Data, tallies: Tallies, leaf: int, row: int, limit: int, sign: int) -> None:
     """Count a row in or out of a leaf, under each of its features below `limit`."""
     slots, hit = data.slots[row], data.hit[row]
+    tallies.by_slots[leaf, ROWS, slots] += sign
     if slots == 0:
         return
     table = tallies.by_feature
-    tallies.by_slots[leaf, ROWS, slots] += sign
     tallies.by_slots[leaf, HITS, slots] += sign * hit
     end = data.row_starts[row + 1]
     for place in range(data.row_starts[row], end + 1):
@@ -177,41 +182,40 @@ def _combine(tallies: Tallies, leaf: int, keep: int, other: int, sign: int, limi
 @kernel
 def _grow_tree(data: Data, tallies: Tallies, target: int, opens: bool, splits: Items, laws: Floats) -> int:
     """Fill `splits` and `laws` for the item that is feature `target`, and return the number of leaves."""
-    # Literals would each compile their own copy of the helpers.
-    zero, one = np.int64(0), np.int64(1)
-    root, features = zero + MOST_LEAVES, tallies.by_feature.shape[1] - 1
+    root, features = MOST_LEAVES, tallies.by_feature.shape[1] - 1
     for row in range(len(data.slots) if opens else 0):
-        _tally(data, tallies, root, row, features, one)
+        _tally(data, tallies, root, row, features, 1)
     first, end = data.holder_starts[target], data.holder_starts[target + 1]
     for place in range(first, end):
-        row = np.int64(data.holders[place])
-        _tally(data, tallies, root, row, features, -one)
+        row = int(data.holders[place])
+        _tally(data, tallies, root, row, features, -1)
         data.hit[row] = 1
-        _tally(data, tallies, root, row, features, one)
+        _tally(data, tallies, root, row, features, 1)
 
-    _combine(tallies, zero, zero, root, one, target)
-    leaves, leaf = one, zero
+    _combine(tallies, 0, 0, root, 1, target)
+    leaves, leaf = 1, 0
     while leaf < leaves:
         feature = _best_split(data, tallies.by_feature, leaf, target) if leaves < MOST_LEAVES else -1
         if feature < 0:
             everyone = tallies.by_feature[leaf, -1]
             laws[leaf, SHARE], laws[leaf, POWER] = everyone[HITS] / max(everyone[ROWS], 1), _power(tallies, leaf)
+            laws[leaf, FIRM_SHARE] = everyone[HITS] / (everyone[ROWS] + tallies.by_slots[leaf, ROWS, 0])
             leaf += 1
             continue
-        _combine(tallies, leaves, zero, root, zero, target)
+        _combine(tallies, leaves, 0, root, 0, target)
         for place in range(data.holder_starts[feature], data.holder_starts[feature + 1]):
-            row = np.int64(data.holders[place])
+            row = int(data.holders[place])
             if data.leaves[row] == leaf:
                 data.leaves[row] = leaves
-                _tally(data, tallies, leaves, row, target, one)
-        _combine(tallies, leaf, one, leaves, -one, target)
+                _tally(data, tallies, leaves, row, target, 1)
+        _combine(tallies, leaf, 1, leaves, -1, target)
         splits[leaves, PARENT], splits[leaves, FEATURE] = leaf, feature
         leaves += 1
 
     for place in range(first, end):
-        row = np.int64(data.holders[place])
-        _tally(data, tallies, root, row, features, -one)
+        row = int(data.holders[place])
+        _tally(data, tallies, root, row, features, -1)
         data.hit[row] = 0
         data.slots[row] -= 1
-        _tally(data, tallies, root, row, features, one)
+        _tally(data, tallies, root, row, features, 1)
     return leaves

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from synthspec.backends.ifm.search.bases import COUNT, FORBIDDEN, HIGH, LOW, OVER, UNDER
 from synthspec.backends.ifm.search.state import CHUNK, MOST_TOGGLES, VACANT, Limits, Rows, Violated
-from synthspec.backends.ifm.search.targets import COUNT, HIGH, LOW, WEIGHT, Targets
-from synthspec.jit import helper
+from synthspec.backends.ifm.search.targets import Targets
+from synthspec.jit import Wide, helper
 from synthspec.transactions import Counts, Items
 
 ROW, LENGTH, TOGGLES, LOGGED, COST, STAMP, WORK, ENTRIES = range(8)
@@ -24,30 +25,35 @@ class Draft(NamedTuple):
     stamps: Counts
     """For each block, the last toggle that looked at it."""
     matches: NDArray[np.uint64]
+    patterns: NDArray[np.uint8]
+    """(2, size of a block): which of its items two of its cells hold."""
+    best_toggles: Items
 
 
 def new_draft(targets: Targets) -> Draft:
     items, blocks = len(targets.slot), len(targets.block_starts) - 1
     return Draft(
-        np.zeros(12, np.int64),
+        np.zeros(8, np.int64),
         np.zeros(items + 1, np.int32),
         np.zeros(items, np.uint8),
         np.zeros(MOST_TOGGLES, np.int32),
-        np.zeros(16 * blocks + 4 * MOST_TOGGLES, np.int32),
+        np.zeros(24 * blocks + 4 * MOST_TOGGLES, np.int32),
         np.zeros(blocks, np.int64),
         np.zeros(CHUNK, np.uint64),
+        np.zeros((2, int(np.diff(targets.block_starts).max())), np.uint8),
+        np.zeros(MOST_TOGGLES, np.int32),
     )
 
 
 @helper
-def miss(counters: NDArray[np.int32], counter: int) -> int:
+def miss(counters: NDArray[np.int32], counter: Wide) -> int:
     """Positive for a count above its bounds, negative for one below."""
     count = counters[counter, COUNT]
     return max(count - counters[counter, HIGH], 0) - max(counters[counter, LOW] - count, 0)
 
 
 @helper
-def begin(draft: Draft, rows: Rows, row: int) -> None:
+def begin(draft: Draft, targets: Targets, rows: Rows, row: Wide) -> None:
     status = draft.status
     for place in range(status[LENGTH]):
         draft.present[draft.items[place]] = 0
@@ -56,42 +62,58 @@ def begin(draft: Draft, rows: Rows, row: int) -> None:
     for place in range(rows.lengths[row]):
         item = rows.items[rows.starts[row] + place]
         draft.items[place], draft.present[item] = item, 1
+    for item in targets.twinned:
+        draft.present[targets.twins[item]] = 1 - draft.present[item]
 
 
 @helper
-def _shift(counters: NDArray[np.int32], counter: int, step: int, log: Items, logged: int) -> int:
+def _shift(counters: NDArray[np.int32], counter: Wide, step: int, log: Items, logged: int) -> int:
     """Move a counter by one, and return the cost."""
     count = counters[counter, COUNT]
     counters[counter, COUNT] = count + step
     log[logged] = counter if step > 0 else ~counter
     lower = count if step > 0 else count - 1
-    return (
-        step * counters[counter, WEIGHT] * (int(lower >= counters[counter, HIGH]) - int(lower < counters[counter, LOW]))
-    )
+    over, under = lower >= counters[counter, HIGH], lower < counters[counter, LOW]
+    return step * (counters[counter, OVER] * int(over) - counters[counter, UNDER] * int(under))
 
 
 @helper
-def toggle(draft: Draft, targets: Targets, item: int) -> None:
-    """Add an item to the draft or take it out. The caller sees to it that the log has room."""
-    status, present, counters, log = draft.status, draft.present, targets.counters, draft.log
-    step = -1 if present[item] else 1
+def toggle(draft: Draft, targets: Targets, item: Wide) -> None:
+    """Add a real item to the draft or take it out. The caller sees to it that the log has room."""
+    status, adding = draft.status, not draft.present[item]
     draft.toggles[status[TOGGLES]] = item
     status[TOGGLES] += 1
-    status[STAMP] += 1
-    if step < 0:
+    if not adding:
         status[LENGTH] -= 1
         for place in range(status[LENGTH]):
             if draft.items[place] == item:
                 draft.items[place] = draft.items[status[LENGTH]]
+    for turn in range(1 + (targets.twins[item] >= 0)):
+        _recount(draft, targets, np.int64(targets.twins[item]) if turn else item)
+    if adding:
+        draft.items[status[LENGTH]] = item
+        status[LENGTH] += 1
+
+
+@helper
+def _recount(draft: Draft, targets: Targets, item: Wide) -> None:
+    """Invert the presence of an item or a twin, and shift every counter that this changes."""
+    status, present, counters, log = draft.status, draft.present, targets.counters, draft.log
+    step = -1 if present[item] else 1
     present[item] = 1
-    logged, stamp, work = status[LOGGED], status[STAMP], 20 + 2 * status[LENGTH]
+    status[STAMP] += 1
+    length, logged, stamp, work = status[LENGTH], status[LOGGED], status[STAMP], 20 + 2 * status[LENGTH]
     cost = _shift(counters, item, step, log, logged)
     logged += 1
 
     slot, paired = targets.slot[item], len(targets.links)
-    for place in range(status[LENGTH] if 0 <= slot < paired else 0):
-        partner = targets.slot[draft.items[place]]
-        link = targets.links[slot, partner] if 0 <= partner < paired else -1
+    for place in range(length + len(targets.twinned) if 0 <= slot < paired else 0):
+        partner = draft.items[place] if place < length else len(targets.twins) + place - length
+        link = (
+            targets.links[slot, targets.slot[partner]]
+            if present[partner] and 0 <= targets.slot[partner] < paired
+            else -1
+        )
         if link < 0:
             continue
         work += targets.link_starts[link + 1] - targets.link_starts[link]
@@ -106,7 +128,8 @@ def toggle(draft: Draft, targets: Targets, item: int) -> None:
                 draft.stamps[block] = stamp
                 first, size = targets.block_starts[block], targets.block_starts[block + 1] - targets.block_starts[block]
                 work += size
-                cell = own = held = 0
+                cell = own = np.int64(0)
+                held = 0
                 for bit in range(size):
                     member = targets.block_items[first + bit]
                     held += present[member]
@@ -121,9 +144,6 @@ def toggle(draft: Draft, targets: Targets, item: int) -> None:
             cost += _shift(counters, counter, step, log, logged)
             logged += 1
 
-    if step > 0:
-        draft.items[status[LENGTH]] = item
-        status[LENGTH] += 1
     present[item] = step > 0
     status[WORK] += work + 4 * (logged - status[LOGGED])
     status[LOGGED] = logged
@@ -138,7 +158,7 @@ def undo(draft: Draft, targets: Targets) -> None:
 
 
 @helper
-def _entry(limits: Limits, key: np.uint64) -> int:
+def _entry(limits: Limits, key: np.uint64) -> Wide:
     last = len(limits.keys) - 1
     entry = np.int64(key) & last
     while limits.copies[entry, HIGH] != VACANT and limits.keys[entry] != key:
@@ -155,8 +175,12 @@ def _hash(draft: Draft, limits: Limits) -> np.uint64:
 
 
 @helper
-def is_allowed(draft: Draft, rows: Rows, limits: Limits) -> bool:
-    """Whether the draft differs from its row and may replace it. Forbidden itemsets are left to their weights."""
+def is_allowed(draft: Draft, targets: Targets, rows: Rows, limits: Limits) -> bool:
+    """Whether the draft differs from its row and the hard rules let it take its place."""
+    for place in range(draft.status[LOGGED]):
+        counter = max(draft.log[place], ~draft.log[place])
+        if targets.counters[counter, OVER] == FORBIDDEN and targets.counters[counter, COUNT]:
+            return False
     row, length = draft.status[ROW], draft.status[LENGTH]
     if length < limits.min_length or length > min(limits.max_length, rows.starts[row + 1] - rows.starts[row]):
         return False
@@ -179,15 +203,16 @@ def keep(draft: Draft, targets: Targets, rows: Rows, limits: Limits, violated: V
     if limits.copies[new, HIGH] != VACANT:
         limits.copies[new, COUNT] += 1
 
-    rows.length_excess[rows.lengths[row]] -= 1
-    rows.length_excess[length] += 1
+    for passed in range(min(length, rows.lengths[row]), max(length, rows.lengths[row])):
+        rows.too_short[passed] += 1 if length < rows.lengths[row] else -1
     rows.hashes[row], rows.lengths[row] = key, length
     for place in range(length):
         rows.items[rows.starts[row] + place] = draft.items[place]
     for place in range(draft.status[TOGGLES]):
-        slot = targets.slot[draft.toggles[place]]
-        if slot >= 0:
-            rows.bits[slot, row >> 6] ^= np.uint64(1) << np.uint64(row & 63)
+        item = draft.toggles[place]
+        for changed in (item, targets.twins[item]):
+            if changed >= 0 and targets.slot[changed] >= 0:
+                rows.bits[targets.slot[changed], row >> 6] ^= np.uint64(1) << np.uint64(row & 63)
 
     for place in range(draft.status[LOGGED]):
         counter = np.int64(max(draft.log[place], ~draft.log[place]))

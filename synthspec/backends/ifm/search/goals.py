@@ -7,13 +7,16 @@ from functools import cached_property
 import numpy as np
 
 from synthspec import mining
-from synthspec.backends.ifm.search.targets import COUNT, HIGH, LOW, UNBOUNDED, WEIGHT, Goals
+from synthspec.backends.ifm.search.bases import COUNT, FORBIDDEN, HIGH, LOW, OVER, UNDER, Goals
 from synthspec.constraints.instance import Instance
 from synthspec.transactions import Counts, Itemsets, Mask
 
 SMALL_BORDER = 2_000
 # A border itemset is watched from this many standard deviations under σ′; the rest are only recounted between rounds.
 WATCHED_DEVIATIONS = 3
+
+Group = tuple[Itemsets, Counts | int, Counts | int, Counts | int, Counts | int]
+"""Itemsets, and their count, low, high and weight."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,25 +47,29 @@ class Tally:
     def miss(self) -> int:
         return sum(self.misses)
 
-    def goals(self, weights: tuple[int, int, int] = (1, 1, 1)) -> Goals:
+    def goals(self, weights: tuple[int, int, int]) -> Goals:
         """`weights` go with `misses`."""
         instance, watched = self.instance, np.flatnonzero(self.watched)
-        return merged(
-            (instance.itemsets, self.supports, instance.low, instance.high, np.where(instance.pinned, *weights[1:])),
-            (instance.border.take(watched), self.border_supports[watched], 0, instance.border_cap or 0, weights[0]),
-            (instance.rules.forbidden, 0, 0, 0, UNBOUNDED),
+        ranks = np.where(instance.pinned, *weights[1:])
+        return _merged(
+            [
+                (instance.itemsets, self.supports, instance.low, instance.high, ranks),
+                (instance.border.take(watched), self.border_supports[watched], 0, instance.border_cap or 0, weights[0]),
+                (instance.rules.forbidden, 0, 0, 0, FORBIDDEN),
+            ]
         )
 
 
-def merged(*groups: tuple[Itemsets, Counts | int, Counts | int, Counts | int, Counts | int]) -> Goals:
-    """From (itemsets, count, low, high, weight). An itemset in several groups gets the tightest bounds, caps first."""
+def _merged(groups: list[Group]) -> Goals:
+    """An itemset in several groups gets the tightest bounds, caps first."""
     listed = Itemsets.concat([group[0] for group in groups])
     values = np.concatenate(
         [np.column_stack([np.broadcast_to(value, len(group[0])) for value in group[1:]]) for group in groups]
     ).astype(np.int32)
     _, first, place = np.unique(listed.hashes, return_index=True, return_inverse=True)
-    counters = values[first]
-    for field, tightest in ((COUNT, np.maximum), (LOW, np.maximum), (HIGH, np.minimum), (WEIGHT, np.maximum)):
+    counters = np.column_stack([values[first], values[first, OVER]])
+    for field, tightest in ((COUNT, np.maximum), (LOW, np.maximum), (HIGH, np.minimum), (OVER, np.maximum)):
         tightest.at(counters[:, field], place, values[:, field])
     counters[:, LOW] = np.minimum(counters[:, LOW], counters[:, HIGH])
+    counters[:, UNDER] = counters[:, OVER]
     return Goals(listed.take(first), counters)

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from synthspec.backends.draws import in_proportion
-from synthspec.backends.ifm.search.targets import COUNT, HIGH, LOW, Targets
+from synthspec.backends.ifm.search.bases import COUNT, HIGH, LOW
+from synthspec.backends.ifm.search.targets import Targets
 from synthspec.constraints.rules import Rules
 from synthspec.transactions import Counts, Hashes, Items, Itemsets, item_hashes, starts_of
 
@@ -27,8 +28,8 @@ class Rows(NamedTuple):
     hashes: Hashes
     bits: NDArray[np.uint64]
     """(slot, word): the rows that hold an item. The last slot has every row."""
-    length_excess: Counts
-    """For each length, how many more rows have it than should."""
+    too_short: Counts
+    """For each length, how many more rows are at most that long than should be."""
 
 
 class Limits(NamedTuple):
@@ -66,9 +67,10 @@ def editable(rows: Itemsets, targets: Targets, wanted_lengths: Counts) -> Rows:
     np.add.at(
         bits.ravel(), slots * np.int64(bits.shape[1]) + (owners >> 6), np.uint64(1) << (owners & 63).view(np.uint64)
     )
+    bits[targets.slot[targets.twins[targets.twinned]]] = bits[-1] & ~bits[targets.slot[targets.twinned]]
     excess = np.bincount(rows.lengths, minlength=max(len(wanted_lengths), int(np.diff(starts).max()) + 1))
     excess[: len(wanted_lengths)] -= wanted_lengths
-    return Rows(starts, rows.lengths.astype(np.int32), items, rows.hashes.copy(), bits, excess)
+    return Rows(starts, rows.lengths.astype(np.int32), items, rows.hashes.copy(), bits, np.cumsum(excess))
 
 
 def frozen(rows: Rows) -> Itemsets:
