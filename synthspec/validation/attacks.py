@@ -72,6 +72,7 @@ def detection_auc(holdout: Transactions, output: Tally, rng: np.random.Generator
     note("Training a classifier for the detection AUC; validate.detection=false skips it.")
     from sklearn.ensemble import HistGradientBoostingClassifier
     from sklearn.model_selection import StratifiedKFold, cross_val_score
+    from threadpoolctl import threadpool_limits
 
     rows = Itemsets.concat([at_most(side, size, rng) for side in (holdout, output.sample)])
     counts = rows.item_counts(1)
@@ -81,5 +82,7 @@ def detection_auc(holdout: Transactions, output: Tally, rng: np.random.Generator
     features[rows.owners, np.minimum(rank[rows.items], width)] = 1
     features[:, width] = rows.lengths
     model, folds = HistGradientBoostingClassifier(random_state=0), StratifiedKFold(FOLDS, shuffle=True, random_state=0)
-    auc = cross_val_score(model, features, np.repeat([0, 1], size), cv=folds, scoring="roc_auc").mean()
+    # OpenMP threads spin while they wait for each other, so one busy core makes the fit many times slower.
+    with threadpool_limits(1, "openmp"):
+        auc = cross_val_score(model, features, np.repeat([0, 1], size), cv=folds, scoring="roc_auc").mean()
     return [figure("detection_auc", auc, 0.5, note=sample_note(size, output.rows))]

@@ -2,6 +2,7 @@ from itertools import combinations
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from synthspec.errors import SpecError
 from synthspec.mining.limits import Limits
@@ -125,6 +126,18 @@ def test_the_holdout_is_the_reference(with_holdout, baskets):
 
 def test_a_classifier_detects_rows_of_another_kind(with_holdout, baskets):
     assert with_holdout(baskets(600, 1, items=30)).figures["detection_auc"].value > 0.7
+
+
+def test_the_classifier_keeps_to_one_thread(with_holdout, baskets, monkeypatch):
+    def scores(*arguments, **options):
+        threads.extend(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "openmp")
+        return np.array([0.5])
+
+    threads = []
+    monkeypatch.setattr("sklearn.model_selection.cross_val_score", scores)
+    with threadpool_limits(2, "openmp"):
+        with_holdout(baskets(600, 1))
+    assert set(threads) == {1}
 
 
 def test_too_many_minimal_uniques_are_refused_with_the_key_to_lower(report_on, baskets, monkeypatch):
