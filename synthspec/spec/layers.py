@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from synthspec.errors import SpecError, nearest
 from synthspec.spec import SpecLike, Tree, document
 from synthspec.spec.keys import Shape, presets, shape_at, unknown_key
-from synthspec.spec.overrides import UNSET, is_hydra
+from synthspec.spec.overrides import DATA_GOES_IN_SOURCE, UNSET, is_hydra
 
 MAX_FILES = 50
 
@@ -85,8 +86,10 @@ class Stack:
         stack = Stack()
         if isinstance(spec, Mapping):
             stack._add(document.Copier().copy(spec), Path.cwd(), ())
-        else:
+        elif isinstance(spec, str | PathLike):
             stack._add_file(Path(spec).expanduser().resolve(), ())
+        else:
+            raise SpecError(f"a spec is a path or a mapping, not a {type(spec).__name__}. {DATA_GOES_IN_SOURCE}")
         return stack
 
     def _add_file(self, path: Path, children: tuple[Path, ...]) -> None:

@@ -15,6 +15,8 @@ from synthspec.spec.keys import DIRECTIVES, shape_at
 UNSET = ...
 """The value of `~key`, which puts the key back to its default."""
 
+DATA_GOES_IN_SOURCE = "Pass data by name, as in generate({}, source=frame)."
+
 _QUOTED = r"""(?<![^\s,:\[{(])(?:'[^']*'|"[^"]*")"""
 _TIGHT_COLON = re.compile(rf"({_QUOTED})|([{{,]\s*[\w.]+):(?=\S)")
 _SWEEP_FUNCTION = re.compile(r"(choice|glob|range|interval|int|float|tag|sort|shuffle)\((.*)\)", re.DOTALL)
@@ -32,6 +34,8 @@ def split(override: str) -> tuple[str, Any]:
 
 def parse(overrides: Overrides) -> list[tuple[str, Any]]:
     """Each dotted key with its value, in order."""
+    if hasattr(overrides, "shape"):
+        raise SpecError(f"overrides are a list or a mapping, not a {type(overrides).__name__}. {DATA_GOES_IN_SOURCE}")
     if isinstance(overrides, Mapping):
         overrides = list(overrides.items())
     return list(map(_parse_one, [overrides] if isinstance(overrides, str) else overrides or ()))

@@ -1,5 +1,6 @@
 import random
 
+import pyarrow as pa
 import pytest
 
 from synthspec import SpecError
@@ -172,3 +173,9 @@ def test_no_value_under_any_key_gives_a_traceback():
             except SpecError:
                 refused += 1
     assert refused > 500
+
+
+def test_data_passed_in_place_of_the_spec_or_the_overrides_is_pointed_to_source():
+    table = pa.table({"size": ["s", "m"]})
+    for arguments in [(table,), ([["a", "b"]],), ({}, table)]:
+        assert "source=frame" in refusal(*arguments)
