@@ -13,6 +13,7 @@ from synthspec.output import pages, terminal
 from synthspec.output.pages.axes import written
 from synthspec.output.pages.charts import Scale, Series, bars, clipped, columns, lines
 from synthspec.transactions import Floats, Transactions
+from synthspec.wording import counted
 
 _TITLE = "Source profile"
 # Up to each multiple of the limits of `support: auto`, what a run is likely to be.
@@ -39,7 +40,7 @@ class View:
         limit = f" Itemsets have at most {self.max_size} items." if self.max_size else ""
         lengths = self.rows.lengths
         return (
-            f"{len(self.rows):,} rows over {len(self.rows.catalog):,} items; "
+            f"{counted(len(self.rows), 'row')} over {counted(len(self.rows.catalog), 'item')}; "
             f"a row has {lengths.mean():,.1f} on average and {lengths.max():,} at most.{limit}"
         )
 

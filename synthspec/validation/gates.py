@@ -57,7 +57,8 @@ def privacy_gate(spec: Spec, key: str, finding: Finding) -> Promise:
     long = f" of {finding.shortest} or more items" if finding.shortest else ""
     close = "exactly" if exact else f"in {finding.closeness:.0%} of their items"
     said = (
-        f"{counted(finding.rows, 'output row')} match {finding.hits:,} isolated source rows{long} {close}; "
+        f"The {counted(finding.rows, 'output row')} compared reproduce {counted(finding.hits, 'isolated source row')}"
+        f"{long} {close}; "
         f"unseen real rows would match about {finding.expected:,.0f}, and the limit is {int(finding.limit):,}."
     )
     if not finding.hits:
