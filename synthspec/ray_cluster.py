@@ -50,4 +50,5 @@ def _start_private(options: dict[str, Any]) -> None:
         patch("ray._private.node.Node.start_api_server"),
         patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
     ):
-        ray.init("local", **options | {"include_dashboard": False})
+        settings: dict[str, Any] = options | {"include_dashboard": False}
+        ray.init("local", **settings)

@@ -48,14 +48,16 @@ def enforce(
 
     frequencies = rows.item_counts(len(rules.catalog)) + 0.01
     nothing = np.zeros(len(frequencies), bool)
-    # Rows that look like a table's stay so, unless that gets in the way.
-    tabular = replace(rules, catalog=replace(rules.catalog, column=implied_columns(rows, rules.catalog)))
+    # Rows that look like a table's stay so, and none gets shorter than the shortest, unless that is in the way.
+    catalog = replace(rules.catalog, column=implied_columns(rows, rules.catalog))
+    shortest = np.clip(rows.lengths.min(initial=rules.max_length), rules.min_length, rules.max_length)
+    usual = replace(rules, catalog=catalog, min_length=int(shortest))
     for attempt in range(EDITS):
         refused = refused.take(np.arange(min(len(refused), rules.rows - len(kept))))
         if not len(refused):
             break
         boldness = attempt / EDITS
-        shape = tabular if boldness < 0.5 and not rules.only_frequent else rules
+        shape = usual if boldness < 0.5 and not rules.only_frequent else rules
         favoured = spare if spare is not None and boldness < 0.25 else True
         edited = _edited(refused, shape, frequencies ** (1 - boldness), favoured | nothing, boldness, rng)
         kept, refused = _admit(kept, edited, rules)
@@ -125,7 +127,7 @@ def _filled_from_list(kept: Itemsets, rules: Rules) -> Itemsets:
             copies *= 2
     if len(kept) < rules.rows:
         raise SpecError(
-            f"The hard rules ({_names(rules)}) leave room for only {len(kept):,} rows, and rows is {rules.rows:,}. "
+            f"The hard rules ({_names(rules)}) leave room for {len(kept):,} of the {rules.rows:,} rows. "
             "Loosen one of them, or lower rows."
         )
     return kept

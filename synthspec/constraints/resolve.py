@@ -16,6 +16,7 @@ from synthspec.progress import note
 from synthspec.source import Source
 from synthspec.spec.schema import Pin, Spec
 from synthspec.transactions import Counts, Itemsets, Mask
+from synthspec.wording import counted
 
 COMMON_SUPPORT = 10
 MOST_PREFERRED = 200_000
@@ -36,7 +37,7 @@ def resolve(spec: Spec, source: Source, mined: mining.Mined | None, rows: int, t
     supports = _mined_bounds(spec, source, mined, rows, threshold or 0)
     released = _contradicted(supports, pins, itemsets_named(spec.constraints.forbid, source), len(source.rows.catalog))
     if released.any():
-        note(f"{released.sum():,} mined supports are released, because a pin or forbid contradicts them.")
+        note(f"Released {counted(int(released.sum()), 'mined support')} that a pin or forbid contradicts.")
     kept = supports.take(~released & (pins.itemsets.find(supports.itemsets) < 0))
 
     cap = _border_cap(spec, rows, threshold)
@@ -75,7 +76,7 @@ def _pins(spec: Spec, source: Source, rows: int) -> Bounds:
         label = catalog.label(itemsets[number])
         raise SpecError(f"constraints.itemsets: no support from 0 to {rows:,} rows fits the pin on {label}.")
     if len(source.rows):
-        for number in np.flatnonzero((itemsets.sum_over_items(catalog.hidden) > 0) & (low > 0)):
+        for number in np.flatnonzero((itemsets.sum_over_items(catalog.hidden) > 0) & (low > 0)).tolist():
             raise SpecError(
                 f"constraints.itemsets: pin {number + 1} asks for an item that privacy.rare_items hides. "
                 "Drop the pin, or lower privacy.rare_items."

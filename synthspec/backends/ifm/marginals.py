@@ -13,12 +13,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from synthspec.backends.draws import rank_among_equals
+from synthspec.backends.ifm.search.habits import Habits
 from synthspec.constraints.instance import Instance
 from synthspec.jit import helper, kernel
 from synthspec.progress import Progress
 from synthspec.transactions import Counts, Floats, Hashes, Itemsets, item_hashes, starts_of
 
 LEAST_TARGET = 3
+# The weight of two values that exclude each other.
+EXCLUDED = 1e4
 MOST_CELLS_A_MARGINAL = 50_000
 MOST_WORK_A_ROW = 60_000
 WORK, SWEEPS = 3e9, (2, 12)
@@ -54,6 +57,7 @@ def fit_marginals(rows: Itemsets, instance: Instance) -> Itemsets:
 
     known = Itemsets.concat([instance.itemsets, instance.preferred])
     supports = np.concatenate([(instance.low + instance.high) / 2, instance.preferred_supports, [0]])
+    exclusions = Habits.of(rows, instance).exclusions
     least = max(instance.preferred_supports.min(), LEAST_TARGET)
     cells, views, offset = [], list[list[tuple[int, ...]]]([] for _ in sizes), 0
     for marginal in marginals:
@@ -63,6 +67,7 @@ def fit_marginals(rows: Itemsets, instance: Instance) -> Itemsets:
         targets = supports[known.locate(np.ravel(hashes))]
         targets = np.where(targets >= least, targets, np.minimum(counts, least - 1))
         weights = columns ** (3 - len(marginal)) / np.sqrt(targets + least) / 3 ** (3 - len(marginal))
+        weights[exclusions.locate(np.ravel(hashes)) >= 0] = EXCLUDED
         cells.append(np.column_stack([weights * (counts - targets + 0.5), weights]).astype(np.float32))
         strides = [int(shape[place + 1 :].prod()) for place in range(len(shape))]
         for own, stride in zip(marginal, strides, strict=True):

@@ -72,20 +72,22 @@ class Trees:
         holders, open_slots = draw_items(forest, length_features(lengths, self.length_weights), lengths, rng)
         drawn = Itemsets.from_cells(holders.items, self.order[holders.owners], rows)
 
+        # Rows that went past their length leave as many slots to stay open in others, but never a row's only one.
+        filled = drawn.sum_over_items(self.column < 0)
+        spare = np.repeat(np.arange(rows), open_slots - ((filled == 0) & (open_slots > 0)))
+        unused = min(len(spare), filled.sum() + open_slots.sum() - lengths.sum())
+        open_slots -= np.bincount(rng.choice(spare, unused, replace=False), minlength=rows)
+        return self._with_tail(drawn, open_slots, int(lengths.sum()), rng)
+
+    def _with_tail(self, drawn: Itemsets, open_slots: Counts, all_slots: int, rng: np.random.Generator) -> Itemsets:
+        """Fill the open slots: with the items that have no tree, up to their due, and beyond that with any."""
+        rows, wanted = len(drawn), drawn.lengths + open_slots
         weights = self.item_weights * (self.column < 0)
-        tail = weights.copy()
+        weights /= weights.sum() or 1
+        tail = weights * all_slots
         tail[self.order] = 0
-        tail *= (
-            rows * np.average(np.arange(len(self.length_weights)), weights=self.length_weights) / (weights.sum() or 1)
-        )
-        # Rows that went past their length leave as many slots to stay open in others, but no row stays empty.
-        waiting = np.repeat(np.arange(rows), open_slots - ((drawn.lengths == 0) & (open_slots > 0)))
-        unused = min(len(waiting), drawn.sum_over_items(self.column < 0).sum() + open_slots.sum() - lengths.sum())
-        open_slots -= np.bincount(rng.choice(waiting, unused, replace=False), minlength=rows)
-        # Slots beyond the tail's due go to common items, and so do those that an item drawn twice left open.
-        surplus = max(open_slots.sum() - tail.sum(), 0)
-        chances = tail + weights * (surplus / (weights.sum() or 1))
-        wanted = drawn.lengths + open_slots
+        chances = tail + weights * max(open_slots.sum() - tail.sum(), 0)
+        # An item drawn twice for a row leaves a slot open again.
         for _ in range(4):
             takers = np.repeat(np.arange(rows), wanted - drawn.lengths)
             if not len(takers):

@@ -99,7 +99,7 @@ def test_a_sampling_backend_keeps_its_cap():
 
 @pytest.mark.parametrize("items", [5, 11])
 def test_a_cap_that_leaves_no_room_is_refused(items):
-    with pytest.raises(SpecError, match="leave room for only"):
+    with pytest.raises(SpecError, match="leave room for"):
         run({"backend": "uniform", "catalog": list("abcdefghijk"[:items]), "constraints": {"max_duplicates": 1}})
 
 

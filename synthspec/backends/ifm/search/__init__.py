@@ -1,7 +1,8 @@
 """Edit rows, within the hard rules, until their supports are the wanted ones.
 
-`goals` says what to count and `targets` lays that out. `state` holds the rows. `walk` chooses among `edits`, each
-weighed as a `draft`. `rounds` runs the walk, and this module decides which round comes next.
+`goals` says what to count, `bases` restates it and `targets` lays it out. `state` holds the rows, and
+`habits` what they should keep to. `walk` chooses among `edits`, each weighed as a `draft`. `rounds` runs the walk,
+and this module decides which round comes next.
 """
 
 from collections.abc import Iterable
@@ -11,8 +12,8 @@ from itertools import cycle
 import numpy as np
 
 from synthspec.backends.ifm.search.goals import Tally
+from synthspec.backends.ifm.search.habits import Habits
 from synthspec.backends.ifm.search.rounds import Plan, Walker
-from synthspec.backends.implied_columns import implied_columns
 from synthspec.backends.model import Curve
 from synthspec.constraints.instance import Instance
 from synthspec.transactions import Itemsets
@@ -38,9 +39,8 @@ def search(
     instance: Instance, rows: Itemsets, effort: float, deadline: float | None, rng: np.random.Generator
 ) -> tuple[Itemsets, bool, Curve]:
     """The best rows found, whether they are exact, and how the miss fell."""
-    column = implied_columns(rows, instance.rules.catalog)
     work = effort * (MOST_PROVISIONAL_WORK if instance.provisional else MOST_WORK)
-    walker = Walker(column, np.bincount(rows.lengths), work, deadline, rng)
+    walker = Walker(Habits.of(rows, instance), np.bincount(rows.lengths), work, deadline, rng)
     patience = effort * min(PATIENCE_AN_ITEMSET * (len(instance.itemsets) + 20), MOST_PATIENCE)
     tally = Tally.of(instance, rows)
     history = [tally.miss]
@@ -79,15 +79,14 @@ def _converge(walker: Walker, tally: Tally, patience: float, plans: Iterable[Pla
         history.append(tally.miss)
         fruitless = 0 if tally.miss < 0.8 * best.miss else fruitless + 1
         best = min(best, tally, key=lambda one: one.miss)
-        if fruitless == FRUITLESS_ROUNDS // 2:
-            # Columns that were only guessed from the rows may be what stands in the way.
-            walker.column = tally.instance.rules.catalog.column
+        if fruitless == FRUITLESS_ROUNDS // 2 and not tally.instance.provisional:
+            walker.habits = Habits.none(tally.instance)
     return best
 
 
 def _settle(walker: Walker, tally: Tally, patience: float) -> Tally:
     """Not everything will be met: descend on the true misses, with σ′ before the pins and those before the rest."""
-    walker = replace(walker, work_left=4 * patience)
+    walker = replace(walker, habits=Habits.none(tally.instance), work_left=4 * patience)
     while not walker.is_spent:
         settled = walker.round(tally, DESCENT, patience / 2)
         if settled.misses >= tally.misses and (settled.watched == tally.watched).all():

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from synthspec.backends.ifm.search.bases import COUNT
 from synthspec.backends.ifm.search.draft import LENGTH, LOGGED, TOGGLES, WORK, Draft, begin, miss, toggle
 from synthspec.backends.ifm.search.state import CHUNK, MOST_TOGGLES, Limits, Rows
 from synthspec.backends.ifm.search.targets import Targets
@@ -11,6 +12,9 @@ from synthspec.jit import RandomState, Wide, below, helper, lowest_bit, popcount
 # How often an edit goes straight to a cell that is wrong the other way; changes two items; keeps the row's length.
 STRAIGHT, DOUBLE, SWAP = 0.5, 0.25, 0.15
 MOST_CELLS_TRIED = 1024
+MOST_DRAWS = 32
+# The chance that a draw takes an infrequent item that has its rows already.
+STRAY = 0.01
 
 
 @helper
@@ -53,6 +57,16 @@ def _find_row(
 
 
 @helper
+def _drawn(draft: Draft, targets: Targets, limits: Limits, column: Wide, state: RandomState) -> np.int64:
+    """A random item of a column, or a free one, that the draft lacks; -1 if none turns up."""
+    for _ in range(MOST_DRAWS):
+        item = limits.bags[column, below(state, len(limits.bags[0]))]
+        if not draft.present[item] and (targets.counters[item, COUNT] < limits.home[item] or uniform(state) < STRAY):
+            return np.int64(item)
+    return np.int64(-1)
+
+
+@helper
 def _flip(draft: Draft, targets: Targets, limits: Limits, item: Wide, state: RandomState) -> None:
     """Toggle an item, and with it another value of its column, so that the column keeps exactly one."""
     status, column = draft.status, limits.column[item]
@@ -61,15 +75,12 @@ def _flip(draft: Draft, targets: Targets, limits: Limits, item: Wide, state: Ran
         return
     if column >= 0:
         if draft.present[item]:
-            for _ in range(16):
-                other = np.int64(limits.bags[column, below(state, len(limits.bags[0]))])
-                if other != item:
-                    break
+            other = _drawn(draft, targets, limits, np.int64(column), state)
         else:
             for place in range(status[LENGTH]):
                 if limits.column[draft.items[place]] == column:
                     other = np.int64(draft.items[place])
-        if other == item:
+        if other == item or other < 0:
             return
         toggle(draft, targets, other)
     toggle(draft, targets, item)
@@ -79,10 +90,10 @@ def _flip(draft: Draft, targets: Targets, limits: Limits, item: Wide, state: Ran
 def _flip_any(draft: Draft, targets: Targets, limits: Limits, grow: bool, state: RandomState) -> None:
     """Add a random free item, or take one out."""
     if grow:
-        item = np.int64(limits.bags[-1, below(state, len(limits.bags[0]))])
+        item = _drawn(draft, targets, limits, -1, state)
     else:
         item = np.int64(draft.items[below(state, draft.status[LENGTH])])
-    if limits.column[item] < 0 and draft.present[item] != grow:
+    if item >= 0 and limits.column[item] < 0:
         _flip(draft, targets, limits, item, state)
 
 

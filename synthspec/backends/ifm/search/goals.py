@@ -11,6 +11,7 @@ from synthspec.backends.ifm.search.bases import COUNT, FORBIDDEN, HIGH, LOW, OVE
 from synthspec.constraints.instance import Instance
 from synthspec.transactions import Counts, Itemsets, Mask
 
+EXCLUSION_WEIGHT = 50
 SMALL_BORDER = 2_000
 # A border itemset is watched from this many standard deviations under σ′; the rest are only recounted between rounds.
 WATCHED_DEVIATIONS = 3
@@ -47,8 +48,8 @@ class Tally:
     def miss(self) -> int:
         return sum(self.misses)
 
-    def goals(self, weights: tuple[int, int, int]) -> Goals:
-        """`weights` go with `misses`."""
+    def goals(self, weights: tuple[int, int, int], exclusions: Itemsets) -> Goals:
+        """`weights` go with `misses`. `exclusions` are to be in no row, though that is no miss."""
         instance, watched = self.instance, np.flatnonzero(self.watched)
         ranks = np.where(instance.pinned, *weights[1:])
         return _merged(
@@ -56,6 +57,7 @@ class Tally:
                 (instance.itemsets, self.supports, instance.low, instance.high, ranks),
                 (instance.border.take(watched), self.border_supports[watched], 0, instance.border_cap or 0, weights[0]),
                 (instance.rules.forbidden, 0, 0, 0, FORBIDDEN),
+                (exclusions, mining.supports(self.rows, exclusions), 0, 0, EXCLUSION_WEIGHT),
             ]
         )
 

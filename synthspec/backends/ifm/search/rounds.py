@@ -8,12 +8,13 @@ import numpy as np
 from synthspec.backends.ifm.search.bases import FORBIDDEN, OVER
 from synthspec.backends.ifm.search.draft import WORK, new_draft
 from synthspec.backends.ifm.search.goals import Tally
+from synthspec.backends.ifm.search.habits import Habits
 from synthspec.backends.ifm.search.state import editable, frozen, limits_of, violated_of
 from synthspec.backends.ifm.search.targets import lay_out
 from synthspec.backends.ifm.search.walk import Gait, walk
 from synthspec.jit import random_state
 from synthspec.progress import Progress
-from synthspec.transactions import Counts, Items
+from synthspec.transactions import Counts
 
 MOST_WORK_A_SLICE = 20_000_000
 LONG_ROW = 12
@@ -37,7 +38,7 @@ class Plan:
 
 @dataclass
 class Walker:
-    column: Items
+    habits: Habits
     lengths: Counts
     """The histogram to keep."""
     work_left: float
@@ -51,15 +52,18 @@ class Walker:
 
     def round(self, tally: Tally, plan: Plan, patience: float, most_work: float = np.inf) -> Tally:
         """It stalls after `patience` work without headway, or a quarter of its work so far if that is more."""
-        goals = tally.goals(plan.ranks)
+        goals = tally.goals(plan.ranks, self.habits.exclusions)
         targets = lay_out(
-            goals, tally.rows.item_counts(len(self.column)), len(tally.rows), plan.restate, plan.twin_share
+            goals, tally.rows.item_counts(len(self.habits.column)), len(tally.rows), plan.restate, plan.twin_share
         )
         sizes = np.diff(targets.block_starts)[targets.block_of]
         weights = np.array(plan.by_size, np.int32)[np.minimum(sizes, len(plan.by_size)) - 1]
         targets.counters[:, OVER:] *= np.where(targets.counters[:, OVER] == FORBIDDEN, 1, weights)[:, None]
         rows, draft, violated = editable(tally.rows, targets, self.lengths), new_draft(targets), violated_of(targets)
-        limits, state = limits_of(tally.instance.rules, tally.rows, self.column, self.rng), random_state(self.rng)
+        limits, state = (
+            limits_of(tally.instance.rules, tally.rows, self.habits, self.rng),
+            random_state(self.rng),
+        )
         long_row = max(LONG_ROW, 1.5 * float(tally.rows.lengths.mean()))
         gait = Gait(0, plan.move_prices, plan.one_sided, plan.may_pay, plan.mend_lengths, long_row)
 

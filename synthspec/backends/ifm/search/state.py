@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from synthspec.backends.draws import in_proportion
 from synthspec.backends.ifm.search.bases import COUNT, HIGH, LOW
+from synthspec.backends.ifm.search.habits import Habits
 from synthspec.backends.ifm.search.targets import Targets
 from synthspec.constraints.rules import Rules
 from synthspec.transactions import Counts, Hashes, Items, Itemsets, item_hashes, starts_of
@@ -44,6 +45,8 @@ class Limits(NamedTuple):
     column: Items
     bags: NDArray[np.int32]
     """Items to draw at random, for each column and last for the free items."""
+    home: Counts
+    """A random draw avoids an item that has this many rows already, so that infrequent items keep their rates."""
 
 
 class Violated(NamedTuple):
@@ -79,8 +82,8 @@ def frozen(rows: Rows) -> Itemsets:
     return Itemsets.from_cells(owners, rows.items[places], len(rows.lengths))
 
 
-def limits_of(rules: Rules, rows: Itemsets, column: Items, rng: np.random.Generator) -> Limits:
-    bounds = rules.duplicates
+def limits_of(rules: Rules, rows: Itemsets, habits: Habits, rng: np.random.Generator) -> Limits:
+    bounds, column = rules.duplicates, habits.column
     capped = bounds.other < rules.rows
     present, duplicates = np.unique(rows.hashes, return_counts=True)
     keys = np.union1d(bounds.listed.hashes, present) if capped else np.sort(bounds.listed.hashes)
@@ -94,13 +97,14 @@ def limits_of(rules: Rules, rows: Itemsets, column: Items, rng: np.random.Genera
     groups = [*range(int(column.max(initial=-1)) + 1), -1]
     bags = [in_proportion(weights * (column == g) if (column == g).any() else weights, BAG_SIZE, rng) for g in groups]
     return Limits(
-        rules.min_length,
-        rules.max_length,
+        habits.min_length,
+        habits.max_length,
         bounds.other if capped else -1,
         *_hash_table(keys, entries, 4 * len(keys) + (2**18 if capped else 1)),
         item_hashes(len(column)),
         column,
         np.array(bags, np.int32),
+        habits.home,
     )
 
 

@@ -1,0 +1,36 @@
+from collections import Counter
+
+import numpy as np
+
+import synthspec
+from synthspec.backends import trees
+from synthspec.transactions import Catalog, Itemsets, Transactions
+from tests.sample_data import baskets, frequent, supports
+
+
+def sample_like(rows, items, count=None):
+    source = Transactions.over(Catalog.of(map(str, range(items))), Itemsets.of(rows))
+    return trees.fit(source, None).sample(count or len(rows), np.random.default_rng(0)).tolist()
+
+
+def test_lengths_and_patterns_carry_over():
+    source = [[int(name[1:]) for name in row] for row in baskets(rows=4000, items=60, patterns=10)]
+    rows = sample_like(source, 60)
+    assert (Counter(map(len, rows)) - Counter(map(len, source))).total() <= 0.03 * len(rows)
+    found = supports(rows, 3)
+    ratios = [found[itemset] / count for itemset, count in frequent(source, 200, 3).items() if len(itemset) == 3]
+    assert len(ratios) > 20
+    assert 0.85 < np.mean(ratios) < 1.15
+
+
+def test_fixed_length_rows_keep_their_columns_and_implications():
+    rng = np.random.default_rng(0)
+    source = [[first, 3 + first, 6 + int(rng.integers(2))] for first in rng.integers(3, size=600).tolist()]
+    assert set(sample_like(source, 8, 5000)) == set(map(tuple, source))
+
+
+def test_a_saved_model_gives_the_same_rows(tmp_path):
+    spec, path = {"backend": "trees", "support": "5%"}, str(tmp_path / "trees.model")
+    saved, _ = synthspec.generate(spec, {"model.save": path}, baskets())
+    loaded, _ = synthspec.generate(spec, {"model.load": path}, baskets())
+    assert saved == loaded
