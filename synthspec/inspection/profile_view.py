@@ -17,7 +17,7 @@ from synthspec.wording import counted
 
 _TITLE = "Source profile"
 # Up to each multiple of the limits of `support: auto`, what a run is likely to be.
-_OUTLOOK = ((1, "seconds"), (10, "up to a minute"), (np.inf, "minutes, may be inexact"))
+_OUTLOOK = ((1, "seconds"), (5, "a minute, may be inexact"), (np.inf, "minutes, may be inexact"))
 _SIZES_SHOWN = 6
 
 

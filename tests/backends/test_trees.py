@@ -1,9 +1,11 @@
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 
 import synthspec
-from synthspec.backends import trees
+from synthspec.backends import saved, trees
+from synthspec.spec.schema import Spec
 from synthspec.transactions import Catalog, Itemsets, Transactions
 from tests.sample_data import baskets, frequent, supports
 
@@ -31,6 +33,13 @@ def test_fixed_length_rows_keep_their_columns_and_implications():
 
 def test_a_saved_model_gives_the_same_rows(tmp_path):
     spec, path = {"backend": "trees", "support": "5%"}, str(tmp_path / "trees.model")
-    saved, _ = synthspec.generate(spec, {"model.save": path}, baskets())
+    first, _ = synthspec.generate(spec, {"model.save": path}, baskets())
     loaded, _ = synthspec.generate(spec, {"model.load": path}, baskets())
-    assert saved == loaded
+    assert first == loaded
+
+
+def test_a_format_1_file_still_loads():
+    rows = [(0, 1), (2, 3, 4), (0, 1), (0,)] * 25
+    source = Transactions.over(Catalog.of(f"i{item}" for item in range(5)), Itemsets.of(rows))
+    model = saved.load("trees", source, Spec(), Path(__file__).with_name("format-1") / "trees.model")
+    assert Counter(model.sample(100, np.random.default_rng(0)).tolist()) == Counter(rows)

@@ -45,7 +45,7 @@ def fit_marginals(rows: Itemsets, instance: Instance) -> Itemsets:
     """`rows` must have one value in each single-valued column. Their free items stay as they are."""
     column, columns = instance.rules.catalog.column, instance.rules.catalog.columns
     sizes = np.bincount(column[column >= 0])
-    marginals = _affordable(sizes.tolist())
+    marginals = _affordable(sizes.tolist(), int(instance.preferred.lengths.max()))
     if not marginals:
         return rows
     values, code = np.argsort(column, kind="stable")[-sizes.sum() :], rank_among_equals(column)
@@ -65,7 +65,9 @@ def fit_marginals(rows: Itemsets, instance: Instance) -> Itemsets:
         counts = np.bincount(np.ravel_multi_index(tuple(codes.T[list(marginal)]), shape), minlength=shape.prod())
         hashes = sum(np.ix_(*(table.words[table.value_starts[k] : table.value_starts[k + 1]] for k in marginal)))
         targets = supports[known.locate(np.ravel(hashes))]
-        targets = np.where(targets >= least, targets, np.minimum(counts, least - 1))
+        # A cell without a target is a small one or, if it is far from small, one that a pin has released.
+        held = np.where(counts > 3 * least, counts, np.minimum(counts, least - 1))
+        targets = np.where(targets >= least, targets, held)
         weights = columns ** (3 - len(marginal)) / np.sqrt(targets + least) / 3 ** (3 - len(marginal))
         weights[exclusions.locate(np.ravel(hashes)) >= 0] = EXCLUDED
         cells.append(np.column_stack([weights * (counts - targets + 0.5), weights]).astype(np.float32))
@@ -86,10 +88,10 @@ def fit_marginals(rows: Itemsets, instance: Instance) -> Itemsets:
     return Itemsets.from_cells(owners, items, len(rows))
 
 
-def _affordable(sizes: list[int]) -> list[tuple[int, ...]]:
+def _affordable(sizes: list[int], widest: int) -> list[tuple[int, ...]]:
     """All marginals up to the most columns at which weighing a row stays cheap."""
     chosen: list[tuple[int, ...]] = []
-    for width in (1, 2, 3):
+    for width in range(1, widest + 1):
         if math.comb(len(sizes) - 1, width - 1) * sum(sizes) > MOST_WORK_A_ROW:
             break
         wider = combinations(range(len(sizes)), width)

@@ -110,9 +110,10 @@ def test_rows_of_one_length_keep_it():
     assert Counter(map(len, table["items"].to_pylist()))[5] >= 0.95 * len(source)
 
 
-def test_a_table_is_nearer_its_source_than_unseen_rows_are_on_three_columns():
+@pytest.mark.parametrize(("size", "share"), [(3, 0.7), (2, 1.0)])
+def test_a_table_is_nearer_its_source_than_unseen_rows_are_on_three_columns(size, share):
     source, unseen = people(0), people(1)
-    table, report = synthspec.generate({"support": "20%"}, source=pa.table(source))
+    table, report = synthspec.generate({"support": "20%", "max_itemset_size": size}, source=pa.table(source))
 
     def distance(other):
         counts = [
@@ -122,7 +123,7 @@ def test_a_table_is_nearer_its_source_than_unseen_rows_are_on_three_columns():
         return sum((real - made).total() for real, made in counts)
 
     assert report.status == "exact"
-    assert distance(table.to_pydict()) < 0.7 * distance(unseen)
+    assert distance(table.to_pydict()) < share * distance(unseen)
 
 
 def test_long_patterns_come_out_exact():

@@ -24,6 +24,8 @@ HEADWAY = 0.9
 
 @dataclass(frozen=True)
 class Plan:
+    """How a round goes about it. The fields without a note go to `lay_out` and to the walk's `Gait`."""
+
     by_size: tuple[int, ...] = (1,)
     """The first weight of items, of pairs, and so on."""
     ranks: tuple[int, int, int] = (1, 1, 1)
@@ -60,10 +62,8 @@ class Walker:
         weights = np.array(plan.by_size, np.int32)[np.minimum(sizes, len(plan.by_size)) - 1]
         targets.counters[:, OVER:] *= np.where(targets.counters[:, OVER] == FORBIDDEN, 1, weights)[:, None]
         rows, draft, violated = editable(tally.rows, targets, self.lengths), new_draft(targets), violated_of(targets)
-        limits, state = (
-            limits_of(tally.instance.rules, tally.rows, self.habits, self.rng),
-            random_state(self.rng),
-        )
+        limits = limits_of(tally.instance.rules, tally.rows, self.habits, self.rng)
+        state = random_state(self.rng)
         long_row = max(LONG_ROW, 1.5 * float(tally.rows.lengths.mean()))
         gait = Gait(0, plan.move_prices, plan.one_sided, plan.may_pay, plan.mend_lengths, long_row)
 
