@@ -11,7 +11,7 @@ from itertools import islice
 import numpy as np
 
 from synthspec.backends.draws import in_proportion, rank_among_equals
-from synthspec.backends.implied_columns import implied_columns
+from synthspec.backends.implied import implied_columns
 from synthspec.backends.model import Model
 from synthspec.constraints.rules import Rules
 from synthspec.errors import SpecError

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from synthspec.backends.enforce import enforce
-from synthspec.backends.implied_columns import implied_columns
+from synthspec.backends.implied import implied_columns
 from synthspec.constraints.rules import Rules
 from synthspec.errors import SpecError
 from synthspec.transactions import Catalog, Itemsets

@@ -43,3 +43,10 @@ def test_a_format_1_file_still_loads():
     source = Transactions.over(Catalog.of(f"i{item}" for item in range(5)), Itemsets.of(rows))
     model = saved.load("trees", source, Spec(), Path(__file__).with_name("format-1") / "trees.model")
     assert Counter(model.sample(100, np.random.default_rng(0)).tolist()) == Counter(rows)
+
+
+def test_the_rarest_item_does_not_take_the_slots_left_over():
+    source = [[int(name[1:]) for name in row] for row in baskets(rows=4000)]
+    for row in source[:20]:
+        row.append(24)
+    assert 18 <= supports(sample_like(source, 25), 1)[24,] <= 25

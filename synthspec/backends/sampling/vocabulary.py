@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from synthspec.backends.implied_columns import implied_columns
+from synthspec.backends.implied import implied_columns
 from synthspec.backends.sampling.kernels import Singles, draw_members, draw_tokens
 from synthspec.jit import random_state
 from synthspec.transactions import Counts, Items, Itemsets, Transactions, starts_of

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from synthspec.backends.draws import in_proportion, rank_among_equals
-from synthspec.backends.implied_columns import implied_columns
+from synthspec.backends.implied import implied_columns, lone_items
 from synthspec.backends.model import Trace
 from synthspec.backends.trees.draw import draw_items
 from synthspec.backends.trees.forest import Forest, length_features
@@ -102,7 +102,9 @@ def fit(source: Transactions, spec: Spec) -> Trees:
     column = implied_columns(source, source.catalog)
     counts = source.item_counts(len(source.catalog))
     lengths = source.sum_over_items(column < 0)
-    order = _drawing_order(counts, column)
+    # An item that stands alone is drawn before the others, while its rows are empty, and never as a filler.
+    alone = lone_items(source, column)
+    order = _drawing_order(counts + len(source) * alone, column)
     training = np.arange(len(source))
     if len(source) > MOST_TRAINING_ROWS:
         training = np.random.default_rng(0).choice(training, MOST_TRAINING_ROWS, replace=False)
@@ -115,7 +117,7 @@ def fit(source: Transactions, spec: Spec) -> Trees:
         np.concatenate([marks.items, rows.owners]), np.concatenate([marks.owners, feature[rows.items]]), len(rows)
     )
     forest = grow_forest(features, column[order], lengths[training])
-    return Trees(order, column, *forest[1:], counts.astype(float), length_weights)
+    return Trees(order, column, *forest[1:], np.where(alone, 1e-9, counts), length_weights)
 
 
 def without_source(source: Source, instance: Instance) -> Trees:

@@ -77,7 +77,7 @@ def _draw_item(forest: Forest, sheet: Sheet, step: int, certain: bool, state: Ra
 
     # The odds of the leaves that are not firm are scaled alike until the item has its support, so that errors do not
     # build up from step to step.
-    scale, owed = 1.0, uniform(state)
+    scale, trim, owed, wanted = 1.0, 1.0, uniform(state), forest.support[step] * len(slots)
     for attempt in range(ATTEMPTS + 1):
         expected, spread = 0.0, 1e-9
         for leaf in range(count):
@@ -90,13 +90,16 @@ def _draw_item(forest: Forest, sheet: Sheet, step: int, certain: bool, state: Ra
             expected += hits
             spread += 0.0 if law[FIRM_SHARE] else hits * (1 - share)
             if attempt == ATTEMPTS:
+                hits *= trim
                 fill_chances(waiting[leaf], hits, law[POWER], chances)
                 chances[0] = max(hits - rows, 0) / max(waiting[leaf, 0], 1)
                 for open_slots in range(len(chances)):
                     owed += chances[open_slots] * waiting[leaf, open_slots]
                     quotas[leaf, open_slots] = int(owed)
                     owed -= int(owed)
-        scale *= min(max(1 + (forest.support[step] * len(slots) - expected) / spread, 0.5), 2.0)
+        scale *= min(max(1 + (wanted - expected) / spread, 0.5), 2.0)
+        # No odds hold back the last free items, which would take every slot left over.
+        trim = wanted / expected if forest.column[step] < 0 and expected > 1.1 * wanted + 1 else 1.0
 
     end = starts[len(LENGTH_CUTS) + step]
     for row in range(len(slots)):

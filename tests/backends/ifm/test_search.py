@@ -148,3 +148,10 @@ def test_values_that_exclude_each_other_stay_apart():
     assert report.status == "exact"
     assert set(zip(made["c"], made["h"], strict=True)) == set(zip(source["c"], source["h"], strict=True))
     assert all(made["tags"])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_an_item_that_stands_alone_stays_alone(seed):
+    table, report = synthspec.generate({"support": 25, "seed": seed}, source=baskets() + [["nothing"]] * 40)
+    assert report.status == "exact"
+    assert [row for row in table["items"].to_pylist() if "nothing" in row] == [["nothing"]] * 40

@@ -1,12 +1,14 @@
-"""Find the table behind baskets of one fixed length, as when a categorical table was saved as item lists."""
+"""Structure that rows imply and no spec states: the table behind baskets of one length, and items that stand alone."""
 
 import numpy as np
 
-from synthspec.transactions import Catalog, Items, Itemsets
+from synthspec.transactions import Catalog, Items, Itemsets, Mask
 
 MOST_ITEMS = 1_000
 MOST_GUESSES = 5_000
 ROWS_A_BLOCK = 10_000
+# An item stands alone if chance would give it company in this many rows, and it has company in under one in 25 of them.
+LEAST_COMPANY = 8
 
 
 def implied_columns(rows: Itemsets, catalog: Catalog) -> Items:
@@ -45,3 +47,11 @@ def implied_columns(rows: Itemsets, catalog: Catalog) -> Items:
         column[item] = colours.pop()
         clashes[:, column[item]] += together[item]
     return catalog.column
+
+
+def lone_items(rows: Itemsets, column: Items) -> Mask:
+    """Free items, such as "none of these", that next to never share a row with another, where others often do."""
+    free = rows.keep_items(column < 0)
+    accompanied = free.take(free.lengths > 1).item_counts(len(column))
+    expected = free.item_counts(len(column)) * (accompanied.sum() / max(len(free.items), 1))
+    return (expected >= LEAST_COMPANY) & (accompanied <= expected // 25)
