@@ -1,6 +1,7 @@
 """Choosing a threshold: for `support: auto`, and for the advice that comes with a refusal."""
 
 import bisect
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -20,6 +21,8 @@ AUTO_ALWAYS_FREQUENT = 100
 AUTO_ITEMSET_SIZE = 7
 AUTO_BORDER = 300_000
 AUTO_WORK_PER_ROW = 200
+# A table's marginals are fitted before the search, and a long search would undo some of that.
+AUTO_TABLE_WORK_PER_ROW = 150
 # Past this size the search counts an itemset's subsets as one table, so they add no work.
 TABLE_SIZE = 5
 # Data is dense when this many items are each in most rows.
@@ -91,11 +94,15 @@ def auto_threshold(rows: Transactions, max_size: int | None, floor: int, rounded
     attempt = frequent_walk(rows, counts)
     is_dense = (2 * counts > len(rows)).sum() >= DENSE_ITEMS
     most = AUTO_ALWAYS_FREQUENT if rounded and is_dense else AUTO_FREQUENT
+    most_work = AUTO_TABLE_WORK_PER_ROW if rows.catalog.columns else math.inf
     limits = Limits(most, most + AUTO_BORDER, MODEST.tried)
 
     def is_cheap(threshold: int) -> bool:
         found = attempt(threshold, max_size, limits)
-        return found is not None and Cost.of(found, counts, len(rows)).load <= 1
+        if found is None:
+            return False
+        cost = Cost.of(found, counts, len(rows))
+        return cost.load <= 1 and cost.work_per_row <= most_work
 
     rungs = list(ladder(len(rows), max(floor, 1)))
     if (threshold := _lowest(rungs, is_cheap)) is not None:
