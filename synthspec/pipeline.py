@@ -60,6 +60,7 @@ def prepare(spec: Spec, data: Any = None, cache: Cache | None = None, least: int
     """Read, mine and resolve. `data` is a source in memory, and `least` a floor for `support: auto`."""
     if data is None and spec.source.path is None:
         return _without_source(spec)
+    cache = {} if cache is None else cache
     origin = (spec.source.model_dump_json(), spec.privacy.rare_items, id(data))
     source = _shared(cache, "source", origin, lambda: sources.load(spec, data))
     validation.refuse_unmeasurable(spec, source)
@@ -120,8 +121,6 @@ def _without_source(spec: Spec) -> Problem:
         module = backends.module_of(name)
         source = sources.load(spec) if spec.catalog else sources.from_names(module.item_names(spec))
         rows = rows or module.default_rows(spec)
-    elif spec.model.load or (spec.backend, spec.ifm.start) not in (("ifm", "auto"), ("ifm", "empty")):
-        raise SpecError(f"The {name} model needs the data that it learns from, also when loaded. Set source.path.")
     else:
         source = sources.load(spec)
     if rows is None:
@@ -131,7 +130,7 @@ def _without_source(spec: Spec) -> Problem:
     return Problem(spec, source, None, resolve(spec, source, None, rows, threshold))
 
 
-def _generate_files(problem: Problem, cache: Cache | None, folder: Path) -> Trace:
+def _generate_files(problem: Problem, cache: Cache, folder: Path) -> Trace:
     data = parquet.Writer(folder / earlier.DATA)
     with ExitStack() as stack:
         copies = []
@@ -151,7 +150,7 @@ def _generate_files(problem: Problem, cache: Cache | None, folder: Path) -> Trac
     return replace(trace, files={})
 
 
-def _generate(problem: Problem, cache: Cache | None, take: Callable[[pa.Table, Itemsets], None]) -> Trace:
+def _generate(problem: Problem, cache: Cache, take: Callable[[pa.Table, Itemsets], None]) -> Trace:
     """Hand each part of the output to `take`, in shuffled order and in the source's own shape."""
     spec, source, written = problem.spec, problem.source, 0
     rng = np.random.default_rng([spec.seed, 1])
@@ -165,7 +164,7 @@ def _generate(problem: Problem, cache: Cache | None, take: Callable[[pa.Table, I
     return shards.generate(spec, source, problem.instance, _model(problem, cache), finish)
 
 
-def _model(problem: Problem, cache: Cache | None) -> Model | None:
+def _model(problem: Problem, cache: Cache) -> Model | None:
     spec, source = problem.spec, problem.source
     name = backends.sampler_name(spec)
     if name is None:
@@ -184,8 +183,8 @@ def _validate(problem: Problem, parts: Any, trace: Trace) -> validation.Report:
     return validation.validate(problem.spec, problem.source, problem.mined, problem.instance, parts, trace)
 
 
-def _shared(cache: Cache | None, stage: str, key: Hashable, make: Callable[[], Value]) -> Value:
-    known = {} if cache is None else cache.setdefault(stage, {})
+def _shared(cache: Cache, stage: str, key: Hashable, make: Callable[[], Value]) -> Value:
+    known = cache.setdefault(stage, {})
     known[key] = known.pop(key) if key in known else make()
     if len(known) > CACHED_A_STAGE:
         del known[next(iter(known))]
