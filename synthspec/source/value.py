@@ -17,9 +17,10 @@ from synthspec.source.alike import Reader
 from synthspec.source.arrays import clean, list_cells, lists, texts, to_arrow, to_numpy
 from synthspec.source.layouts.records import Named
 from synthspec.source.reading import find_ids
+from synthspec.source.uses import ColumnUse
 from synthspec.source.vocabulary import Vocabulary
 from synthspec.spec.source import Layout
-from synthspec.transactions import Floats, Hashes, Itemsets, Transactions, starts_of
+from synthspec.transactions import Counts, Floats, Hashes, Itemsets, Transactions, starts_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +44,14 @@ class Source:
     """Covers the holdout too, so its catalog may be longer than that of `rows`."""
     reader: Reader
     holdout: Transactions | None = None
+    person: str | None = None
+    """The column that says who a record is about; None when each row counts as a person."""
+    people: Counts | None = None
+    """With `person`, the number of the person behind each of `rows`. A row that names nobody is its own person."""
+    columns: tuple[ColumnUse, ...] = ()
+    """Empty when the file has no named columns, or when its columns are the items."""
+    personal: dict[str, pa.Array] = field(default_factory=dict)
+    """The distinct values of each personal column as text, over every record of the file."""
     repeated_items: int = 0
     """How many records name an item more than once."""
     item_weights: Floats | None = None

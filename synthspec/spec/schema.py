@@ -59,9 +59,9 @@ class Pin(Section):
 
 
 class Length(Section):
-    min: NonNegativeInt | None = None
+    min: Annotated[int, Field(ge=0, lt=2**31)] | None = None
     """The fewest items in a row."""
-    max: PositiveInt | None = None
+    max: Annotated[int, Field(gt=0, lt=2**31)] | None = None
     """The most items in a row."""
 
     @model_validator(mode="after")
@@ -129,8 +129,8 @@ class IfmOptions(Section):
 
 
 class Privacy(Section):
-    rare_items: NonNegativeInt = 5
-    """An item in fewer source rows than this is named in no shareable output."""
+    rare_items: Annotated[int, Field(ge=0, le=MAX_ROWS)] = 5
+    """An item that fewer people than this hold is named in no shareable output."""
 
 
 class Shards(Section):
@@ -163,6 +163,8 @@ class Spec(Section):
     """The same spec, source, seed and versions give the same rows."""
     support: Literal["auto"] | Amount = "auto"
     """The threshold: a share such as 0.5% or 0.005, or a count of source rows."""
+    min_support: Annotated[int, Field(gt=0, le=MAX_ROWS)] | None = None
+    """The fewest source rows that `support: auto` may choose. A run that had to raise its threshold records it here."""
     max_itemset_size: PositiveInt | None = None
     """Constrain itemsets up to this size only. By default there is no limit, or 3 for a table."""
     device: str = "auto"

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, PlainSerializer, PositiveInt, field
 from synthspec.spec.values import Amount, Quantity, Section
 
 Layout = Literal["baskets", "long", "onehot", "table"]
-Treatment = Literal["drop", "id", "text"]
+Treatment = Literal["drop", "id", "personal", "text"]
 Names = Annotated[tuple[str, ...], BeforeValidator(lambda names: [names] if isinstance(names, str | int) else names)]
 Position = Annotated[int, Field(gt=-(2**63), lt=2**63 - 1)]
 Piece = tuple[Position, Position, Annotated[int, Field(gt=0, lt=2**40)]]
@@ -66,12 +66,14 @@ class SourceOptions(Section):
     """In `long`, the item column; in `baskets`, the column that lists the items."""
     count: str | None = None
     """The column with each row's number of duplicates."""
+    person: str | Literal[False] | None = None
+    """The column that says who a record is about: the unit of privacy. By default it is detected; false is the row."""
     ignore: Names = ()
     """Placeholder items, such as NONE."""
     exclude: Names = ()
     """Ids of records to drop before anything is learned."""
     columns: dict[str, ColumnOptions | Treatment] = {}  # noqa: RUF012
-    """In `table`, how to treat each column: options, or one of drop, id (renumber it) and text (never bin it)."""
+    """How to treat each column: options, or drop, id (renumber it), personal (stand-ins) or text (keep its values)."""
     holdout: Amount | Annotated[Path, PlainSerializer(str)] | None = Field(default=None, union_mode="left_to_right")
     """A share of the rows or a file: real rows kept from the generator, the report's yardstick."""
     separator: str | None = None
