@@ -1,6 +1,7 @@
 """Deciding what each column of a table is, from the rows that may be learned from."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -26,21 +27,47 @@ from synthspec.source.containers.frame import Frame, listing
 from synthspec.source.layouts import hints
 from synthspec.source.layouts.evidence import cell_separator
 from synthspec.source.layouts.records import Named, cells_of
+from synthspec.source.personal import Finding, personal_columns
 from synthspec.source.table.binning import FEW_VALUES, make_bins
 from synthspec.source.table.columns import Schema, column_options
 from synthspec.source.table.ordered import step_of, to_ticks
 from synthspec.source.table.parse import parse_column
 from synthspec.source.table.types import type_name
+from synthspec.source.uses import ColumnUse, Use
 from synthspec.spec.source import ColumnDescription, ColumnOptions, SourceOptions
 from synthspec.transactions import Counts
 
 _CONTACT = r"^[^@\s]+@[^@\s]+\.\w+$|^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$"
 
 
+class Described(NamedTuple):
+    schema: Schema
+    named: Named
+    """Every row of the table, as items."""
+    uses: tuple[ColumnUse, ...]
+    personal: dict[str, pa.Array]
+    """The distinct values of each personal column, as text."""
+    findings: dict[str, Finding]
+
+
 def describe_table(
     table: pa.Table, learned: Counts, frame: Frame, keys: Sequence[str], options: SourceOptions, rare: int
 ) -> tuple[Schema, Named]:
-    """The columns, as the rows numbered in `learned` show them, and every row of the table as items."""
+    return describe(table, learned, frame, keys, options, rare)[:2]
+
+
+def describe(
+    table: pa.Table,
+    learned: Counts,
+    frame: Frame,
+    keys: Sequence[str],
+    options: SourceOptions,
+    rare: int,
+    person: str | None = None,
+    people: Counts | None = None,
+) -> Described:
+    """The columns, as the rows numbered in `learned` show them. `people` numbers the person of each of those."""
+    findings = personal_columns(table, options, person)
     columns, typed = [], []
     for name in table.column_names:
         cells = table[name]
@@ -48,7 +75,7 @@ def describe_table(
         if pa.types.is_nested(inner) or isinstance(inner, pa.BaseExtensionType) or "binary" in str(inner):
             note(f"{name!r} is left out: it holds neither text, numbers, dates nor lists of them.")
             continue
-        treatment = "id" if name in keys else options.columns.get(name)
+        treatment = "id" if name in keys or name in findings else options.columns.get(name)
         values = _typed(cells, name, frame, options) if treatment != "text" else plain(cells)
         kept = values if len(learned) == len(values) else values.take(to_arrow(learned))
         output = cells.type if frame.typed else values.type
@@ -57,7 +84,11 @@ def describe_table(
     _check(columns)
     _note(columns)
     schema = Schema(tuple(columns))
-    return schema, schema.encode(pa.table(typed, [column.name for column in columns]), options)
+    named = schema.encode(pa.table(typed, [column.name for column in columns]), options)
+    done: dict[str, Use] = {"text": "kept", "list": "kept", "ordered": "binned", "id": "renumbered"}
+    uses = tuple(ColumnUse(column.name, done[column.kind]) for column in columns)
+    personal = {name: factorize(cells_of(table[name])[1])[1] for name in findings}
+    return Described(schema, named, uses, personal, findings)
 
 
 def _typed(cells: Column, name: str, frame: Frame, options: SourceOptions) -> Column:
