@@ -16,7 +16,8 @@ def gumbel(shape: torch.Size, encoding: Encoding, rng: np.random.Generator) -> T
 
 
 def logistic(shape: torch.Size, encoding: Encoding, rng: np.random.Generator) -> Tensor:
-    return encoding.tensor(rng.random(shape, np.float32)).logit_(1e-7)
+    # Not in place, as Apple's GPU has only this form.
+    return encoding.tensor(rng.random(shape, np.float32)).logit(1e-7)
 
 
 def straight_through(hard: Tensor, soft: Tensor) -> Tensor:

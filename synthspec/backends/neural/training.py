@@ -22,6 +22,8 @@ TOLERANCE = 3e-4
 """A validation loss counts as better when it falls by this share."""
 FINAL_SHARE = 0.3
 """The length of the last stretch, on all rows, as a share of the steps that led to the best weights."""
+MIN_TORCH_FOR_MPS = "2.10"
+"""Earlier releases lack operators for Apple's GPU that training needs, such as the backward pass of embedding_bag."""
 
 
 class Learner(Protocol):
@@ -52,6 +54,8 @@ def encoded(source: Transactions, options: TrainingOptions, device: str) -> Iter
     try:
         with torch.inference_mode(False), torch.enable_grad():
             yield encoding
+    except NotImplementedError as error:
+        raise SpecError(f"device: this torch cannot train on {encoding.device}. Upgrade it, or choose cpu.") from error
     finally:
         torch.set_num_threads(threads)
 
@@ -61,7 +65,8 @@ def choose_device(name: str) -> torch.device:
     present = ["cuda"] * bool(gpus) + gpus + ["mps"] * torch.backends.mps.is_available() + ["cpu"]
     if name != "auto" and name not in present:
         raise SpecError(f"device: torch finds no {name!r} here. Choose from auto, {', '.join(present)}.")
-    return torch.device(present[0] if name == "auto" else name)
+    best = "cpu" if present[0] == "mps" and torch.__version__ < MIN_TORCH_FOR_MPS else present[0]
+    return torch.device(best if name == "auto" else name)
 
 
 def train(

@@ -70,6 +70,25 @@ def test_auto_takes_a_gpu_when_there_is_one(monkeypatch):
     assert [str(training.choose_device(name)) for name in ("auto", "cuda:1", "cpu")] == ["cuda", "cuda:1", "cpu"]
 
 
+def test_auto_trains_on_apple_silicon_with_a_torch_that_lacks_operators_for_its_gpu(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
+    monkeypatch.setattr(torch, "__version__", torch.torch_version.TorchVersion("2.10.0"))
+    assert str(training.choose_device("auto")) == "mps"
+    monkeypatch.setattr(torch, "__version__", torch.torch_version.TorchVersion("2.9.1"))
+    assert [str(training.choose_device(name)) for name in ("auto", "mps")] == ["cpu", "mps"]
+    assert fit("autoregressive", device="auto", max_steps=3, **SMALL).trace.curves[0].x == (3,)
+
+
+def test_an_operator_that_the_chosen_device_lacks_is_a_clear_error(monkeypatch):
+    def missing(*_, **__):
+        raise NotImplementedError("aten::_embedding_bag")
+
+    monkeypatch.setattr(torch.nn.functional, "embedding_bag", missing)
+    with pytest.raises(SpecError, match="this torch cannot train on"):
+        fit("vae", **SMALL)
+
+
 def test_the_optimiser_matches_torchs_adamw():
     start = np.random.default_rng(0).standard_normal((3, 4), np.float32)
     with training.encoded(PAIRS, Spec().vae, "cpu") as encoding:
