@@ -6,6 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 
+from synthspec.constraints.distinctive import distinctive
 from synthspec.constraints.rules import Rules
 from synthspec.errors import SpecError
 from synthspec.mining import Mined
@@ -14,7 +15,6 @@ from synthspec.spec.schema import Spec
 from synthspec.spec.values import Quantity
 from synthspec.transactions import Counts, Itemsets, Transactions
 
-# A source row is put down to chance if independent items would put it inside at least this many rows.
 CHANCE_SUPPORT = 0.1
 EXACTLY = Quantity.parse(0)
 
@@ -55,7 +55,8 @@ def resolve_rules(spec: Spec, source: Source, mined: Mined | None, rows: int, fr
     )
     if mined:
         if written.duplicates_within is None:
-            rules = replace(rules, protected=_unexplained_rows(source.rows, spec.privacy.rare_items, mined.threshold))
+            banned = distinctive(source.rows, source.people, spec.privacy.rare_items)
+            rules = replace(rules, protected=source.rows.take(banned).distinct()[0])
         rules = _with_bands(rules, source.rows, written.duplicates_within)
     _refuse_contradictions(rules)
     return rules
@@ -73,14 +74,6 @@ def _min_length(spec: Spec, source: Source) -> int:
         return written
     draws_empty_rows = spec.backend == "uniform" or bool(source.length_weights is not None and source.length_weights[0])
     return 0 if draws_empty_rows else 1
-
-
-def _unexplained_rows(source: Transactions, rare: int, threshold: int) -> Itemsets:
-    """Source rows that few records hold and that chance would hardly produce: to write one is to disclose it."""
-    distinct, duplicates = source.distinct()
-    shares = np.maximum(source.item_counts(len(source.catalog)), 1) / len(source)
-    unlikely = distinct.sum_over_items(np.log(shares)) < np.log(CHANCE_SUPPORT / len(source))
-    return distinct.take(unlikely & (duplicates < min(threshold, max(2, rare))))
 
 
 def _with_bands(rules: Rules, source: Transactions, within: Quantity | None) -> Rules:

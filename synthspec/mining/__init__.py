@@ -7,6 +7,17 @@ from synthspec.mining.counting import supports
 from synthspec.mining.frequent import Mined, mine
 from synthspec.mining.lattice import closure_and_border
 from synthspec.mining.limits import Explosion
+from synthspec.mining.people import among_enough_people, held_by_few, people_supports
 from synthspec.mining.thresholds import auto_threshold
 
-__all__ = ["Explosion", "Mined", "auto_threshold", "closure_and_border", "mine", "supports"]
+__all__ = [
+    "Explosion",
+    "Mined",
+    "among_enough_people",
+    "auto_threshold",
+    "closure_and_border",
+    "held_by_few",
+    "mine",
+    "people_supports",
+    "supports",
+]
