@@ -15,6 +15,7 @@ _COMMENTS = {
     "id": "the column or columns that name a transaction",
     "item": "the column that holds the items",
     "count": "the column with each row's number of duplicates",
+    "person": "the column that says who a record is about; privacy counts people by it",
     "header": "whether the first row names the columns",
 }
 _REST = """\
@@ -112,6 +113,7 @@ def _source_keys(source: "Source", target: Path) -> dict[str, Any]:
         "id": plan.keys[0] if len(plan.keys) == 1 else plan.keys or None,
         "item": plan.items[0] if plan.layout == "long" else None,
         "count": plan.count,
+        "person": source.person,
     }
     return {key: value for key, value in found.items() if value is not None} | {
         key: value for key, value in keys.items() if found.get(key) is None

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from synthspec.source.arrays import clean
 from synthspec.source.layouts.detect import make_plan
 from synthspec.source.layouts.plan import Plan
 from synthspec.source.layouts.records import Named, Records, read_records
+from synthspec.source.people import find_people, held_out, person_columns, renumbered
 from synthspec.source.reading import blaming, kept_records, open_frame, repeated, without
 from synthspec.source.table.columns import Schema
 from synthspec.source.value import Source
@@ -22,7 +23,7 @@ from synthspec.source.vocabulary import Vocabulary, note_lookalikes
 from synthspec.spec.schema import Spec
 from synthspec.spec.source import SourceOptions
 from synthspec.spec.values import Quantity
-from synthspec.transactions import Counts, Itemsets, Transactions, item_hashes
+from synthspec.transactions import Counts, Itemsets, Transactions
 from synthspec.wording import counted
 
 __all__ = ["Source", "from_names", "load", "read"]
@@ -65,21 +66,29 @@ def _from_catalog(spec: Spec) -> Source:
 
 
 def read(origin: Any, options: SourceOptions, rare: int) -> Source:
-    """`origin` is a path or data in memory; items in fewer than `rare` rows get stand-in names."""
+    """`origin` is a path or data in memory; items that fewer than `rare` people hold get stand-in names."""
     with blaming(origin):
-        records, reader, schema, learned, held = _read_items(origin, options, rare)
+        found = _read_items(origin, options, rare)
+        records, reader, schema = found.records, found.reader, found.schema
         assert isinstance(records.content, Named)
         everything = without(records.content, options.ignore)
-        named = everything.take(learned)
+        named = everything.take(found.learned)
         if not len(named.rows.items):
             raise SpecError("it holds no items, once source.ignore and source.exclude are applied.")
     note_lookalikes(named.names)
-    unseen = None if held is None else everything.take(held)
+    unseen = None if found.held is None else everything.take(found.held)
     if isinstance(options.holdout, Path):
         unseen = reader.holdout(options.holdout, schema)
 
-    vocabulary = Vocabulary.learn(named, rare, schema, unseen.names if unseen else ())
-    source = Source(vocabulary.number(named), vocabulary, reader, repeated_items=records.repeated)
+    vocabulary = Vocabulary.learn(named, rare, schema, unseen.names if unseen else (), found.people)
+    source = Source(
+        vocabulary.number(named),
+        vocabulary,
+        reader,
+        person=found.person,
+        people=found.people,
+        repeated_items=records.repeated,
+    )
     if unseen:
         vocabulary = vocabulary.extended(unseen)
         source = replace(source, vocabulary=vocabulary, holdout=vocabulary.number(unseen))
@@ -89,35 +98,45 @@ def read(origin: Any, options: SourceOptions, rare: int) -> Source:
     return source
 
 
-def _read_items(
-    origin: Any, options: SourceOptions, rare: int
-) -> tuple[Records, Reader, Schema, Counts, Counts | None]:
+class _Found(NamedTuple):
+    records: Records
+    reader: Reader
+    schema: Schema
+    learned: Counts
+    """The record behind each row to learn from."""
+    held: Counts | None
+    """The record behind each row of a holdout share."""
+    person: str | None
+    people: Counts | None
+    """The person behind each of `learned`."""
+
+
+def _read_items(origin: Any, options: SourceOptions, rare: int) -> _Found:
     """Every record as named items, and which to learn from and to hold out. The file's own bytes end here."""
     frame = open_frame(origin, options)
     plan = make_plan(frame, options)
-    records = read_records(frame, plan)
+    options = options.model_copy(update={"columns": {frame.find(name): how for name, how in options.columns.items()}})
+    candidates = person_columns(frame, plan, options)
+    records = read_records(frame, plan, candidates)
     if not records.size:
         raise SpecError("it holds no rows of data.")
     if options.layout == "auto" or plan.unused or (plan.keys, plan.count) != (options.keys, options.count):
         note(f"Read {counted(records.size, 'record')} as {plan.describe()}.")
-    options = options.model_copy(update={"columns": {frame.find(name): how for name, how in options.columns.items()}})
-    learned, held = _split(repeated(records, kept_records(records, options.exclude)), options.holdout)
+    person, people = find_people(records, candidates, plan, options)
+    learned, held = _split(repeated(records, kept_records(records, options.exclude)), people, options.holdout)
+    people = None if people is None else renumbered(people[learned])
     schema = Schema()
     if plan.layout == "table":
         from synthspec.source.table.describe import describe_table
 
         schema, content = describe_table(records.content, learned, frame, plan.keys, options, rare)
         records = replace(records, content=content)
-    return records, Reader(options, plan, frame.headed), schema, learned, held
+    return _Found(records, Reader(options, plan, frame.headed), schema, learned, held, person, people)
 
 
-def _split(rows: Counts, holdout: Quantity | Path | None) -> tuple[Counts, Counts | None]:
-    """The rows to learn from and those to hold out. The split ignores the seed, so runs share one yardstick."""
+def _split(rows: Counts, people: Counts | None, holdout: Quantity | Path | None) -> tuple[Counts, Counts | None]:
+    """The records behind the rows to learn from, and behind those to hold out. `people` has each record's person."""
     if not isinstance(holdout, Quantity) or not holdout.value:
         return rows, None
-    size = holdout.at_least(len(rows))
-    if size >= len(rows):
-        raise SpecError(f"source.holdout takes {size:,} of its {len(rows):,} rows, and leaves none to learn from.")
-    held = np.zeros(len(rows), bool)
-    held[np.argsort(item_hashes(len(rows)))[:size]] = True
+    held = held_out(np.arange(len(rows)) if people is None else renumbered(people[rows]), holdout)
     return rows[~held], rows[held]

@@ -12,7 +12,7 @@ import numpy as np
 from synthspec.progress import note
 from synthspec.source.layouts.records import Named
 from synthspec.source.table.columns import Schema
-from synthspec.transactions import Catalog, Itemsets, Transactions
+from synthspec.transactions import Catalog, Counts, Itemsets, Transactions
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,9 +25,17 @@ class Vocabulary:
     schema: Schema = field(default_factory=Schema)
 
     @staticmethod
-    def learn(named: Named, rare: int, schema: Schema, other_names: Sequence[str] = ()) -> "Vocabulary":
-        """Common items by name, then stand-ins for the rest, so that no number depends on how the file was laid out."""
-        counts = named.rows.item_counts(len(named.names))
+    def learn(
+        named: Named, rare: int, schema: Schema, other_names: Sequence[str] = (), people: Counts | None = None
+    ) -> "Vocabulary":
+        """Common items by name, then stand-ins for the rest, so that no number depends on how the file was laid out.
+
+        An item is common if `rare` people hold it. Without `people`, each row is one.
+        """
+        rows = named.rows
+        if people is not None:
+            rows = Itemsets.from_cells(np.repeat(people, rows.lengths), rows.items, int(people.max()) + 1)
+        counts = rows.item_counts(len(named.names))
         safe = np.array([schema.is_safe(name) for name in named.names], bool) | (counts >= rare)
         common = sorted((named.names[item] for item in np.flatnonzero(safe & (counts > 0))), key=schema.order)
         stem = _free_stem(schema.value(name) for name in (*named.names, *other_names)) if rare > 1 else None

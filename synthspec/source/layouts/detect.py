@@ -27,13 +27,26 @@ def make_plan(frame: Frame, options: SourceOptions) -> Plan:
     if not rest or (item and item not in rest) or count in keys:
         raise SpecError("source.id, source.item and source.count need a column each, with one left for the items.")
     told = Plan("table", keys, count, tuple(rest))
-    if options.layout == "table" or (options.layout == "auto" and any(how != "drop" for how in treatments.values())):
+    for_tables = any(how not in ("drop", "personal") for how in treatments.values())
+    if options.layout == "table" or (options.layout == "auto" and for_tables):
         return told
     if options.layout == "baskets":
-        return _baskets(frame, told, item)
-    if options.layout == "onehot":
-        return _onehot(frame, told, certain=True)
-    return _long(frame, told, item) if options.layout == "long" else _detect(frame, told, item)
+        plan = _baskets(frame, told, item)
+    elif options.layout == "onehot":
+        plan = _onehot(frame, told, certain=True)
+    else:
+        plan = _long(frame, told, item) if options.layout == "long" else _detect(frame, told, item)
+    return plan if plan.layout == "table" else _without_people(frame, plan, options)
+
+
+def _without_people(frame: Frame, plan: Plan, options: SourceOptions) -> Plan:
+    """Among several columns of items, one that says who bought them holds no item."""
+    people = [frame.column(options.person, "person")] if options.person else []
+    named = [name for name in plan.items if name in frame.sample and hints.is_person_key(name)]
+    people += [name for name in named if kind_of(frame.sample[name]) in ("counts", "other")]
+    items = tuple(name for name in plan.items if name not in people)
+    unused = (*plan.unused, *(name for name in plan.items if name in people))
+    return replace(plan, items=items, unused=unused) if items else plan
 
 
 def _detect(frame: Frame, told: Plan, item: str | None) -> Plan:

@@ -54,7 +54,7 @@ def _header(rows: Cells) -> list[str]:
 
 
 def _has_header(header: Sequence[str], body: Cells, options: SourceOptions) -> bool | None:
-    named = [name for name in (*options.keys, options.item, options.count, *options.columns) if name]
+    named = [name for name in (*options.keys, options.item, options.count, options.person, *options.columns) if name]
     if any(position(name) is None for name in named):
         return True
     return shapes.is_header(header, body, options.layout)
@@ -62,7 +62,14 @@ def _has_header(header: Sequence[str], body: Cells, options: SourceOptions) -> b
 
 def _may_name_columns(rows: Cells, options: SourceOptions) -> bool:
     """Whether the first row may be a header. Over ragged baskets it must have names such as `id, items`."""
-    if not rows or _in_columns(options) or options.keys or options.count or shapes.name_baskets(rows[0]):
+    if (
+        not rows
+        or _in_columns(options)
+        or options.keys
+        or options.count
+        or options.person
+        or shapes.name_baskets(rows[0])
+    ):
         return True
     if all(len(row) > len(rows[0]) + 1 for row in rows[1:]):
         return False
@@ -70,7 +77,8 @@ def _may_name_columns(rows: Cells, options: SourceOptions) -> bool:
 
 
 def _in_columns(options: SourceOptions) -> bool:
-    return options.layout in ("long", "onehot", "table") or bool(options.item or options.columns)
+    treated = any(how != "personal" for how in options.columns.values())
+    return options.layout in ("long", "onehot", "table") or bool(options.item) or treated
 
 
 def _under_header(text: Delimited, header: list[str], options: SourceOptions) -> Frame:
@@ -90,7 +98,7 @@ def _without_header(text: Delimited, options: SourceOptions, ask: bool) -> Frame
     if widths in ({1}, {2}) and cell_separator([trimmed(row)[-1] for row in rows]):
         # Each basket is in one cell: after its id, or in quotes that a spreadsheet put around the whole line.
         return _columns(text, ["", "items"][-min(widths) :], headed=False)
-    lead = max((position(name) or 0 for name in (*options.keys, options.count or "")), default=0)
+    lead = max((position(name) or 0 for name in (*options.keys, options.count or "", options.person or "")), default=0)
     if ask and not lead and shapes.may_have_columns(rows):
         raise SpecError(
             "it has no header and its rows are of one length, so it could be baskets, a long file or a table. Set "

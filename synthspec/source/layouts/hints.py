@@ -13,6 +13,8 @@ PRESENT = frozenset({"1", "1.0", "true", "t", "yes", "y", "x", "✓", "✔"})
 MISSING = frozenset(
     {"", "?", "-", "--", ".", "na", "n/a", "n.a.", "nan", "nat", "null", "none", "<na>", "\\n", "#n/a", "(missing)"}
 )
+# What exports write in place of a customer. 0 may be somebody's number, so it stays one person, which errs safe.
+NOBODY = MISSING | {"-1", "guest", "anonymous", "anon", "unknown", "walk-in", "walk in", "walkin", "cash"}
 ABSENT = MISSING | {"0", "0.0", "false", "f", "no", "n"}
 
 
@@ -31,7 +33,7 @@ def is_basket_key(name: str) -> bool:
 
 
 def is_person_key(name: str) -> bool:
-    return _matches(rf"u ?id|(.* )?({_PERSON}) ?({_NUMBERED}|name)?", name)
+    return _matches(rf"u ?id|(.* )?({_PERSON}) ?((unique )?({_NUMBERED})|name)?", name)
 
 
 def is_identifier(name: str) -> bool:

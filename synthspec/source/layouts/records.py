@@ -55,28 +55,42 @@ class Records:
     ids: pa.Table | None
     """The key columns."""
     counts: Counts | None
+    beside: pa.Table
+    """The further columns that were asked for, with a row for each row of the file."""
+    owners: Counts | Items
+    """The record that each row of `beside` belongs to, or -1."""
     repeated: int = 0
     """How many records name an item more than once."""
 
 
-def read_records(frame: Frame, plan: Plan) -> Records:
+def read_records(frame: Frame, plan: Plan, beside: Sequence[str] = ()) -> Records:
+    """The columns `beside` are read in the same pass, and change no record."""
     if plan.layout == "onehot":
-        return _onehot(frame, plan)
+        return _onehot(frame, plan, beside)
+    wanted = {*plan.columns, *beside}
+    block = frame.read([name for name in frame.names if name in wanted])
     if plan.layout == "long":
-        return _long(frame, plan)
-    block = frame.read([name for name in frame.names if name in plan.columns])
+        return _long(block, plan, beside)
+    further, kept = block.table.select(beside), np.ones(len(block.table), bool)
     if not frame.typed and not frame.listed:
-        block = block.keep(np.any([_filled(column) for column in block.table.columns], axis=0))
+        kept = np.any([_filled(block.table[name]) for name in plan.columns], axis=0)
+        block = block.keep(kept)
     ids, counts, size = _ids(block.table, plan), _counts(block, plan), len(block.table)
     if plan.layout == "table":
-        return Records(block.table.drop_columns([plan.count] if plan.count else []), size, ids, counts)
+        used = {*plan.keys, *plan.items}
+        table = block.table.select([name for name in frame.names if name in used])
+        return Records(table, size, ids, counts, further, _numbered(kept))
     columns = [block.table[name] for name in plan.items]
     if len(columns) == 1 and not is_list(columns[0].type):
         columns = [split_cells(columns[0], _item_separator(frame.sample[plan.items[0]], plan.items[0]))]
     owners, cells = zip(*map(cells_of, columns), strict=True)
     words = cells[0] if len(cells) == 1 else pa.chunked_array([whole(as_text(part)) for part in cells])
     named, repeated = _itemsets(np.concatenate(owners), *factorize(words), size)
-    return Records(named, size, ids, counts, repeated)
+    return Records(named, size, ids, counts, further, _numbered(kept), repeated)
+
+
+def _numbered(kept: Mask) -> Counts:
+    return np.where(kept, np.cumsum(kept) - 1, -1)
 
 
 def cells_of(column: Column) -> tuple[Counts, Column]:
@@ -169,8 +183,7 @@ def _count(cell: str) -> int:
     return int(min(number, 2**31)) if number is not None and min(number, 2**31) % 1 == 0 else -1
 
 
-def _long(frame: Frame, plan: Plan) -> Records:
-    block = frame.read(plan.columns)
+def _long(block: Block, plan: Plan, beside: Sequence[str]) -> Records:
     listed = is_list(block.table[plan.items[0]].type)
     rows, cells = cells_of(block.table[plan.items[0]]) if listed else (slice(None), block.table[plan.items[0]])
     with ThreadPoolExecutor(1) as pool:
@@ -186,9 +199,8 @@ def _long(frame: Frame, plan: Plan) -> Records:
     _check_keyless(int(((owners < 0) & (codes >= 0)).sum()), len(owners))
     codes[owners < 0] = -1
     named, repeated = _itemsets(owners, codes, words, size)
-    return Records(
-        named, size, ids, None if counts is None else _by_basket(counts, baskets[baskets >= 0], size), repeated
-    )
+    counts = None if counts is None else _by_basket(counts, baskets[baskets >= 0], size)
+    return Records(named, size, ids, counts, block.table.select(beside), baskets, repeated)
 
 
 def _check_keyless(keyless: int, rows: int) -> None:
@@ -212,21 +224,24 @@ def _by_basket(counts: Counts, baskets: Items, size: int) -> Counts:
     return by_basket
 
 
-def _onehot(frame: Frame, plan: Plan) -> Records:
+def _onehot(frame: Frame, plan: Plan, beside: Sequence[str]) -> Records:
     """A block at a time, so that memory follows the cells that are set."""
-    parts, labels = [], []
+    parts, labels, further, filled = [], [], [], []
     others = [name for name in plan.columns if name not in plan.items]
     if not plan.items:
         raise SpecError("it has no one-hot columns. Check source.separator and source.layout.")
-    for block in frame.blocks(plan.columns):
+    for block in frame.blocks(list(dict.fromkeys([*plan.columns, *beside]))):
         present, written = _flags(block, plan.items)
         kept = written | frame.typed | np.any([_filled(as_text(block.table[name])) for name in others], axis=0)
         items, owners = np.nonzero(present[:, kept])
         parts.append(Itemsets.from_cells(owners, items, int(kept.sum())))
         labels.append(Block(block.table.select(others), block.lines).keep(kept))
+        further.append(block.table.select(beside))
+        filled.append(kept)
     rows = Itemsets.concat(parts)
     block = Block(pa.concat_tables([part.table for part in labels]), np.concatenate([part.lines for part in labels]))
-    return Records(Named(rows, list(plan.items)), len(rows), _ids(block.table, plan), _counts(block, plan))
+    ids, counts, owners = _ids(block.table, plan), _counts(block, plan), _numbered(np.concatenate(filled))
+    return Records(Named(rows, list(plan.items)), len(rows), ids, counts, pa.concat_tables(further), owners)
 
 
 def _flags(block: Block, names: Sequence[str]) -> tuple[Mask, Mask]:

@@ -1,0 +1,155 @@
+"""Who each record is about. People are numbered in the order of their first records, which tells nothing of them."""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from synthspec.errors import SpecError
+from synthspec.progress import note
+from synthspec.source.arrays import Column, factorize, texts, to_numpy
+from synthspec.source.containers.frame import Frame, listing
+from synthspec.source.layouts import hints
+from synthspec.source.layouts.plan import Plan
+from synthspec.source.layouts.records import Records
+from synthspec.spec.source import SourceOptions
+from synthspec.spec.values import Quantity
+from synthspec.transactions import Counts, Items, Mask, item_hashes
+from synthspec.wording import counted
+
+# With fewer different words, a column called `member` or `card` holds kinds of people, such as gold and silver.
+_MIN_NAMES = 11
+# A household has a few members. A group of more, such as a salesman's customers, is no unit of privacy.
+_MAX_GROUP = 5
+
+
+class _Candidate(NamedTuple):
+    name: str
+    codes: Items
+    """For each row of the file, the number of the value that it holds, or -1 if it names nobody."""
+    people: Counts
+    """For each record."""
+
+    @property
+    def size(self) -> int:
+        return int(self.people.max()) + 1
+
+
+def person_columns(frame: Frame, plan: Plan, options: SourceOptions, personal: Collection[str] = ()) -> list[str]:
+    """The columns that may say who a record is about. `personal` ones hold what belongs to one person, as emails do."""
+    if options.person is False:
+        return []
+    if options.person is not None:
+        if (name := frame.column(options.person, "person")) in frame.listed:
+            raise SpecError(f"source.person names {name!r}, which holds lists. Name a column with one value a row.")
+        return [name]
+    taken = {plan.count, *(() if plan.layout == "table" else plan.items)}
+    return [name for name in frame.sample if name not in taken and (hints.is_person_key(name) or name in personal)]
+
+
+def find_people(
+    records: Records, names: Sequence[str], plan: Plan, options: SourceOptions
+) -> tuple[str, Counts] | tuple[None, None]:
+    """The one of these columns that is the unit of privacy, and the person of each record."""
+    candidates = []
+    for name in names:
+        codes, words = _identities(records.beside[name])
+        if options.person or _tells_people_apart(name, words, name in plan.keys):
+            candidates.append(_Candidate(name, codes, _people(records, codes, len(words))))
+    repeating = [one for one in candidates if one.size < records.size]
+    named = [one for one in candidates if options.person or hints.is_person_key(one.name)]
+    if not repeating and not named:
+        return None, None
+    chosen = _coarsest(repeating) if repeating else named[0]
+    if not options.person:
+        others = [one.name for one in repeating if hints.is_person_key(one.name) and not _groups(chosen, one)]
+        note(
+            f"Privacy counts people by {chosen.name!r}, which gives {chosen.size:,} of them"
+            + f", and not by {listing(others)}" * bool(others)
+            + "; source.person names another column, or is false to count rows."
+        )
+    return chosen.name, chosen.people
+
+
+def _identities(column: Column) -> tuple[Items, pa.Array]:
+    """As `factorize`, but Ann@x.org is ann@x.org, and a word such as `guest` names nobody."""
+    codes, words = factorize(column)
+    folded = pc.utf8_lower(words)
+    somebody = pc.invert(pc.is_in(folded, texts(hints.NOBODY)))
+    merged = pc.dictionary_encode(folded.filter(somebody))
+    numbers = np.full(len(words) + 1, -1, np.int32)
+    numbers[:-1][to_numpy(somebody, bool)] = to_numpy(merged.indices, np.int32)
+    return numbers[codes], merged.dictionary
+
+
+def _tells_people_apart(name: str, words: pa.Array, is_key: bool) -> bool:
+    if is_key or (hints.is_person_key(name) and hints.is_identifier(name)):
+        return len(words) > 0
+    return len(words) >= _MIN_NAMES or pc.match_substring_regex(words, r"@|\d{3}").true_count > len(words) / 2
+
+
+def _people(records: Records, codes: Items, size: int) -> Counts:
+    """A record that names nobody is a person of its own. People who share a record count as one."""
+    named = (records.owners >= 0) & (codes >= 0)
+    owners, codes = records.owners[named], codes[named]
+    people = size + np.arange(records.size)
+    people[owners] = codes
+    if (differs := people[owners] != codes).any():
+        from scipy.sparse import coo_array
+        from scipy.sparse.csgraph import connected_components
+
+        shared = counted(len(np.unique(owners[differs])), "basket")
+        note(f"More than one person is named in {shared}. For privacy, people who share a basket count as one.")
+        pairs = (np.ones(differs.sum(), bool), (people[owners[differs]], codes[differs]))
+        people = connected_components(coo_array(pairs, (size + records.size,) * 2), directed=False)[1][people]
+    return renumbered(people)
+
+
+def renumbered(people: Counts) -> Counts:
+    """From 0 with no gaps, in the order in which they first appear."""
+    first = np.full(int(people.max(initial=0)) + 1, len(people))
+    np.minimum.at(first, people, np.arange(len(people)))
+    is_first = first[people] == np.arange(len(people))
+    return (np.cumsum(is_first) - 1)[first[people]]
+
+
+def _coarsest(candidates: Sequence[_Candidate]) -> _Candidate:
+    """From the column that names the most people, on to each that groups them, as a household does its members.
+
+    A column that cuts across them, as the cashier does, would count one customer several times.
+    """
+    by_size = sorted(candidates, key=lambda one: -one.size)
+    chosen = next((one for one in by_size if hints.is_person_key(one.name)), by_size[0])
+    for other in by_size:
+        if other.size < chosen.size and _groups(other, chosen):
+            chosen = other
+    return chosen
+
+
+def _groups(coarse: _Candidate, fine: _Candidate) -> bool:
+    """Whether nearly all of `fine`'s people have one value of `coarse`, which few others share."""
+    both = (coarse.codes >= 0) & (fine.codes >= 0)
+    groups, members = coarse.codes[both], fine.codes[both]
+    pairs = len(np.unique(members.astype(np.int64) << 32 | groups))
+    people = np.count_nonzero(np.bincount(members))
+    return pairs <= 1.1 * people and people <= _MAX_GROUP * np.count_nonzero(np.bincount(groups))
+
+
+def held_out(people: Counts, share: Quantity) -> Mask:
+    """The rows of whole people, until they make up the share. It ignores the seed, so runs share one yardstick."""
+    wanted, rows = share.at_least(len(people)), np.bincount(people)
+    order = np.argsort(item_hashes(len(rows)))
+    # Whoever has more rows than the whole share, as a walk-in account may, comes last.
+    order = order[np.argsort(rows[order] > wanted, kind="stable")]
+    fitting = max(1, np.count_nonzero(rows <= wanted))
+    taken = min(int(np.searchsorted(np.cumsum(rows[order]), wanted)) + 1, fitting)
+    if taken >= len(rows):
+        raise SpecError(
+            f"source.holdout takes {max(wanted, len(people)):,} of its {len(people):,} rows, and leaves none to learn "
+            "from." + " A person's rows are held out together." * (len(rows) < len(people))
+        )
+    held = np.zeros(len(rows), bool)
+    held[order[:taken]] = True
+    return held[people]
