@@ -74,7 +74,11 @@ def _files(report: Report, folder: Path) -> Iterator[Line]:
     names = sorted(outputs_in(folder))
     privacy = verdict.privacy(report)
     safe = privacy.tone == "good"
-    shareable = [name for name in names if name == PAGE or (safe and name.startswith("data"))]
+    shareable = [
+        name
+        for name in names
+        if (name == PAGE and verdict.page_is_shareable(report)) or (safe and name.startswith("data"))
+    ]
     here = Path.cwd()
     yield _entry("Folder", str(folder.relative_to(here) if folder.is_relative_to(here) else folder))
     if shareable:

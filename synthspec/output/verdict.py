@@ -2,6 +2,7 @@
 
 from typing import Literal, NamedTuple
 
+from synthspec.validation import personal
 from synthspec.validation.report import Figure, Promise, Report
 from synthspec.wording import counted
 
@@ -64,6 +65,10 @@ def privacy(report: Report) -> Answer:
     if not checks or not all(promise.met for promise in checks):
         return Answer("warn", "Not shown to be safe", "The spec turns off a privacy check that the data needs to pass.")
     return Answer("good", "Every privacy check passed", "")
+
+
+def page_is_shareable(report: Report) -> bool:
+    return all(promise.key != personal.KEY for promise in report.missed)
 
 
 def _is_about_privacy(promise: Promise, report: Report) -> bool:

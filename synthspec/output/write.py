@@ -1,29 +1,65 @@
 """The files that describe a run: report.json, report.html and spec.yaml."""
 
+import hashlib
 import json
 import math
+from dataclasses import replace
+from datetime import date
 from pathlib import Path
 from typing import Any
 
 from synthspec.files import checksum
 from synthspec.output import earlier
+from synthspec.output.pages import text_of
 from synthspec.output.pages.report import report_page
+from synthspec.source import Source
 from synthspec.spec.dump import to_yaml
 from synthspec.spec.schema import Spec
+from synthspec.validation import personal
 from synthspec.validation.report import Report
 
 
-def write_reports(folder: Path, spec: Spec, report: Report) -> None:
+def write_reports(folder: Path, spec: Spec, report: Report, source: Source | None = None) -> Report:
     """Write all three into a staging folder. Call it last: report.json lists the files beside it."""
     (folder / earlier.SPEC).write_text(earlier.signed(to_yaml(spec)), "utf-8")
-    write_report(folder, report)
+    return write_report(folder, report, source)
 
 
-def write_report(folder: Path, report: Report) -> None:
-    """Write report.html and report.json into a staging folder."""
-    (folder / earlier.PAGE).write_text(report_page(report), "utf-8")
-    content = _finite(report.to_dict() | {"files": checksums(folder)})
+def write_report(folder: Path, report: Report, source: Source | None = None, data: Path | None = None) -> Report:
+    """Write report.html and report.json into a staging folder, and return the report as written.
+
+    It gains the date and the data's checksums, and fails if the page holds a personal value of `source`.
+    `data` is the file that it is about, when that is not in the folder.
+    """
+    files = checksums(folder)
+    report = replace(report, date=date.today().isoformat(), checksums=_of_file(data) if data else _of_data(files))
+    page = report_page(report)
+    if source and (on_page := personal.disclosed(source, passages=[text_of(page)])):
+        report = personal.with_page_finding(report, on_page)
+        page = report_page(report)
+    (folder / earlier.PAGE).write_text(page, "utf-8")
+    content = _finite(report.to_dict() | {"files": files | {earlier.PAGE: checksum(folder / earlier.PAGE)}})
     (folder / earlier.REPORT).write_text(json.dumps(content, indent=2) + "\n", "utf-8")
+    return report
+
+
+def _of_data(files: dict[str, str]) -> dict[str, str]:
+    """A checksum for each format of the data."""
+    found = {name: value for name, value in files.items() if name.startswith("data") and "/" not in name}
+    parts = {name.partition("/")[2]: value for name, value in files.items() if name.startswith(f"{earlier.DATA}/")}
+    return ({f"{earlier.DATA}/": _of_parts(parts)} if parts else {}) | found
+
+
+def _of_file(path: Path) -> dict[str, str]:
+    """The user's own name for a file may be a person's, so it is not given."""
+    return (
+        {"the folder checked/": _of_parts(checksums(path))} if path.is_dir() else {"the file checked": checksum(path)}
+    )
+
+
+def _of_parts(parts: dict[str, str]) -> str:
+    """What `sha256sum * | sha256sum` prints in their folder."""
+    return hashlib.sha256("".join(f"{value}  {name}\n" for name, value in parts.items()).encode()).hexdigest()
 
 
 def checksums(folder: Path) -> dict[str, str]:

@@ -1,11 +1,12 @@
 """From the written rows to the report."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from synthspec.backends.model import Trace
 from synthspec.constraints.instance import Instance
@@ -13,7 +14,7 @@ from synthspec.mining import Mined
 from synthspec.source import Source
 from synthspec.spec.schema import Spec
 from synthspec.transactions import Transactions
-from synthspec.validation import attacks, copying, facts, gates, promises, risk, scatters
+from synthspec.validation import attacks, copying, facts, gates, personal, promises, risk, scatters
 from synthspec.validation.associations import associations
 from synthspec.validation.baseline import Baseline
 from synthspec.validation.columns import column_accuracies
@@ -42,10 +43,12 @@ def validate(
     trace: Trace | None,
     *,
     generated: bool = True,
+    tables: Iterable[pa.Table] | None = None,
 ) -> Report:
     """The report on these rows. `parts` may load lazily: one is held at a time, and a sample of them all.
 
-    `generated` is false for rows that come from a file, which may be another tool's.
+    `generated` is false for rows that come from a file, which may be another tool's. `tables` are the same rows as
+    written, in which the values of personal columns are looked for.
     """
     gates.refuse_unmeasurable(spec, source)
     trace = trace or Trace()
@@ -66,6 +69,8 @@ def validate(
     status = _status(spec, trace, violation == 0 and all(rule.met for rule in rules))
     supports = promises.support_promises(spec, bounded, _ADVICE.get(status, "") if generated else "")
     latent = trace.latent and scatters.thinned_latent(trace.latent)
+    if source.personal and tables is not None:
+        rules.append(personal.promise(personal.disclosed(source, tables)))
     return Report(
         status=status,
         violation=violation,
@@ -74,7 +79,7 @@ def validate(
         seed=spec.seed,
         rows=tally.rows,
         promises=(*supports, *rules, *measured.privacy, *gates.figure_gates(spec, closeness, disclosure)),
-        source=facts.of_source(source),
+        source=facts.of_source(source, spec.privacy.rare_items),
         mining=facts.of_mining(mined, instance),
         fidelity=closeness,
         risk=disclosure,

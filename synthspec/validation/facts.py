@@ -14,7 +14,7 @@ from synthspec.validation.promises import Bounded, worst_misses
 from synthspec.validation.report import Boundedness, MiningFacts, OwnerNotes, SourceFacts, Suppressed
 
 
-def of_source(source: Source) -> SourceFacts:
+def of_source(source: Source, min_people: int) -> SourceFacts:
     rows, hidden = source.rows, source.rows.catalog.hidden
     return SourceFacts(
         rows=len(rows),
@@ -24,6 +24,10 @@ def of_source(source: Source) -> SourceFacts:
         hidden_items=int(hidden.sum()),
         hidden_share=ratio(hidden[rows.items].sum(), len(rows.items)),
         repeated_items=int(source.repeated_items),
+        person=source.person,
+        people=len(rows) if source.people is None else len(np.unique(source.people)),
+        min_people=min_people,
+        columns=source.columns,
     )
 
 

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 import synthspec
 from synthspec.backends.model import Curve, Latent
+from synthspec.source.uses import ColumnUse
 
 FORMAT = 1
 
@@ -133,6 +134,12 @@ class SourceFacts:
     """The share of the source's item occurrences that belong to rare items."""
     repeated_items: int = 0
     """How often the source named an item twice in one transaction."""
+    person: str | None = None
+    """The column that says who a row is about; None when each row counts as a person."""
+    people: int = 0
+    min_people: int = 5
+    """`privacy.rare_items`. Under 2, it protects nobody."""
+    columns: tuple[ColumnUse, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -217,6 +224,10 @@ class Report:
     """What the solver proved that `violation` cannot go under."""
     owner: OwnerNotes = field(default_factory=OwnerNotes)
     """Never put this on the page."""
+    date: str = ""
+    """The day on which the report was written, as YYYY-MM-DD."""
+    checksums: dict[str, str] = field(default_factory=dict)
+    """The SHA-256 of each data file that it is about."""
 
     @property
     def missed(self) -> tuple[Promise, ...]:
@@ -236,6 +247,7 @@ class Report:
         """The content of report.json."""
         figures = self.figures.values()
         owner = asdict(self.owner)
+        columns = [column._asdict() for column in self.source.columns]
         no_mining = {"threshold": None, "frequent": 0, "border": 0}
         return {
             "format": FORMAT,
@@ -245,10 +257,12 @@ class Report:
             "violation": self.violation,
             "lower_bound": self.lower_bound,
             "digest": self.digest,
+            "date": self.date,
+            "checksums": self.checksums,
             "backend": self.backend,
             "seed": self.seed,
             "rows": self.rows,
-            "source": asdict(self.source) | {"digest": owner.pop("source_digest")},
+            "source": asdict(self.source) | {"digest": owner.pop("source_digest"), "columns": columns},
             "mining": asdict(self.mining) if self.mining else no_mining,
             "promises": [asdict(promise) for promise in self.promises],
             "fidelity": {figure.name: figure.value for figure in self.fidelity},

@@ -4,6 +4,8 @@ A page's template extends `base.html` and draws charts with the macros of `chart
 """
 
 import functools
+import html
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -19,6 +21,11 @@ _HERE = Path(__file__).parent
 def render(template: Path, **values: Any) -> str:
     """Fill in a template, which may stand in any package. Every value is escaped."""
     return _environment(template.parent).get_template(template.name).render(values)
+
+
+def text_of(page: str) -> str:
+    """What a reader can see of a rendered page, a line for each run of text. Users' text in it is escaped."""
+    return html.unescape(re.sub(r"(?s)<style>.*?</style>|<[^>]*>", "\n", page))
 
 
 class _CompiledTemplates(jinja2.FileSystemBytecodeCache):
