@@ -1,23 +1,18 @@
 """The `kernel` decorator, and the bit and random-number primitives that kernels share."""
 
-import functools
-import hashlib
 import os
-import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import event
-from numba.extending import intrinsic, is_jitted
+from numba.extending import intrinsic, is_jitted, register_jitable
 from numpy.typing import NDArray
-from platformdirs import user_cache_path
 
-from synthspec.numba_shortcuts import HelperCompiler, KernelCompiler, QuickCache, ignore_literals
+from synthspec.kernel_cache import KernelCache
 from synthspec.progress import note
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -25,48 +20,24 @@ Result = TypeVar("Result")
 RandomState = NDArray[np.uint64]
 # Narrower numbers are widened before a call, or numba would compile the helper once for each width.
 Wide = int | np.int64
-
-
-@functools.cache
-def _fingerprint(module: str) -> str:
-    """A digest of a module's source and of every module that it imports kernels from.
-
-    numba watches a kernel's own file only, so its cache would go stale when a callee elsewhere changes.
-    """
-    namespace = vars(sys.modules[module])
-    callees = {value.__module__ for value in namespace.values() if is_jitted(value)} | {__name__}
-    digest = hashlib.sha256(Path(namespace["__file__"]).read_bytes())
-    for callee in sorted(callees - {module}):
-        digest.update(_fingerprint(callee).encode())
-    return digest.hexdigest()[:16]
-
-
-def _dispatcher(function: Callable[..., Any], **options: Any) -> Any:
-    # Code that allocates nothing needs no reference counting, and without it is faster both to compile and to call.
-    options |= {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
-    return numba.njit(function, **options)
+# Code that allocates nothing needs no reference counting, and without it is faster both to compile and to call.
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls and that allocates nothing. It is cached on disk and releases the GIL."""
-    dispatcher = _dispatcher(function, nogil=True, pipeline_class=KernelCompiler)
-    config: Any = numba.config
-    chosen = config.CACHE_DIR
-    config.CACHE_DIR = str(Path(chosen or user_cache_path("synthspec")) / _fingerprint(function.__module__))
-    try:
-        dispatcher._cache = QuickCache(function)
-    except RuntimeError:
-        note("No cache folder is writable, so every run compiles again; set NUMBA_CACHE_DIR to one that is.")
-    finally:
-        config.CACHE_DIR = chosen
+    dispatcher = numba.njit(function, nogil=True, **_OPTIONS)
+    if not is_jitted(dispatcher):
+        # Under NUMBA_DISABLE_JIT=1 it stays Python, where numpy would warn of arithmetic that is meant to wrap.
+        return np.errstate(all="ignore")(function)
+    dispatcher._cache = KernelCache(function)
     return cast(Function, dispatcher)
 
 
 def helper(function: Function) -> Function:
     """Compile a function that only kernels call, and that allocates nothing."""
-    dispatcher = _dispatcher(function, no_cpython_wrapper=True, pipeline_class=HelperCompiler)
-    ignore_literals(dispatcher)
-    return cast(Function, dispatcher)
+    # Unlike `njit`, this compiles one version for `f(2)` and `f(n)`, and no wrapper for Python to call.
+    return cast(Function, register_jitable(**_OPTIONS)(function))
 
 
 def cores() -> int:
@@ -99,18 +70,22 @@ class _CompileNotice(event.Listener):
 event.register("numba:compile", _CompileNotice())
 
 
-def _primitive(definition: Callable[..., Any]) -> Callable[..., Any]:
-    """An LLVM instruction for kernels, which call it without the definition's first argument."""
-    return intrinsic(definition)
+def _primitive(in_python: Callable[..., Any]) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """An LLVM instruction for kernels, which call it without the definition's first argument.
+
+    `in_python` does the same under NUMBA_DISABLE_JIT=1.
+    """
+    config: Any = numba.config
+    return lambda definition: in_python if config.DISABLE_JIT else intrinsic(definition)
 
 
-@_primitive
+@_primitive(lambda word: (int(word) % 2**64).bit_count())
 def popcount(_context: Any, word: Any) -> Any:
     """The number of set bits in a 64-bit word."""
     return numba.int64(word), lambda _, builder, __, arguments: builder.ctpop(arguments[0])
 
 
-@_primitive
+@_primitive(lambda word: (int(word) & -int(word)).bit_length() - 1)
 def lowest_bit(_context: Any, word: Any) -> Any:
     """The position of the lowest set bit in a non-zero 64-bit word."""
 
@@ -141,7 +116,7 @@ def below(state: RandomState, limit: Wide) -> int:
     return int(uniform(state) * limit)
 
 
-@_primitive
+@_primitive(lambda array, place: None)
 def prefetch(_context: Any, array: Any, place: Any) -> Any:
     """Ask the processor to fetch the element at this flat, 64-bit place. It never faults, wherever that is."""
 
