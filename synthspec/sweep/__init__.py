@@ -3,6 +3,7 @@
 import shlex
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 from synthspec.errors import SpecError
@@ -23,17 +24,18 @@ def run_sweep(draft: Draft, overrides: Sequence[str], settings: SweepSettings, d
     summary.refuse_clashes(folder)
     job = Job(draft, fixed, axes, folder, Records(folder / WORK_FOLDER))
     stopped = None
-    try:
-        launch(job, settings)
-    except KeyboardInterrupt:
-        say(f"To resume, run the same command with {shlex.quote(f'output.dir={folder}')}")
-        raise
-    except SpecError as error:
-        stopped = error
-    records = job.records.of_this_sweep()
-    if any(record.status != "failed" for record in records):
-        summary.write(records, folder)
-        summary.show(records, folder)
+    with ExitStack() as held:
+        try:
+            launch(job, settings, held)
+        except KeyboardInterrupt:
+            say(f"To resume, run the same command with {shlex.quote(f'output.dir={folder}')}")
+            raise
+        except SpecError as error:
+            stopped = error
+        records = job.records.of_this_sweep()
+        if any(record.status != "failed" for record in records):
+            summary.write(records, folder)
+            summary.show(records, folder)
     _say_what_went_wrong(records)
     if stopped:
         raise stopped

@@ -3,7 +3,7 @@
 import importlib.util
 import math
 import warnings
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass
 from typing import Any
 from unittest.mock import patch
@@ -13,6 +13,7 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
 from hydra.plugins.sweeper import Sweeper
+from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from synthspec import ray_cluster
@@ -41,7 +42,8 @@ class _Task:
         return self.job.run(HydraConfig.get().job.num, {str(name): value for name, value in drawn.items()})
 
 
-def launch(job: Job, settings: SweepSettings) -> None:
+def launch(job: Job, settings: SweepSettings, held: ExitStack) -> None:
+    """Once the sweep is known to be sound, its folder is locked until `held` closes."""
     options = {"hydra/launcher": "basic", "hydra/sweeper": "basic"} | settings.options
     _require_plugin(options["hydra/launcher"])
     _require_plugin(options["hydra/sweeper"])
@@ -58,6 +60,8 @@ def launch(job: Job, settings: SweepSettings) -> None:
         # The plugins warn of their own deprecated calls, which users can do nothing about.
         warnings.filterwarnings("ignore", module=r"hydra_plugins|optuna")
         try:
+            instance.compose_config(_stored_config(job), arguments, RunMode.MULTIRUN)
+            held.enter_context(job.records.locked())
             with _cluster(options):
                 instance.multirun(_stored_config(job), _Task(job), arguments, with_log_configuration=False)
         except FAILURES:

@@ -1,10 +1,15 @@
 """What each job leaves for the summary and for a resumed sweep. Jobs may run on other machines, so it goes by file."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from uuid import uuid4
 
+from filelock import FileLock, Timeout
+
+from synthspec.errors import SpecError
 from synthspec.messages import BAD_INPUT, MISSED, PASSED
 from synthspec.validation.report import Figure
 
@@ -50,6 +55,18 @@ class Records:
     folder: Path
     sweep: str = field(default_factory=lambda: uuid4().hex)
     """Tells this sweep's records from those of an earlier one in the same folder."""
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Two sweeps in one folder would overwrite each other's jobs. The lock ends with its process."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(self.folder / "lock").acquire(timeout=0)
+        except Timeout:
+            busy = f"another sweep is writing to {self.folder.parent}"
+            raise SpecError(f"{busy}. Wait for it, or set output.dir to another folder.") from None
+        with lock:
+            yield
 
     def save(self, record: Record) -> None:
         content = {"format": FORMAT, "sweep": self.sweep, "record": asdict(record)}

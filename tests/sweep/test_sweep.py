@@ -135,6 +135,21 @@ def test_a_job_runs_again_when_its_settings_source_or_files_change(sweep, tmp_pa
     assert runs == [0, 1, 2, 0, 5, 0, 5]
 
 
+def test_a_second_sweep_into_a_busy_folder_is_refused(sweep, monkeypatch, capsys):
+    run, second = pipeline.run, []
+
+    def start_another_midway(spec, **rest):
+        if spec.seed == 1:
+            second.append(sweep("-m", "seed=5,6"))
+        return run(spec, **rest)
+
+    monkeypatch.setattr(pipeline, "run", start_another_midway)
+    status, rows = sweep("-m", "seed=0,1,2")
+    assert (status, column(rows, "seed"), second) == (0, [0, 1, 2], [(2, None)])
+    assert "another sweep is writing to" in capsys.readouterr().err
+    assert column(sweep("-m", "seed=5,6")[1], "seed") == [5, 6]
+
+
 def test_someone_elses_summary_is_left_alone(sweep, tmp_path):
     (tmp_path / "out").mkdir()
     (tmp_path / "out/summary.html").write_text("mine")
