@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from synthspec.constraints.threshold import itemset_size_limit
 from synthspec.errors import SpecError
 from synthspec.pipeline import Problem, prepare
 from synthspec.progress import note
@@ -29,7 +28,7 @@ def _tree(problem: Problem) -> dict[str, Any]:
         "rows": instance.rules.rows,
         "seed": spec.seed,
         "support": instance.threshold,
-        "max_itemset_size": itemset_size_limit(spec, source),
+        "max_itemset_size": problem.mined and problem.mined.max_size,
         "privacy": {"rare_items": rare},
         "source": {"rows": instance.rules.rows} | ({"table": columns} if columns else {}),
         "lengths": safe_lengths(source.rows.keep_items(~banned).lengths, rare),

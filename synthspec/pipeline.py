@@ -14,9 +14,10 @@ from synthspec import backends, mining, validation
 from synthspec import source as sources
 from synthspec.backends import shards
 from synthspec.backends.model import Model, Trace
+from synthspec.constraints.distinctive import training_rows
 from synthspec.constraints.instance import Instance, ThresholdTooLow
 from synthspec.constraints.resolve import resolve
-from synthspec.constraints.threshold import LEAST_SCALED_THRESHOLD, choose_threshold, itemset_size_limit
+from synthspec.constraints.threshold import LEAST_SCALED_THRESHOLD, choose_threshold
 from synthspec.errors import SpecError
 from synthspec.output import earlier, parquet
 from synthspec.output.folder import Staging
@@ -56,19 +57,22 @@ class Result:
         return parquet.read(self.folder / earlier.DATA) if self.folder else pa.concat_tables(self.tables)
 
 
-def prepare(spec: Spec, data: Any = None, cache: Cache | None = None, least: int = 0) -> Problem:
-    """Read, mine and resolve. `data` is a source in memory, and `least` a floor for `support: auto`."""
+def prepare(spec: Spec, data: Any = None, cache: Cache | None = None) -> Problem:
+    """Read, mine and resolve. `data` is a source in memory."""
     if data is None and spec.source.path is None:
         return _without_source(spec)
     cache = {} if cache is None else cache
     origin = (spec.source.model_dump_json(), spec.privacy.rare_items, id(data))
     source = _shared(cache, "source", origin, lambda: sources.load(spec, data))
     validation.refuse_unmeasurable(spec, source)
-    rows, size = spec.rows or len(source.rows), itemset_size_limit(spec, source)
-    threshold = choose_threshold(spec, source, rows, least)
-    mined = _shared(
-        cache, "mined", (source, threshold.source, size), lambda: mining.mine(source.rows, threshold.source, size)
-    )
+    rows, rare = spec.rows or len(source.rows), spec.privacy.rare_items
+    threshold = choose_threshold(spec, source, rows)
+
+    def mine() -> mining.Mined:
+        found = mining.mine(source.rows, threshold.source, threshold.max_size)
+        return mining.among_enough_people(found, source.rows, source.people, rare)
+
+    mined = _shared(cache, "mined", (source, threshold.source, threshold.max_size), mine)
     return Problem(spec, source, mined, resolve(spec, source, mined, rows, threshold.output))
 
 
@@ -83,23 +87,22 @@ def run(spec: Spec, data: Any = None, cache: Cache | None = None) -> Result:
     with Staging(spec.output.dir, spec) as staging:
         problem, trace = _solve(spec, data, shared, partial(_generate_files, folder=staging.path))
         report = _validate(problem, parquet.Parts(staging.path / earlier.DATA, problem.source.encode), trace)
-        write_reports(staging.path, spec, report)
+        write_reports(staging.path, spec.model_copy(update={"min_support": problem.spec.min_support}), report)
     return Result(report, staging.folder)
 
 
 def _solve(spec: Spec, data: Any, cache: Cache, generate: Callable[[Problem, Cache], Trace]) -> tuple[Problem, Trace]:
     """Generate, and where `support: auto` proves to have chosen too low, begin again with a higher threshold."""
-    least = 0
     while True:
-        problem = prepare(spec, data, cache, least)
+        problem = prepare(spec, data, cache)
         instance = replace(problem.instance, provisional=_may_raise_threshold(problem))
         try:
             return problem, generate(replace(problem, instance=instance), cache)
         except ThresholdTooLow:
             assert problem.mined
             note("That threshold was not solved exactly in good time, so a higher one is tried.")
-            low = problem.mined.threshold
-            least = low + min(low, len(problem.source.rows) - low) // 2 + 1
+            low = int(problem.mined.supports.min()) if len(problem.mined.supports) else problem.mined.threshold
+            spec = spec.model_copy(update={"min_support": low + min(low, len(problem.source.rows) - low) // 2 + 1})
 
 
 def _may_raise_threshold(problem: Problem) -> bool:
@@ -176,7 +179,12 @@ def _model(problem: Problem, cache: Cache) -> Model | None:
     options = getattr(spec, name, None)
     settings = (options.model_dump_json(), spec.seed, spec.device) if options else ()
     key = (source, name, settings, spec.model.model_dump_json())
-    return _shared(cache, "model", key, lambda: backends.fit(name, source.rows, spec))
+    return _shared(
+        cache,
+        "model",
+        key,
+        lambda: backends.fit(name, training_rows(source.rows, source.people, spec.privacy.rare_items), spec),
+    )
 
 
 def _validate(problem: Problem, parts: Any, trace: Trace) -> validation.Report:

@@ -48,9 +48,12 @@ def distinctive(rows: Transactions, people: Counts | None, rare: int) -> Mask:
     return few & _improbable(rows, duplicates if people is None else people, DISTINCTIVE_PROBABILITY)
 
 
-def repeated_by_one_person(rows: Transactions, banned: Mask) -> Mask:
-    """The distinctive rows that their owner's other rows lead to, as a standing order's do."""
-    return banned & ~_improbable(rows, np.arange(len(rows)), DISTINCTIVE_PROBABILITY)
+def training_rows(rows: Transactions, people: Counts | None, rare: int) -> Transactions:
+    """What a model may learn from: not the distinctive rows that their owner repeats, as with a standing order."""
+    if people is None or not len(rows):
+        return rows
+    habitual = distinctive(rows, people, rare) & ~_improbable(rows, np.arange(len(rows)), DISTINCTIVE_PROBABILITY)
+    return rows.take(~habitual) if habitual.any() and not habitual.all() else rows
 
 
 def _duplicate_groups(rows: Itemsets) -> Counts:

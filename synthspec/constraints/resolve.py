@@ -120,7 +120,8 @@ def _family(spec: Spec, source: Source, mined: mining.Mined | None, pins: Itemse
     unbounded = rules.infrequent_support is None or (rules.infrequent_support == "auto" and spec.support == "auto")
     if not mined and unbounded and rules.infrequent_duplicates is None and not rules.only_frequent:
         return members, Itemsets.of()  # Nothing would read them, and a long pin has very many subsets.
-    closure, border = mining.closure_and_border(members, len(source.rows.catalog), itemset_size_limit(spec, source))
+    max_size = mined.max_size if mined else itemset_size_limit(spec, source)
+    closure, border = mining.closure_and_border(members, len(source.rows.catalog), max_size)
     return Itemsets.concat([closure, pins.take(closure.find(pins) < 0)]), border
 
 
@@ -137,7 +138,8 @@ def _preferred(
         itemsets, supports = mined.border, mined.border_supports
         common = (supports >= least) & (itemsets.lengths == 2)
     itemsets, supports = itemsets.take(common), supports[common]
-    free = pins.find(itemsets) < 0
+    few = mining.held_by_few(source.rows, source.people, itemsets, supports, spec.privacy.rare_items)
+    free = (pins.find(itemsets) < 0) & ~few
     return itemsets.take(free), np.rint(supports[free] * (rows / len(source.rows))).astype(np.int64)
 
 

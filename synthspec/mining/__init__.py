@@ -8,12 +8,13 @@ from synthspec.mining.frequent import Mined, mine
 from synthspec.mining.lattice import closure_and_border
 from synthspec.mining.limits import Explosion
 from synthspec.mining.people import among_enough_people, held_by_few, people_supports
-from synthspec.mining.thresholds import auto_threshold
+from synthspec.mining.thresholds import auto_size, auto_threshold
 
 __all__ = [
     "Explosion",
     "Mined",
     "among_enough_people",
+    "auto_size",
     "auto_threshold",
     "closure_and_border",
     "held_by_few",

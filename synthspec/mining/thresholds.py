@@ -3,7 +3,7 @@
 import bisect
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import partial
 
@@ -27,6 +27,9 @@ AUTO_TABLE_WORK_PER_ROW = 150
 TABLE_SIZE = 5
 # Data is dense when this many items are each in most rows.
 DENSE_ITEMS = 4
+NEARLY_ALL = 0.95
+# The share of the items' variance that the frequent ones should hold.
+AUTO_COVERAGE = 0.1
 
 _SMALL_PERCENTS = [Decimal(digit).scaleb(power) for power in range(-5, 1) for digit in (1, 2, 3, 5)]
 _PERCENTS = [*_SMALL_PERCENTS, 7, 10, 15, 20, 25, 30, 40, 50, 60, 70, 80, 85, 90, 95, 100]
@@ -90,27 +93,55 @@ def auto_threshold(rows: Transactions, max_size: int | None, floor: int, rounded
 
     `rounded` says that the supports will be scaled to fractions. On dense data few of those can be met together.
     """
+    if (threshold := _lowest_cheap(rows, max_size, floor, rounded)) is not None:
+        return threshold
+    # Only items in every row are left. Their itemsets hold by themselves, so being able to list them is enough.
+    attempt, highest = frequent_walk(rows, rows.item_counts(len(rows.catalog))), max(len(rows), floor)
+    if attempt(highest, max_size, MODEST) is None:
+        raise refusal(attempt, len(rows), highest, max_size)
+    return highest
+
+
+def auto_size(rows: Transactions, max_size: int | None, floor: int, rounded: bool = False) -> tuple[int, int | None]:
+    """`auto_threshold`, with a lower size limit where long itemsets would drive it past most of the items."""
+    counts = rows.item_counts(len(rows.catalog))
+    variances = counts * (len(rows) - counts)
+
+    def covered(threshold: int | None) -> int:
+        return 0 if threshold is None else int(variances[counts >= threshold].sum())
+
+    best = _lowest_cheap(rows, max_size, floor, rounded), max_size
+    for size in range(min(size_limit(max_size), 4) - 1, 0, -1):
+        if best[0] is not None and covered(best[0]) >= AUTO_COVERAGE * covered(floor):
+            break
+        threshold = _lowest_cheap(rows, size, floor, rounded)
+        # Single items alone are the last resort.
+        gain = covered(threshold) > 2 * covered(best[0]) and (size > 1 or not covered(best[0]))
+        if gain or best[0] is None:
+            best = threshold, size
+    return best[0] or max(len(rows), floor), best[1]
+
+
+def _lowest_cheap(rows: Transactions, max_size: int | None, floor: int, rounded: bool) -> int | None:
     counts = rows.item_counts(len(rows.catalog))
     attempt = frequent_walk(rows, counts)
     is_dense = (2 * counts > len(rows)).sum() >= DENSE_ITEMS
     most = AUTO_ALWAYS_FREQUENT if rounded and is_dense else AUTO_FREQUENT
     most_work = AUTO_TABLE_WORK_PER_ROW if rows.catalog.columns else math.inf
     limits = Limits(most, most + AUTO_BORDER, MODEST.tried)
+    # A pair with an item that hardly any row lacks is next to no work, since the search counts the rows that lack it.
+    everywhere = int((counts >= NEARLY_ALL * len(rows)).sum())
+    free_work = everywhere * (len(rows.items) / max(len(rows), 1) - everywhere / 2) if max_size == 2 else 0
 
     def is_cheap(threshold: int) -> bool:
         found = attempt(threshold, max_size, limits)
         if found is None:
             return False
         cost = Cost.of(found, counts, len(rows))
+        cost = replace(cost, work_per_row=cost.work_per_row - free_work)
         return cost.load <= 1 and cost.work_per_row <= most_work
 
-    rungs = list(ladder(len(rows), max(floor, 1)))
-    if (threshold := _lowest(rungs, is_cheap)) is not None:
-        return threshold
-    # Only items in every row are left. Their itemsets hold by themselves, so being able to list them is enough.
-    if attempt(rungs[-1], max_size, MODEST) is None:
-        raise refusal(attempt, len(rows), rungs[-1], max_size)
-    return rungs[-1]
+    return _lowest(list(ladder(len(rows), max(floor, 1))), is_cheap)
 
 
 def refusal(attempt: Attempt, rows: int, threshold: int, max_size: int | None) -> Explosion:
