@@ -179,12 +179,8 @@ def _model(problem: Problem, cache: Cache) -> Model | None:
     options = getattr(spec, name, None)
     settings = (options.model_dump_json(), spec.seed, spec.device) if options else ()
     key = (source, name, settings, spec.model.model_dump_json())
-    return _shared(
-        cache,
-        "model",
-        key,
-        lambda: backends.fit(name, training_rows(source.rows, source.people, spec.privacy.rare_items), spec),
-    )
+    learned = partial(training_rows, source.rows, source.people, spec.privacy.rare_items)
+    return _shared(cache, "model", key, lambda: backends.fit(name, learned(), spec))
 
 
 def _validate(problem: Problem, parts: Any, trace: Trace) -> validation.Report:

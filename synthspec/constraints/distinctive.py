@@ -38,14 +38,19 @@ def by_chance(rows: Transactions) -> Mask:
     return ~_improbable(rows, _duplicate_groups(rows), CHANCE_SUPPORT / len(rows))
 
 
-def distinctive(rows: Transactions, people: Counts | None, rare: int) -> Mask:
-    """The rows that fewer than `rare` people have, and that nobody else's rows would lead to."""
+def rare_rows(rows: Itemsets, people: Counts | None, rare: int) -> Mask:
+    """The rows that fewer than `rare` people have."""
     duplicates = _duplicate_groups(rows)
-    holders = duplicates if people is None else np.unique(np.column_stack([duplicates, people]), axis=0)[:, 0]
-    few = np.bincount(holders)[duplicates] < rare
-    if not few.any():
-        return few
-    return few & _improbable(rows, duplicates if people is None else people, DISTINCTIVE_PROBABILITY)
+    owned = duplicates if people is None else np.unique(duplicates << 32 | people) >> 32
+    return np.bincount(owned)[duplicates] < rare
+
+
+def distinctive(rows: Transactions, people: Counts | None, rare: int) -> Mask:
+    """The rare rows that nobody else's rows would lead to."""
+    found = rare_rows(rows, people, rare)
+    if found.any():
+        found &= _improbable(rows, _duplicate_groups(rows) if people is None else people, DISTINCTIVE_PROBABILITY)
+    return found
 
 
 def training_rows(rows: Transactions, people: Counts | None, rare: int) -> Transactions:

@@ -8,6 +8,7 @@ import numpy as np
 
 from synthspec import mining
 from synthspec.backends.implied import implied_columns
+from synthspec.constraints.distinctive import rare_rows
 from synthspec.errors import SpecError
 from synthspec.mining.thresholds import AUTO_ITEMSET_SIZE
 from synthspec.progress import note
@@ -44,10 +45,8 @@ def choose_threshold(spec: Spec, source: Source, rows: int) -> Threshold:
             count = mining.auto_threshold(source.rows, max_size, floor, rows % size != 0)
         else:
             count, max_size = mining.auto_size(source.rows, max_size, floor, rows % size != 0)
-        share, longest = (
-            Fraction(count, size),
-            f", for itemsets of up to {counted(max_size, 'item')}" if max_size else "",
-        )
+        share = Fraction(count, size)
+        longest = f", for itemsets of up to {counted(max_size, 'item')}" if max_size else ""
         note(f"support: auto chose {count:,} source rows ({_percent(share)}){longest}." if share <= 1 else _TOO_FEW)
     else:
         share = spec.support.of(size) / size
@@ -75,12 +74,7 @@ def _short_of_whole_rows(source: Source, max_size: int | None, rare: int) -> int
     """
     rows = source.rows
     dimensions = _dimensions(rows, max_size or AUTO_ITEMSET_SIZE)
-    if dimensions is None:
-        return max_size
-    holders = np.column_stack(
-        [rows.hashes.view(np.int64), np.arange(len(rows)) if source.people is None else source.people]
-    )
-    if np.unique(np.unique(holders, axis=0)[:, 0], return_counts=True)[1].min() >= rare:
+    if dimensions is None or not rare_rows(rows, source.people, rare).any():
         return max_size
     return max(dimensions - 1, 1)
 
