@@ -82,12 +82,16 @@ def run(spec: Spec, data: Any = None, cache: Cache | None = None) -> Result:
     if spec.output.dir is None:
         tables: list[pa.Table] = []
         problem, trace = _solve(spec, data, shared, partial(_generate, take=lambda table, _: tables.append(table)))
-        return Result(_validate(problem, list(map(problem.source.encode, tables)), trace), None, tuple(tables))
+        return Result(_validate(problem, list(map(problem.source.encode, tables)), tables, trace), None, tuple(tables))
 
     with Staging(spec.output.dir, spec) as staging:
         problem, trace = _solve(spec, data, shared, partial(_generate_files, folder=staging.path))
-        report = _validate(problem, parquet.Parts(staging.path / earlier.DATA, problem.source.encode), trace)
-        write_reports(staging.path, spec.model_copy(update={"min_support": problem.spec.min_support}), report)
+        path = staging.path / earlier.DATA
+        parts = parquet.Parts(path, problem.source.encode)
+        report = _validate(problem, parts, parquet.Parts(path, lambda table: table), trace)
+        # Later commands that are given this spec must choose the threshold that the run ended with.
+        raised = spec.model_copy(update={"min_support": problem.spec.min_support})
+        report = write_reports(staging.path, raised if problem.spec.min_support else spec, report, problem.source)
     return Result(report, staging.folder)
 
 
@@ -183,8 +187,9 @@ def _model(problem: Problem, cache: Cache) -> Model | None:
     return _shared(cache, "model", key, lambda: backends.fit(name, learned(), spec))
 
 
-def _validate(problem: Problem, parts: Any, trace: Trace) -> validation.Report:
-    return validation.validate(problem.spec, problem.source, problem.mined, problem.instance, parts, trace)
+def _validate(problem: Problem, parts: Any, tables: Any, trace: Trace) -> validation.Report:
+    spec, source = problem.spec, problem.source
+    return validation.validate(spec, source, problem.mined, problem.instance, parts, trace, tables=tables)
 
 
 def _shared(cache: Cache, stage: str, key: Hashable, make: Callable[[], Value]) -> Value:

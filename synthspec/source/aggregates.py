@@ -1,4 +1,4 @@
-"""Item counts and lengths that are safe to share: none rests on fewer than `rare` rows."""
+"""Item counts and lengths that are safe to share: none rests on fewer than `rare` people."""
 
 from collections import Counter
 
@@ -27,15 +27,14 @@ def safe_catalog(source: Source, rare: int, left_out: Mask) -> dict[str, int]:
     return shown
 
 
-def safe_lengths(lengths: Counts, rare: int) -> dict[int, int]:
+def safe_lengths(lengths: Counts, people: Counts | None, rare: int) -> dict[int, int]:
     """The histogram, with the rows of each rare length pooled with their neighbours at the mean of them all."""
-    groups: list[list[int]] = []
-    values, counts = np.unique(lengths, return_counts=True)
-    # From the longest down, since those rows stand out the most. A group holds its rows and their total length.
-    for length, count in zip(values[::-1].tolist(), counts[::-1].tolist(), strict=True):
-        if not groups or groups[-1][0] >= rare:
-            groups.append([0, 0])
-        groups[-1] = [groups[-1][0] + count, groups[-1][1] + count * length]
-    if len(groups) > 1 and groups[-1][0] < rare:
-        groups[-2:] = [[groups[-2][0] + groups[-1][0], groups[-2][1] + groups[-1][1]]]
-    return {round(total / rows): rows for rows, total in reversed(groups)}
+    # From the longest down, since those rows stand out the most.
+    order = np.argsort(-lengths, kind="stable")
+    lengths, people = lengths[order], order if people is None else people[order]
+    ends = [0]
+    for end in [*np.flatnonzero(np.diff(lengths)) + 1, len(lengths)]:
+        if len(np.unique(people[ends[-1] : end])) >= rare:
+            ends.append(end)
+    groups = np.split(lengths, ends[1:-1])
+    return {round(group.mean()): len(group) for group in reversed(groups)}

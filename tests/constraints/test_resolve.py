@@ -114,3 +114,20 @@ def test_the_same_seed_gives_the_same_rows_on_any_number_of_cores(monkeypatch):
     monkeypatch.setattr("synthspec.jit.cores", lambda: 1)
     assert synthspec.generate(spec, source=source)[0] == table
     assert synthspec.generate(spec | {"seed": 1}, source=source)[0] != table
+
+
+def test_a_raised_threshold_is_recorded_for_later_commands(monkeypatch, tmp_path):
+    (tmp_path / "in.csv").write_text("".join(",".join(row) + "\n" for row in baskets()))
+    spec = {"source": {"path": str(tmp_path / "in.csv")}}
+    first = synthspec.extract(spec)["support"]
+    search = ifm.search.search
+
+    def failing_at_first(instance, rows, *rest):
+        return (rows, False, None) if instance.threshold == first else search(instance, rows, *rest)
+
+    monkeypatch.setattr(ifm.search, "search", failing_at_first)
+    table, report = synthspec.generate(spec | {"output": {"dir": str(tmp_path / "out")}})
+    written = tmp_path / "out" / "spec.yaml"
+    assert synthspec.extract(written)["support"] == report.mining.threshold > first
+    assert synthspec.validate(written, tmp_path / "out" / "data.parquet").status == "exact"
+    assert synthspec.generate(written)[0] == table

@@ -11,5 +11,5 @@ def test_rare_counts_are_pooled(load):
 
 def test_rare_lengths_are_pooled_at_their_mean():
     lengths = np.array([0] + [1] * 20 + [2] * 7 + [10, 10, 11, 12, 57])
-    assert safe_lengths(lengths, 5) == {1: 21, 2: 7, 20: 5}
-    assert safe_lengths(lengths, 0) == {0: 1, 1: 20, 2: 7, 10: 2, 11: 1, 12: 1, 57: 1}
+    assert safe_lengths(lengths, None, 5) == {1: 21, 2: 7, 20: 5}
+    assert safe_lengths(lengths, None, 0) == {0: 1, 1: 20, 2: 7, 10: 2, 11: 1, 12: 1, 57: 1}
