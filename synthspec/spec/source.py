@@ -44,15 +44,25 @@ class ColumnDescription(Section):
     type: str = "string"
     """The Arrow type of the output column."""
     kind: Literal["text", "list", "ordered", "id"] = "text"
-    """One text value a row, several, a binned number or date, or an identifier that is renumbered."""
+    """One text value a row, several, a binned number or date, or `id`: renumbered, or given stand-ins."""
     split: str | None = Field(default=None, min_length=1)
-    """For `list` in a text column, the separator."""
+    """For several values in a text cell, the separator."""
     parsed_as: str | None = None
     """For `ordered` in a text column, the Arrow type that the text spells."""
     step: str = Field(default="1", pattern=r"^\d{1,19}(e-?\d{1,3})?$")
     """For `ordered`, the distance between neighbouring values; dates and times count in their type's unit."""
     bins: tuple[Bin, ...] = ()
     """For `ordered`, the items, ascending."""
+    format: str | None = Field(default=None, min_length=1, max_length=200)
+    """For `id`, what its stand-ins look like, such as `{First} {Last}` or `C-####`; with none, it is renumbered."""
+    start: Annotated[int, Field(ge=1, le=10**18)] | None = None
+    """For `id`, the number that it counts from; for dates, the first year."""
+    blanks: float = Field(default=0, ge=0, le=1)
+    """For stand-ins, the share of cells that are empty."""
+    repeats: int = Field(default=1, ge=1, le=10**9)
+    """For stand-ins, how many rows each made-up person has."""
+    entries: float = Field(default=1, ge=1, le=100)
+    """For stand-ins in lists, the mean length of a list that is not empty."""
 
 
 class SourceOptions(Section):

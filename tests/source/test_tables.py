@@ -9,6 +9,7 @@ import pytest
 import synthspec
 from synthspec.errors import SpecError
 from synthspec.source.table.binning import make_bins
+from synthspec.source.table.ordered import step_of
 
 SIZE = 400
 ROWS = np.arange(SIZE)
@@ -215,18 +216,38 @@ def random_ticks(rng):
     return ticks, spread
 
 
-@pytest.mark.parametrize("rare", [0, 2, 5, 20])
-def test_bins_are_disjoint_and_give_away_no_rare_value_or_extreme(rare):
+def test_one_persons_many_rows_make_no_value_common():
+    salaries = np.repeat([*range(30_000, 70_000, 1000), 123_457], 20)
+    people = np.arange(len(salaries)) // 20
+    assert (123_457, 123_457, 20) in make_bins(salaries, 5)[-1].draws
+    assert make_bins(salaries, 5, people=people)[-1].draws[-1][1] < 70_000
+    assert make_bins(salaries, 5, nominal=True, people=people) == ()
+    assert step_of(pa.array(np.where(salaries == 123_457, salaries, 0)), 5, people) == "1"
+
+
+def test_a_schema_without_an_item_forgets_its_bin_alone(load):
+    schema = load(pa.table({"n": [0, 1, 2, 17] * 10, "sex": ["f", "m"] * 20}), rare=5).vocabulary.schema
+    numbers, sexes = schema.without({"n=17", "sex=f"}).columns
+    assert (numbers.bins, sexes) == (schema.columns[0].bins[:3], schema.columns[1])
+
+
+@pytest.mark.parametrize(("rare", "repeats"), [(0, 1), (2, 1), (5, 1), (20, 1), (2, 4), (5, 20)])
+def test_bins_are_disjoint_and_give_away_no_rare_value_or_extreme(rare, repeats):
     rng = np.random.default_rng(rare)
     for _ in range(300):
         ticks, spread = random_ticks(rng)
-        values, counts = np.unique(ticks, return_counts=True)
+        people = np.arange(len(ticks))
+        if repeats > 1:
+            # A person's rows share one value, or lie close together.
+            people = np.repeat(people[:200], rng.integers(1, repeats, len(people[:200]), endpoint=True))
+            ticks = ticks[people] + rng.integers(rng.choice([1, 1 + spread // 100]), size=len(people))
+        values, counts = np.unique(np.unique([ticks, people], axis=1)[0], return_counts=True)
         secret = set(values[counts < rare].tolist())
         before = -np.inf
-        for one in make_bins(ticks, rare, rng.choice([None, None, 3, 50])):
+        for one in make_bins(ticks, rare, rng.choice([None, None, 3, 50]), people=people if repeats > 1 else None):
             first, last = -np.inf if one.first is None else one.first, np.inf if one.last is None else one.last
             assert before < first or one.first is None
-            assert ((first <= ticks) & (ticks <= last)).sum() >= rare
+            assert len(set(people[(first <= ticks) & (ticks <= last)])) >= rare
             before = last
             for low, high, weight in one.draws:
                 assert first <= low <= high <= last

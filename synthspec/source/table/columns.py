@@ -1,7 +1,7 @@
 """The columns of a table: from cells to item names, and back to cells of the user's own types."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,11 +11,12 @@ import pyarrow.compute as pc
 from synthspec.errors import SpecError, nearest
 from synthspec.source.arrays import Column, clean, factorize, is_list, is_text, lists, plain, spread, texts, to_arrow
 from synthspec.source.layouts.records import Named, cells_of, split_cells
+from synthspec.source.personal.stand_ins import Taken, stand_ins
 from synthspec.source.table.ordered import Ordered
 from synthspec.source.table.parse import parse_column
 from synthspec.source.table.types import cast, named_type
 from synthspec.spec.source import ColumnDescription, ColumnOptions, SourceOptions
-from synthspec.transactions import Counts, Items, Itemsets
+from synthspec.transactions import Counts, Items, Itemsets, starts_of
 
 MISSING = "(missing)"
 _ODD = np.uint64(0x9E3779B97F4A7C15)
@@ -26,6 +27,8 @@ class Schema:
     """What item names mean. With no columns, as for baskets, a name is only a name."""
 
     columns: tuple[ColumnDescription, ...] = ()
+    taken: Taken = field(default_factory=Taken)
+    """The source's personal values, which no stand-in may equal."""
 
     @cached_property
     def _places(self) -> dict[str, int]:
@@ -77,6 +80,15 @@ class Schema:
         for column in self.columns:
             named_type(column.type)
 
+    def without(self, names: Collection[str]) -> "Schema":
+        """Less the bins of these items. The other bins keep their names."""
+        columns = list(self.columns)
+        for prefix, ordered in self._ordered.items():
+            bins = zip(ordered.labels, ordered.column.bins, strict=True)
+            kept = tuple(one for label, one in bins if prefix + label not in names)
+            columns[self._places[prefix]] = ordered.column.model_copy(update={"bins": kept})
+        return replace(self, columns=tuple(columns))
+
     def resolve(self, name: str) -> str:
         """The item that a rule means: `age = 39` is the bin that holds 39, and `age=` is a missing age."""
         column, _, value = name.partition("=")
@@ -121,10 +133,13 @@ class Schema:
         arrays = []
         for place, column in enumerate(self.columns):
             cells = by_column[bounds[place] : bounds[place + 1]]
-            if column.kind == "id":
-                array = _renumbered(column, ids)
+            if column.kind == "id" and column.format:
+                array = _made_up(column, column.format, ids, self.taken, rng)
+            elif column.kind == "id":
+                array = _renumbered(column, ids + ((column.start or 1) - 1))
             elif column.kind == "list":
-                array = _listed(column, np.searchsorted(owners[cells], np.arange(len(ids) + 1)), words, items[cells])
+                starts = np.searchsorted(owners[cells], np.arange(len(ids) + 1))
+                array = _listed(column, starts, words.take(to_arrow(items[cells])))
             else:
                 chosen = np.full(len(ids), -1)
                 chosen[owners[cells]] = np.where(missing[items[cells]], -1, items[cells])
@@ -179,8 +194,20 @@ def _renumbered(column: ColumnDescription, ids: Counts) -> pa.Array:
     return pc.binary_join_element_wise(stem, to_arrow(ids).cast(pa.string()), nothing)
 
 
-def _listed(column: ColumnDescription, starts: Counts, words: pa.Array, items: Items) -> pa.Array:
-    rows = lists(starts, words.take(to_arrow(items)))
+def _made_up(column: ColumnDescription, written: str, ids: Counts, taken: Taken, rng: np.random.Generator) -> pa.Array:
+    people = (ids - 1) // column.repeats
+    filled = rng.random(len(ids)) >= column.blanks
+    if not column.split and not is_list(named_type(column.type)):
+        values = stand_ins(written, column.start, column.name, people, taken)
+        return spread(values, np.where(filled, np.arange(len(ids)), -1))
+    starts = starts_of((1 + rng.poisson(column.entries - 1, len(ids))) * filled)
+    # A list names its row's person, and those who come next.
+    people = np.repeat(people - starts[:-1], np.diff(starts)) + np.arange(starts[-1])
+    return _listed(column, starts, stand_ins(written, column.start, column.name, people, taken))
+
+
+def _listed(column: ColumnDescription, starts: Counts, entries: pa.Array) -> pa.Array:
+    rows = lists(starts, entries)
     if column.split is None:
         return rows
     joined = pc.binary_join(rows, texts([column.split])[0])

@@ -28,16 +28,19 @@ from synthspec.source.layouts import hints
 from synthspec.source.layouts.evidence import cell_separator
 from synthspec.source.layouts.records import Named, cells_of
 from synthspec.source.personal import Finding, personal_columns
-from synthspec.source.table.binning import FEW_VALUES, make_bins
+from synthspec.source.personal.detect import is_flat
+from synthspec.source.personal.forms import UUID
+from synthspec.source.table.binning import FEW_VALUES, Held, make_bins
 from synthspec.source.table.columns import Schema, column_options
 from synthspec.source.table.ordered import step_of, to_ticks
 from synthspec.source.table.parse import parse_column
+from synthspec.source.table.personal import describe_personal
 from synthspec.source.table.types import type_name
-from synthspec.source.uses import ColumnUse, Use
+from synthspec.source.uses import ColumnUse
 from synthspec.spec.source import ColumnDescription, ColumnOptions, SourceOptions
 from synthspec.transactions import Counts
 
-_CONTACT = r"^[^@\s]+@[^@\s]+\.\w+$|^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$"
+_NOT_FLAT = "it holds neither text, numbers, dates nor lists of them"
 
 
 class Described(NamedTuple):
@@ -68,27 +71,39 @@ def describe(
 ) -> Described:
     """The columns, as the rows numbered in `learned` show them. `people` numbers the person of each of those."""
     findings = personal_columns(table, options, person)
-    columns, typed = [], []
+    personal = describe_personal(table, findings, learned, people, frame, keys, options, rare, person)
+    columns, typed, uses = [], [], []
     for name in table.column_names:
         cells = table[name]
-        inner = cells.type.value_type if is_list(cells.type) else cells.type
-        if pa.types.is_nested(inner) or isinstance(inner, pa.BaseExtensionType) or "binary" in str(inner):
-            note(f"{name!r} is left out: it holds neither text, numbers, dates nor lists of them.")
+        if not is_flat(cells.type):
+            note(f"{name!r} is left out: {_NOT_FLAT}.")
+            uses.append(ColumnUse(name, "left out", _NOT_FLAT))
             continue
-        treatment = "id" if name in keys or name in findings else options.columns.get(name)
+        if name in findings:
+            columns.append(personal.columns[name])
+            typed.append(cells)
+            uses.append(ColumnUse(name, "stand-ins" if columns[-1].format else "renumbered", findings[name].reason))
+            continue
+        treatment = "id" if name in keys else options.columns.get(name)
         values = _typed(cells, name, frame, options) if treatment != "text" else plain(cells)
         kept = values if len(learned) == len(values) else values.take(to_arrow(learned))
         output = cells.type if frame.typed else values.type
-        columns.append(_describe(name, kept, output, treatment, column_options(options, name), rare))
+        column = _describe(name, kept, output, treatment, column_options(options, name), rare, people)
+        columns.append(personal.kept_apart(column, values) if findings and column.kind == "id" else column)
         typed.append(values)
+        uses.append(_use(column))
     _check(columns)
     _note(columns)
-    schema = Schema(tuple(columns))
+    schema = Schema(tuple(columns), personal.taken)
     named = schema.encode(pa.table(typed, [column.name for column in columns]), options)
-    done: dict[str, Use] = {"text": "kept", "list": "kept", "ordered": "binned", "id": "renumbered"}
-    uses = tuple(ColumnUse(column.name, done[column.kind]) for column in columns)
-    personal = {name: factorize(cells_of(table[name])[1])[1] for name in findings}
-    return Described(schema, named, uses, personal, findings)
+    return Described(schema, named, tuple(uses), personal.values, findings)
+
+
+def _use(column: ColumnDescription) -> ColumnUse:
+    if column.kind == "id":
+        return ColumnUse(column.name, "renumbered", "holds identifiers or free text")
+    ranged = any(one.first is None or one.first != one.last for one in column.bins)
+    return ColumnUse(column.name, "binned" if ranged else "kept")
 
 
 def _typed(cells: Column, name: str, frame: Frame, options: SourceOptions) -> Column:
@@ -112,13 +127,18 @@ def _typed(cells: Column, name: str, frame: Frame, options: SourceOptions) -> Co
 
 
 def _describe(
-    name: str, values: Column, output: pa.DataType, treatment: object, options: ColumnOptions, rare: int
+    name: str,
+    values: Column,
+    output: pa.DataType,
+    treatment: object,
+    options: ColumnOptions,
+    rare: int,
+    people: Counts | None,
 ) -> ColumnDescription:
     kind = type_name(output)
     if is_list(values.type):
         # Stand-ins for rare entries are text, so a list of numbers keeps its type only if it needs none.
-        codes, _ = factorize(cells_of(values)[1])
-        whole_type = is_text(output.value_type) or np.bincount(codes[codes >= 0]).min(initial=rare) >= rare
+        whole_type = is_text(output.value_type) or _all_common(values, rare, people)
         return ColumnDescription(name=name, type=kind if whole_type else "list<string>", kind="list")
     text = is_text(values.type)
     stored_as_text = is_text(output.value_type if pa.types.is_dictionary(output) else output)
@@ -143,7 +163,7 @@ def _describe(
         note(
             f"{name!r} seems to hold a spreadsheet's day numbers. They stay numbers; format them as dates to get dates."
         )
-    step = step_of(values, rare)
+    step = step_of(values, rare, people)
     ticks, present = to_ticks(values, step)
     nominal = options.bins is None and hints.is_code(name) and not pa.types.is_temporal(values.type)
     return ColumnDescription(
@@ -152,8 +172,15 @@ def _describe(
         kind="ordered",
         parsed_as=type_name(values.type) if stored_as_text else None,
         step=step,
-        bins=make_bins(ticks[present], rare, options.bins, nominal),
+        bins=make_bins(ticks[present], rare, options.bins, nominal, None if people is None else people[present]),
     )
+
+
+def _all_common(values: Column, rare: int, people: Counts | None) -> bool:
+    rows, cells = cells_of(values)
+    codes, _ = factorize(cells)
+    holders = (rows if people is None else people[rows])[codes >= 0]
+    return bool((Held.of(codes[codes >= 0], holders).distinct()[2] >= rare).all())
 
 
 def _spreadsheet_days(values: Column) -> bool:
@@ -162,19 +189,14 @@ def _spreadsheet_days(values: Column) -> bool:
 
 
 def _identifies(name: str, values: Column) -> bool:
-    """Whether the column names rows or people, or is free text."""
+    """Whether the column names rows, or is free text."""
     if pa.types.is_temporal(values.type) or pa.types.is_boolean(values.type):
         return False
     codes, words = factorize(values)
     filled, distinct = int((codes >= 0).sum()), len(words)
     scattered = distinct > filled / 2 and (distinct > FEW_VALUES or distinct == filled > 3)
-    if hints.is_personal(name) and distinct > 2:
-        return True
     if is_text(values.type):
-        contacts = pc.match_substring_regex(words, _CONTACT).true_count > distinct / 2
-        return (
-            scattered or contacts or ((hints.is_person_key(name) or name.lower() == "name") and distinct > FEW_VALUES)
-        )
+        return scattered or pc.match_substring_regex(words, UUID).true_count > distinct / 2
     if hints.is_identifier(name) or hints.is_basket_key(name):
         return scattered or distinct == filled > 1
     if not pa.types.is_integer(values.type) or distinct < max(filled, FEW_VALUES):
@@ -190,14 +212,16 @@ def _check(columns: Sequence[ColumnDescription]) -> None:
             raise SpecError(f"the column {name!r} reads like a value of another column. Rename it.")
     if all(column.kind == "id" for column in columns):
         raise SpecError(
-            "all its columns are identifiers or free text, which are never copied. To keep a column's values, "
-            "write source.columns: {NAME: text}; if its rows are baskets, set source.layout: baskets."
+            "all its columns are personal, identifiers or free text, which are never copied. To keep a column's "
+            "values, write source.columns: {NAME: text}; if its rows are baskets, set source.layout: baskets."
         )
 
 
 def _note(columns: Sequence[ColumnDescription]) -> None:
-    if renumbered := [column.name for column in columns if column.kind == "id"]:
+    if replaced := [column.name for column in columns if column.format]:
+        note(f"Personal columns get made-up stand-ins: {listing(replaced)}.")
+    if renumbered := [column.name for column in columns if column.kind == "id" and not column.format]:
         note(f"Identifiers and free text are renumbered, not copied: {listing(renumbered)}.")
     for column in columns:
-        if column.split:
+        if column.split and column.kind == "list":
             note(f"{column.name!r} holds several values a row, split at {column.split!r}.")

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from synthspec.errors import SpecError
 from synthspec.source.arrays import Column, texts, to_arrow, to_numpy, valid, whole
+from synthspec.source.table.binning import Held
 from synthspec.source.table.types import cast, named_type
 from synthspec.spec.source import ColumnDescription
 from synthspec.transactions import Counts, Floats, Mask
@@ -38,20 +39,24 @@ def _whole_numbers(column: Column) -> Counts:
     return np.clip(np.where((numbers < 0) & pa.types.is_uint64(array.type), _FAR, numbers), -_FAR, _FAR)
 
 
-def step_of(column: Column, rare: int) -> str:
+def step_of(column: Column, rare: int, people: Counts | None = None) -> str:
     """The grain of the values: 500 for round salaries, 1e-2 for prices, a day for midnights."""
     exponent = 0
     if is_fractional(column.type):
         numbers, present = _floats(column)
-        numbers = np.sort(np.abs(numbers[present]))
+        sizes = Held.of(np.abs(numbers[present]), None if people is None else people[present])
         # The largest few are never drawn, so an outlier does not coarsen the rest.
-        numbers = numbers[: max(len(numbers) - rare + 1, 1)] if rare else numbers
+        sizes = sizes.part(slice(max(len(sizes) - sizes.mirrored().reach(max(rare, 1)) + 1, 1)))
+        numbers, people = sizes.values, sizes.people
         top = int(np.floor(np.log10(numbers[-1]))) + 1 if len(numbers) and numbers[-1] else 0
         width = column.type.bit_width if pa.types.is_floating(column.type) else 64
         exponent = max(top - _DIGITS.get(width, 14), -290, -getattr(column.type, "scale", 290))
         units = np.rint(numbers / 10.0**exponent).astype(np.int64)
     else:
         units = _whole_numbers(column)
+    # Among zeros, one person's value would be the step.
+    if Held(units, people).part(units != 0).reach(rare) > np.count_nonzero(units):
+        units = units[:0]
     step = Decimal(abs(int(np.gcd.reduce(units))) or 10 ** max(-exponent, 0)).scaleb(exponent).normalize()
     _, digits, power = step.as_tuple()
     return f"{step:f}" if 0 <= int(power) < 10 and step < 10**18 else f"{''.join(map(str, digits))}e{power}"

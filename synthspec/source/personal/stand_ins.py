@@ -1,0 +1,213 @@
+"""Made-up values for a personal column: the format that describes them, and filling it in.
+
+They are unreal by construction, so what an output lacks says nothing about the source: names are spliced from
+syllables, addresses are at example.com, long numbers begin with zeros, ids lie past a power of ten that bounds the
+source's, and birthdays fall in a century that it does not have.
+"""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cache
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from synthspec.source.arrays import spread, texts, to_arrow, to_numpy
+from synthspec.source.personal.detect import Entries
+from synthspec.source.personal.forms import DATE, UUID, Kind, matching
+from synthspec.transactions import Counts, Hashes, Mask
+
+DEFAULT_FORMAT = "{column}_#"
+_MAX_DIGITS = 17
+_MAX_TRIES = 20
+_CHUNK = 2**16
+_FIELD = re.compile(r"(#+|\?|\{\w+\})")
+_FORMATS: dict[Kind, str] = {
+    "email": "{first}.{last}@example.com",
+    "phone": "000-###-####",
+    "card": "0000 #### #### ####",
+    "iban": "XX00##################",
+    "national number": "000######",
+    # Reserved, and given to no machine.
+    "ip": "240.{byte}.{byte}.{byte}",
+    "street": "{byte} {Street} Street",
+    "name": "{First} {Last}",
+    "first name": "{First}",
+    "last name": "{Last}",
+    "username": "{first}.{last}",
+}
+
+
+def format_of(kind: Kind, name: str, entries: Entries, holders: Counts, rare: int) -> tuple[str, int | None]:
+    """The format of a text column's stand-ins, and the number that they count from, if they count.
+
+    `holders` is the person of each entry, or -1 where it may not be learned from.
+    """
+
+    def shared(chosen: Mask) -> bool:
+        people = holders[chosen[entries.codes]]
+        return min(chosen.sum(), len(np.unique(people[people >= 0]))) >= max(rare, 1)
+
+    def usual(pattern: str) -> bool:
+        return entries.share(pattern) > 0.5 and shared(matching(entries.words, pattern))
+
+    if kind != "text" and entries.share(DATE) > 0.5:
+        return "{date}", free_century(entries.words)
+    if kind in ("name", "first name", "last name", "street"):
+        written = "{Last}, {First}" if kind == "name" and usual(",") else _FORMATS[kind]
+        if kind != "street" and usual(r"^[^\p{Lu}]*\p{Ll}[^\p{Lu}]*$"):
+            written = written.lower()
+        return written.upper() if usual(r"^[^\p{Ll}]*\p{Lu}[^\p{Ll}]*$") else written, None
+    if kind == "code" and usual(UUID):
+        return "00000000-0000-0000-0000-############", None
+    if kind in ("phone", "card", "iban", "national number", "code"):
+        for shapes in _shapes(entries.words):
+            shape = max(sample := shapes[: len(entries.sample)].to_pylist(), key=sample.count, default="")
+            fits = "#" in shape and len(shape) <= 60 and (kind != "code" or sample.count(shape) > len(sample) / 3)
+            if (
+                not fits
+                or re.search(r"[^\W\d]{9}", shape)
+                or not shared(to_numpy(pc.is_in(shapes, texts([shape])), bool))
+            ):
+                continue
+            if shape.count("#") >= (_MAX_DIGITS if kind == "code" else 7):
+                return shape.replace("#", "0", 3), None
+            if start := bound_of(entries.words):
+                return shape, start
+    return (_FORMATS[kind], None) if kind in _FORMATS else (DEFAULT_FORMAT, first_number(name, entries.words))
+
+
+def _shapes(words: pa.Array) -> Iterable[pa.Array]:
+    """Each word with # for its digits, where nearly all share their letters; then with ? for its letters too."""
+    digits = pc.replace_substring_regex(words, r"\pN", "#")
+    if len(pc.unique(pc.replace_substring_regex(digits[:1000], r"\PL", ""))) <= 2:
+        yield digits
+    yield pc.replace_substring_regex(digits, r"\pL", "?")
+
+
+def bound_of(words: pa.Array) -> int | None:
+    """The power of ten past every number that these words spell with their digits; None if that is too large."""
+    digits = pc.utf8_ltrim(pc.replace_substring_regex(words, r"\.0$|\D", ""), "0")
+    longest = pc.max(pc.binary_length(digits)).as_py() or 0
+    return 10**longest if longest <= _MAX_DIGITS else None
+
+
+def first_number(name: str, words: pa.Array) -> int:
+    """Where name_1, name_2, ... must start to be none of these words."""
+    return bound_of(words.filter(pc.starts_with(words, f"{name}_", ignore_case=True))) or 1
+
+
+def free_century(dates: pa.Array) -> int:
+    """The first year of a century in which none of these dates falls."""
+    return next((year for year in (1800, 2100) if not matching(dates, rf"\b{year // 100}\d\d\b").any()), 1700)
+
+
+@dataclass(frozen=True, eq=False)
+class Taken:
+    """Texts that no stand-in may equal, in any letter case, as salted hashes."""
+
+    hashes: Hashes = field(default_factory=lambda: np.zeros(0, np.uint64))
+    salt: Hashes = field(default_factory=lambda: np.zeros(0, np.uint64))
+
+    @staticmethod
+    def of(columns: Iterable[pa.Array]) -> "Taken":
+        salt = np.random.default_rng().integers(2**64, size=256, dtype=np.uint64)
+        return Taken(np.sort(np.concatenate([salt[:0], *(_hashes(words, salt) for words in columns)])), salt)
+
+    def holds(self, words: pa.Array) -> Mask:
+        if not len(self.hashes):
+            return np.zeros(len(words), bool)
+        hashes = _hashes(words, self.salt)
+        return self.hashes[np.searchsorted(self.hashes, hashes) % len(self.hashes)] == hashes
+
+
+def _hashes(words: pa.Array, salt: Hashes) -> Hashes:
+    """Each text's bytes, weighted by the salt of their places."""
+    hashes = [salt[:0]]
+    for first in range(0, len(words), _CHUNK):
+        chunk = pc.utf8_lower(words[first : first + _CHUNK].cast(pa.string()))
+        starts = np.frombuffer(chunk.buffers()[1], np.int32, len(chunk) + 1)
+        letters = np.frombuffer(chunk.buffers()[2] or b"", np.uint8, starts[-1])
+        places = (np.arange(len(letters), dtype=np.int32) - np.repeat(starts[:-1], np.diff(starts))).astype(np.uint8)
+        sums = np.zeros(len(letters) + 1, np.uint64)
+        np.cumsum(salt[places] * letters, out=sums[1:])
+        hashes.append(np.diff(sums[starts]))
+    return np.concatenate(hashes)
+
+
+def stand_ins(written: str, start: int | None, name: str, people: Counts, taken: Taken) -> pa.Array:
+    """The format filled in for each of these made-up people, who are numbered from 0.
+
+    A person has the same name in every column and every part of the output.
+    """
+    people, places = np.unique(people, return_inverse=True)
+    values = _filled(written, start, name, people)
+    clashes = taken.holds(values)
+    for attempt in range(1, _MAX_TRIES):
+        if not clashes.any():
+            break
+        others = _filled(written, start, name, people[clashes] + attempt * 1_000_000_007)
+        values = pc.replace_with_mask(values, to_arrow(clashes), others)
+        clashes[clashes] = taken.holds(others)
+    return spread(values, np.where(clashes[places], -1, places))
+
+
+def _filled(written: str, start: int | None, name: str, people: Counts) -> pa.Array:
+    width = written.count("#")
+    if start is None:
+        # Multiplying by a power of three shuffles the numbers, and keeps them apart.
+        numbers = (people % 10**10 * 3**18 + sum(name.encode()) * 7**9) % 10 ** min(width, 15)
+    else:
+        numbers = people + start
+    digits = pc.utf8_lpad(to_arrow(numbers).cast(pa.string()), width, "0") if width else None
+    parts, left = [], width
+    for place, part in enumerate(_FIELD.split(written)):
+        if part.startswith("#"):
+            # The first run of digits takes what the others have no room for.
+            first, left = 0 if left == width else -left, left - len(part)
+            parts.append(pc.utf8_slice_codeunits(digits, first, -left or None))
+        elif part.lower() in ("{first}", "{last}", "{street}"):
+            word = _invented(part.lower(), people)
+            parts.append(pc.ascii_upper(word) if part.isupper() else word if part.islower() else pc.ascii_title(word))
+        elif part == "?":
+            parts.append(_pick(texts("ABCDEFGHJKLMNPRSTUVWXYZ"), people, place))
+        elif part.lower() == "{byte}":
+            parts.append(_pick(to_arrow(np.arange(1, 255)).cast(pa.string()), people, place))
+        elif part == "{date}":
+            days = np.datetime64(f"{min(start or 1800, 9000):04}-01-01").astype(np.int64) + np.arange(36_500)
+            parts.append(_pick(to_arrow(days.astype(np.int32)).view(pa.date32()).cast(pa.string()), people, place))
+        else:
+            parts.append(texts([name if part == "{column}" else part])[0])
+    nothing = texts([""])
+    return pc.binary_join_element_wise(*parts, nothing.take(to_arrow(np.zeros_like(people))), nothing[0])
+
+
+def _pick(pool: pa.Array, people: Counts, stream: int) -> pa.Array:
+    """A choice for each person that looks random, by the SplitMix64 finaliser."""
+    mixed = (people.astype(np.uint64) * np.uint64(1024) + np.uint64(stream + 1)) * np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        mixed = (mixed ^ mixed >> np.uint64(shift)) * np.uint64(factor)
+    return pool.take(to_arrow((mixed >> np.uint64(20)) % np.uint64(len(pool))))
+
+
+def _invented(part: str, people: Counts) -> pa.Array:
+    """Names in lower case, each of the beginning, the middle and the end of three real ones."""
+    stream = 500 + 3 * len(part)
+    pieces = [_pick(pool, people, stream + place) for place, pool in enumerate(_syllables(part == "{first}"))]
+    return pc.binary_join_element_wise(*pieces, texts([""])[0])
+
+
+@cache
+def _syllables(given: bool) -> list[pa.Array]:
+    from faker.providers.person.en_US import Provider
+
+    names = " ".join(Provider.first_names if given else Provider.last_names).lower()
+    vowel, consonant = "[aeiou]", "[b-df-hj-np-tv-z]"
+    patterns = (
+        rf"\b{consonant}{{1,2}}{vowel}{consonant}",
+        rf"\B{vowel}{consonant}(?={vowel})",
+        rf"\B{vowel}{consonant}{{1,2}}[aeiouy]{consonant}?\b",
+    )
+    return [texts(sorted(set(re.findall(pattern, names)))) for pattern in patterns]
