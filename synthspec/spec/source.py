@@ -104,6 +104,12 @@ class SourceOptions(Section):
     def _number_is_no_path(cls, written: Any) -> Any:
         return Quantity.parse(written) if re.fullmatch(r"[-+\d.\s]+%?", str(written)) else written
 
+    @field_validator("person", mode="before")
+    @classmethod
+    def _false_is_no_column(cls, written: Any) -> Any:
+        """A spec file's words arrive as text."""
+        return False if written in ("false", "False", "FALSE") else written
+
     @property
     def keys(self) -> tuple[str, ...]:
         """`id`, always as a tuple."""

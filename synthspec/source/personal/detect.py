@@ -168,7 +168,7 @@ def _judge(name: str, entries: Entries) -> Finding | None:
         return by_name
     for kind, hits in kinds.items():
         # Films and products are named after streets now and then.
-        if kind in ("street", "ip") and hits.mean() < (0.25 if topic == "ordinary" else 0.01):
+        if kind in ("street", "ip") and hits.mean() < (0.3 if topic == "ordinary" else 0.01):
             continue
         if (
             hits[:repeated].any()
