@@ -15,7 +15,7 @@ _COMMENTS = {
     "id": "the column or columns that name a transaction",
     "item": "the column that holds the items",
     "count": "the column with each row's number of duplicates",
-    "person": "the column that says who a record is about; privacy counts people by it",
+    "person": "the column that says who a record is about; with false, privacy counts rows",
     "header": "whether the first row names the columns",
 }
 _REST = """\
@@ -59,7 +59,8 @@ def main(args: argparse.Namespace) -> int:
     text = spec_text(source, guessed, target)
     write_new(target, text)
     print(text, end="")
-    check = " Check the lines marked as a guess." if guessed else ""
+    in_doubt = guessed or not all(finding.certain for finding in source.findings.values())
+    check = " Check the lines marked as a guess." if in_doubt else ""
     say(f"Wrote {target}.{check} Run it with: synthspec run {shlex.quote(str(target))}")
     return PASSED
 
@@ -81,7 +82,7 @@ def _read(options: "SourceOptions") -> "tuple[Source, bool]":
 
 
 def spec_text(source: "Source", guessed: bool, target: Path) -> str:
-    """It names columns but no item, so it gives no rare one away."""
+    """It names columns but no item or value, so it gives nothing away."""
     from synthspec.spec.dump import inline
     from synthspec.spec.json_schema import SHIPPED
 
@@ -90,30 +91,57 @@ def spec_text(source: "Source", guessed: bool, target: Path) -> str:
         f"# The data has {len(source.rows):,} transactions over {len(source.rows.catalog):,} items.",
         "source:",
     ]
-    for key, value in _source_keys(source, target).items():
+    keys = _source_keys(source, target)
+    for key, value in keys.items():
         comment = "A GUESS: " * (guessed and key in ("layout", "id", "item")) + _COMMENTS.get(key, "")
         lines.append(f"  {key}: {inline(value)}".ljust(26) + f"  # {comment}" * bool(comment))
-    if source.is_table and not source.reader.options.columns:
-        lines.append('  # columns: {NAME: drop}   # or id, text, {bins: 20}, {split: "|"}')
+    if source.columns and "person" not in keys:
+        lines.append("  # person: NAME            # the column that says who a record is about, if there is one")
+    if columns := _column_lines(source):
+        lines += [
+            "  columns:                  # personal: never copied; text: keep its values; drop: leave it out",
+            *columns,
+        ]
+    elif source.is_table:
+        lines.append('  # columns: {NAME: drop}   # or personal, id, text, {bins: 20}, {split: "|"}')
     example = "[A=x, B=y]" if source.is_table else "[ITEM, ITEM]"
     return "".join(f"{line.rstrip()}\n" for line in lines) + _REST.format(example=example)
 
 
+def _column_lines(source: "Source") -> list[str]:
+    """What the user said of any column, and each personal one with the reason."""
+    from synthspec.spec.dump import inline
+
+    told = source.reader.options.model_dump(mode="json", exclude_defaults=True).get("columns", {})
+    lines = []
+    for name in dict.fromkeys([*source.findings, *told]):
+        comment = ""
+        if name not in told:
+            finding = source.findings[name]
+            comment = finding.reason if finding.certain else f"A GUESS: {finding.reason}; if it names no people: text"
+        lines.append(
+            f"    {inline(name)}: {inline(told.get(name, 'personal'))}".ljust(26) + f"  # {comment}" * bool(comment)
+        )
+    return lines
+
+
 def _source_keys(source: "Source", target: Path) -> dict[str, Any]:
     plan, options = source.reader.plan, source.reader.options
-    keys = options.model_dump(mode="json", exclude_defaults=True)
+    keys = options.model_dump(mode="json", exclude_defaults=True, exclude={"columns"})
     folder = target.absolute().parent
     for key in ("path", "holdout"):
         if isinstance(path := getattr(options, key), Path) and path.is_relative_to(folder):
             keys[key] = path.relative_to(folder).as_posix()
+    one_of_several = plan.layout == "baskets" and len(plan.items) == 1 and plan.unused and source.reader.headed is None
     found = {
         "path": keys["path"],
         "layout": plan.layout,
         "header": source.reader.headed,
         "id": plan.keys[0] if len(plan.keys) == 1 else plan.keys or None,
-        "item": plan.items[0] if plan.layout == "long" else None,
+        "item": plan.items[0] if plan.layout == "long" or one_of_several else None,
         "count": plan.count,
-        "person": source.person,
+        # Once a column in doubt is marked as personal, a run could take it for the person.
+        "person": source.person or (False if source.findings else None),
     }
     return {key: value for key, value in found.items() if value is not None} | {
         key: value for key, value in keys.items() if found.get(key) is None

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from synthspec.errors import SpecError
 from synthspec.progress import note
@@ -17,13 +18,15 @@ from synthspec.source.layouts.plan import Plan
 from synthspec.source.layouts.records import Named, Records, read_records
 from synthspec.source.people import find_people, held_out, person_columns, renumbered
 from synthspec.source.reading import blaming, kept_records, open_frame, repeated, without
+from synthspec.source.screening import check_names, item_values, personal_items, screen, with_other_columns
 from synthspec.source.table.columns import Schema
+from synthspec.source.table.describe import Described, describe
 from synthspec.source.value import Source
 from synthspec.source.vocabulary import Vocabulary, note_lookalikes
 from synthspec.spec.schema import Spec
 from synthspec.spec.source import SourceOptions
 from synthspec.spec.values import Quantity
-from synthspec.transactions import Counts, Itemsets, Transactions
+from synthspec.transactions import Counts, Itemsets, Mask, Transactions
 from synthspec.wording import counted
 
 __all__ = ["Source", "from_names", "load", "read"]
@@ -69,24 +72,27 @@ def read(origin: Any, options: SourceOptions, rare: int) -> Source:
     """`origin` is a path or data in memory; items that fewer than `rare` people hold get stand-in names."""
     with blaming(origin):
         found = _read_items(origin, options, rare)
-        records, reader, schema = found.records, found.reader, found.schema
-        assert isinstance(records.content, Named)
-        everything = without(records.content, options.ignore)
+        records, reader, described = found.records, found.reader, found.described
+        everything = without(described.named, options.ignore)
         named = everything.take(found.learned)
         if not len(named.rows.items):
             raise SpecError("it holds no items, once source.ignore and source.exclude are applied.")
     note_lookalikes(named.names)
     unseen = None if found.held is None else everything.take(found.held)
     if isinstance(options.holdout, Path):
-        unseen = reader.holdout(options.holdout, schema)
+        unseen = reader.holdout(options.holdout, described.schema)
 
-    vocabulary = Vocabulary.learn(named, rare, schema, unseen.names if unseen else (), found.people)
+    others = unseen.names if unseen else ()
+    vocabulary = Vocabulary.learn(named, rare, described.schema, others, found.people, found.personal_items)
     source = Source(
         vocabulary.number(named),
         vocabulary,
         reader,
         person=found.person,
         people=found.people,
+        columns=described.uses,
+        personal=described.personal,
+        findings=described.findings,
         repeated_items=records.repeated,
     )
     if unseen:
@@ -101,7 +107,8 @@ def read(origin: Any, options: SourceOptions, rare: int) -> Source:
 class _Found(NamedTuple):
     records: Records
     reader: Reader
-    schema: Schema
+    described: Described
+    personal_items: Mask | None
     learned: Counts
     """The record behind each row to learn from."""
     held: Counts | None
@@ -114,8 +121,10 @@ class _Found(NamedTuple):
 def _read_items(origin: Any, options: SourceOptions, rare: int) -> _Found:
     """Every record as named items, and which to learn from and to hold out. The file's own bytes end here."""
     frame = open_frame(origin, options)
+    treatments = {name: how for wanted, how in options.columns.items() for name in frame.columns_under(wanted)}
+    options = options.model_copy(update={"columns": treatments})
     plan = make_plan(frame, options)
-    options = options.model_copy(update={"columns": {frame.find(name): how for name, how in options.columns.items()}})
+    check_names(frame, plan)
     candidates = person_columns(frame, plan, options)
     records = read_records(frame, plan, candidates)
     if not records.size:
@@ -125,13 +134,17 @@ def _read_items(origin: Any, options: SourceOptions, rare: int) -> _Found:
     person, people = find_people(records, candidates, plan, options)
     learned, held = _split(repeated(records, kept_records(records, options.exclude)), people, options.holdout)
     people = None if people is None else renumbered(people[learned])
-    schema = Schema()
-    if plan.layout == "table":
-        from synthspec.source.table.describe import describe_table
 
-        schema, content = describe_table(records.content, learned, frame, plan.keys, options, rare)
-        records = replace(records, content=content)
-    return _Found(records, Reader(options, plan, frame.headed), schema, learned, held, person, people)
+    hidden = None
+    if isinstance(named := records.content, Named):
+        findings = screen(frame, plan, options, person)
+        hidden = personal_items(named.names, plan, options, findings)
+        described = Described(Schema(), named, (), item_values(named.names, hidden, plan), findings)
+    else:
+        described = describe(records.content, learned, frame, plan.keys, options, rare, person, people)
+    described = with_other_columns(described, frame, plan, records, options, person)
+    records = replace(records, content=described.named, beside=pa.table({}))
+    return _Found(records, Reader(options, plan, frame.headed), described, hidden, learned, held, person, people)
 
 
 def _split(rows: Counts, people: Counts | None, holdout: Quantity | Path | None) -> tuple[Counts, Counts | None]:

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterable, Sequence
-from itertools import chain
+from itertools import chain, pairwise
 from typing import TypeAlias
 
 import numpy as np
@@ -15,6 +15,8 @@ from synthspec.transactions import Counts, Items, Mask, starts_of
 
 # What surrounds a value without being part of it: white space, NUL padding, zero-width spaces, byte-order marks.
 PADDING = " \t\r\n\v\f\0\u00a0\u2009\u200b\u202f\u3000\ufeff"
+# One array of Arrow's `string` type holds 2 GB of text. Half of that leaves room for the quotes of a copy in CSV.
+MAX_TEXT_BYTES = 2**30
 Column: TypeAlias = pa.Array | pa.ChunkedArray
 
 
@@ -53,6 +55,17 @@ def texts(words: Iterable[str]) -> pa.Array:
 
 def lists(starts: Counts, values: pa.Array) -> pa.Array:
     return pa.ListArray.from_arrays(to_arrow(starts.astype(np.int32)), values)
+
+
+def named_lists(starts: Counts, names: pa.Array, items: Items) -> pa.ChunkedArray:
+    """Each row's `names[items]`, in as many chunks as their text needs."""
+    sizes, cuts = to_numpy(pc.binary_length(names)), [0]
+    if len(items) * int(sizes.max(initial=0)) > MAX_TEXT_BYTES:
+        before = starts_of(sizes[items])[starts]
+        while before[-1] - before[cuts[-1]] > MAX_TEXT_BYTES and cuts[-1] < len(starts) - 2:
+            cuts.append(max(cuts[-1] + 1, int(np.searchsorted(before, before[cuts[-1]] + MAX_TEXT_BYTES, "right")) - 1))
+    bounds = (starts[first : last + 1] for first, last in pairwise([*cuts, len(starts) - 1]))
+    return pa.chunked_array([lists(own - own[0], names.take(to_arrow(items[own[0] : own[-1]]))) for own in bounds])
 
 
 def text_lists(rows: Sequence[Sequence[str]]) -> pa.Array:

@@ -9,12 +9,25 @@ UNPACK_RATIO = 100
 SHEET_CELLS = 30_000_000
 COUNTED_ROWS = 20_000_000
 COUNTED_CELLS = 100_000_000
+# A short row or a repeated text takes far more memory than room in a file. For each, how much any packed file may
+# hold, and how much a larger one may hold for each of its bytes.
+PACKED_LIMITS = {"rows": (5_000_000, 10), "cells": (20_000_000, 100), "bytes of text": (2**28, 1000)}
+_ADVICE = "If you trust it, unpack it or save it as CSV, and name that file."
+
+
+def packed_limit(packed: int, unit: str) -> int:
+    free, ratio = PACKED_LIMITS[unit]
+    return max(free, ratio * packed)
+
+
+def check_holds(packed: int, amount: int, unit: str) -> None:
+    if amount > (limit := packed_limit(packed, unit)):
+        raise SpecError(f"it holds more than {limit:,} {unit}, the limit for a packed file of its size. {_ADVICE}")
 
 
 def check_unpacked(packed: int, unpacked: int) -> None:
     limit = min(UNPACKED_BYTES, max(FREELY_UNPACKED_BYTES, UNPACK_RATIO * packed))
     if unpacked > limit:
         raise SpecError(
-            f"it unpacks to more than {limit // 2**20:,} MB, the limit for a packed file of its size. "
-            "If you trust it, unpack it or save it as CSV, and name that file."
+            f"it unpacks to more than {limit // 2**20:,} MB, the limit for a packed file of its size. {_ADVICE}"
         )

@@ -1,6 +1,6 @@
 """Who each record is about. People are numbered in the order of their first records, which tells nothing of them."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,11 +14,14 @@ from synthspec.source.containers.frame import Frame, listing
 from synthspec.source.layouts import hints
 from synthspec.source.layouts.plan import Plan
 from synthspec.source.layouts.records import Records
+from synthspec.source.screening import screen
 from synthspec.spec.source import SourceOptions
 from synthspec.spec.values import Quantity
 from synthspec.transactions import Counts, Items, Mask, item_hashes
 from synthspec.wording import counted
 
+# The kinds of personal column whose values belong to one person or household, unlike a first name or a birthday.
+_ONE_PERSON = {"email", "phone", "card", "iban", "national number", "name", "username", "street", "code"}
 # With fewer different words, a column called `member` or `card` holds kinds of people, such as gold and silver.
 _MIN_NAMES = 11
 # A household has a few members. A group of more, such as a salesman's customers, is no unit of privacy.
@@ -36,9 +39,13 @@ class _Candidate(NamedTuple):
     def size(self) -> int:
         return int(self.people.max()) + 1
 
+    @property
+    def repeats(self) -> bool:
+        return self.size < len(self.people)
 
-def person_columns(frame: Frame, plan: Plan, options: SourceOptions, personal: Collection[str] = ()) -> list[str]:
-    """The columns that may say who a record is about. `personal` ones hold what belongs to one person, as emails do."""
+
+def person_columns(frame: Frame, plan: Plan, options: SourceOptions) -> list[str]:
+    """The columns that may say who a record is about: by their names, or by holding what belongs to one person."""
     if options.person is False:
         return []
     if options.person is not None:
@@ -46,7 +53,10 @@ def person_columns(frame: Frame, plan: Plan, options: SourceOptions, personal: C
             raise SpecError(f"source.person names {name!r}, which holds lists. Name a column with one value a row.")
         return [name]
     taken = {plan.count, *(() if plan.layout == "table" else plan.items)}
-    return [name for name in frame.sample if name not in taken and (hints.is_person_key(name) or name in personal)]
+    single = [name for name in frame.sample if name not in taken]
+    findings = screen(frame, plan, options, None) if single else {}
+    personal = {name for name, finding in findings.items() if finding.certain and finding.kind in _ONE_PERSON}
+    return [name for name in single if hints.is_person_key(name) or name in personal]
 
 
 def find_people(
@@ -58,13 +68,14 @@ def find_people(
         codes, words = _identities(records.beside[name])
         if options.person or _tells_people_apart(name, words, name in plan.keys):
             candidates.append(_Candidate(name, codes, _people(records, codes, len(words))))
-    repeating = [one for one in candidates if one.size < records.size]
-    named = [one for one in candidates if options.person or hints.is_person_key(one.name)]
-    if not repeating and not named:
+    if not candidates:
         return None, None
-    chosen = _coarsest(repeating) if repeating else named[0]
+    chosen = _coarsest(candidates)
+    if not (options.person or chosen.repeats or hints.is_person_key(chosen.name)):
+        return None, None
     if not options.person:
-        others = [one.name for one in repeating if hints.is_person_key(one.name) and not _groups(chosen, one)]
+        rivals = [one for one in candidates if hints.is_person_key(one.name) and one.repeats]
+        others = [one.name for one in rivals if not _groups(chosen, one)]
         note(
             f"Privacy counts people by {chosen.name!r}, which gives {chosen.size:,} of them"
             + f", and not by {listing(others)}" * bool(others)
@@ -121,7 +132,8 @@ def _coarsest(candidates: Sequence[_Candidate]) -> _Candidate:
     A column that cuts across them, as the cashier does, would count one customer several times.
     """
     by_size = sorted(candidates, key=lambda one: -one.size)
-    chosen = next((one for one in by_size if hints.is_person_key(one.name)), by_size[0])
+    named = [one for one in by_size if hints.is_person_key(one.name)]
+    chosen = min(named, key=lambda one: (hints.is_staff(one.name), not one.repeats), default=by_size[0])
     for other in by_size:
         if other.size < chosen.size and _groups(other, chosen):
             chosen = other
@@ -134,7 +146,7 @@ def _groups(coarse: _Candidate, fine: _Candidate) -> bool:
     groups, members = coarse.codes[both], fine.codes[both]
     pairs = len(np.unique(members.astype(np.int64) << 32 | groups))
     people = np.count_nonzero(np.bincount(members))
-    return pairs <= 1.1 * people and people <= _MAX_GROUP * np.count_nonzero(np.bincount(groups))
+    return bool(0 < pairs <= 1.1 * people and people <= _MAX_GROUP * np.count_nonzero(np.bincount(groups)))
 
 
 def held_out(people: Counts, share: Quantity) -> Mask:

@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 from synthspec.errors import SpecError, nearest
 from synthspec.progress import note
 from synthspec.source.alike import Reader
-from synthspec.source.arrays import clean, list_cells, lists, texts, to_arrow, to_numpy
+from synthspec.source.arrays import clean, list_cells, named_lists, texts, to_arrow, to_numpy
 from synthspec.source.layouts.records import Named
+from synthspec.source.personal import Finding
 from synthspec.source.reading import find_ids
 from synthspec.source.uses import ColumnUse
 from synthspec.source.vocabulary import Vocabulary
@@ -52,6 +53,8 @@ class Source:
     """Empty when the file has no named columns, or when its columns are the items."""
     personal: dict[str, pa.Array] = field(default_factory=dict)
     """The distinct values of each personal column as text, over every record of the file."""
+    findings: dict[str, Finding] = field(default_factory=dict)
+    """Why each personal column is taken to be one."""
     repeated_items: int = 0
     """How many records name an item more than once."""
     item_weights: Floats | None = None
@@ -105,7 +108,7 @@ class Source:
         ids = np.arange(first_id, first_id + len(rows))
         if self.is_table:
             return self.vocabulary.schema.decode(Named(rows, list(self.vocabulary.catalog.names)), ids, rng)
-        items = lists(rows.starts, texts(self.vocabulary.catalog.names).take(to_arrow(rows.items)))
+        items = named_lists(rows.starts, texts(self.vocabulary.catalog.names), rows.items)
         return pa.table([to_arrow(ids), items], ["transaction_id", "items"])
 
     def encode(self, table: pa.Table) -> Transactions:
@@ -115,6 +118,11 @@ class Source:
 
     def _as_decoded(self, baskets: pa.ChunkedArray) -> Transactions | None:
         """Baskets of known items in catalog order, as `decode` writes them, need no cleaning or sorting."""
+        if baskets.num_chunks > 1:
+            # Together, the chunks may hold more text than one array can.
+            parts = [self._as_decoded(pa.chunked_array([chunk])) for chunk in baskets.chunks]
+            known = [part for part in parts if part is not None]
+            return Transactions.over(self.rows.catalog, Itemsets.concat(known)) if len(known) == len(parts) else None
         lengths, cells = list_cells(baskets)
         words, size = cells.dictionary_encode(), len(self.rows.catalog)
         numbers = np.array([self.vocabulary.numbers.get(name, size) for name in words.dictionary.to_pylist()], np.int32)

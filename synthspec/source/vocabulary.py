@@ -12,7 +12,7 @@ import numpy as np
 from synthspec.progress import note
 from synthspec.source.layouts.records import Named
 from synthspec.source.table.columns import Schema
-from synthspec.transactions import Catalog, Counts, Itemsets, Transactions
+from synthspec.transactions import Catalog, Counts, Itemsets, Mask, Transactions
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,19 +26,26 @@ class Vocabulary:
 
     @staticmethod
     def learn(
-        named: Named, rare: int, schema: Schema, other_names: Sequence[str] = (), people: Counts | None = None
+        named: Named,
+        rare: int,
+        schema: Schema,
+        other_names: Sequence[str] = (),
+        people: Counts | None = None,
+        personal: Mask | None = None,
     ) -> "Vocabulary":
         """Common items by name, then stand-ins for the rest, so that no number depends on how the file was laid out.
 
-        An item is common if `rare` people hold it. Without `people`, each row is one.
+        An item is common if `rare` people hold it, and it is not `personal`. Without `people`, each row is one.
         """
         rows = named.rows
         if people is not None:
             rows = Itemsets.from_cells(np.repeat(people, rows.lengths), rows.items, int(people.max()) + 1)
         counts = rows.item_counts(len(named.names))
-        safe = np.array([schema.is_safe(name) for name in named.names], bool) | (counts >= rare)
+        personal = np.zeros(len(counts), bool) if personal is None else personal
+        safe = np.array([schema.is_safe(name) for name in named.names], bool) | ((counts >= rare) & ~personal)
         common = sorted((named.names[item] for item in np.flatnonzero(safe & (counts > 0))), key=schema.order)
-        stem = _free_stem(schema.value(name) for name in (*named.names, *other_names)) if rare > 1 else None
+        hides = rare > 1 or personal.any()
+        stem = _free_stem(schema.value(name) for name in (*named.names, *other_names)) if hides else None
         return Vocabulary.of(common, schema, stem).extended(named)
 
     @staticmethod

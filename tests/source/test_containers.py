@@ -244,3 +244,61 @@ def test_a_mangled_file_is_read_or_refused_but_never_crashes(load, name):
         read += 1
         assert source.encode(source.decode(source.rows, np.random.default_rng(0))).tolist() == source.rows.tolist()
     assert read
+
+
+ORDERS = [
+    {
+        "order_id": k,
+        "ship": {"city": ["Rome", "Oslo"][k % 2], "post": {"code": [1234, "ZZ1"][k % 2]}},
+        "lines": [{"product": "tea", "qty": [1, "two"][k % 2]}, {"product": ["jam", 7][k % 2]}],
+        "tags": ["gift"],
+        "votes": {f"voter {k}": 1},
+    }
+    for k in range(12)
+]
+
+
+def test_the_lines_of_a_nested_order_are_its_basket(load, named):
+    source = load("\n".join(map(json.dumps, ORDERS)), name="orders.jsonl")
+    assert named(source)[:2] == [{"tea", "jam"}, {"tea", "7"}]
+    assert [use.name for use in source.columns] == ["order_id", "ship.city", "ship.post.code", "lines", "tags", "votes"]
+
+
+def test_nested_records_become_columns_and_never_text(load, named):
+    source = load(ORDERS, layout="table", columns={"lines": "drop"})
+    assert named(source)[1] == {"ship.city=Oslo", "ship.post.code=ZZ1", "tags=gift"}
+    stored = pa.table({"ship": [{"city": "Rome"}, None, {"city": "Rome"}], "kind": ["a", "a", "a"]})
+    assert named(load(stored, layout="table"))[1] == {"ship.city=(missing)", "kind=a"}
+    assert named(load(stored, layout="table", columns={"ship": "drop"}))[0] == {"kind=a"}
+
+
+@pytest.mark.parametrize("mark", ["_delta_log/0.json", "metadata/v1.metadata.json", ".hoodie/hoodie.properties"])
+@pytest.mark.parametrize("named_folder", [".", "sales", "sales/data/year=1"])
+def test_a_table_format_that_keeps_deleted_rows_is_refused(load, tmp_path, mark, named_folder):
+    (tmp_path / "sales/data/year=1").mkdir(parents=True)
+    pq.write_table(pa.table({"items": [["a"], ["b"]]}), tmp_path / "sales/data/year=1/0.parquet")
+    assert len(load(tmp_path / named_folder, layout="baskets").rows) == 2
+    (tmp_path / "sales" / mark).parent.mkdir()
+    (tmp_path / "sales" / mark).touch()
+    with pytest.raises(SpecError, match="rows that were deleted"):
+        load(tmp_path / named_folder)
+
+
+@pytest.mark.parametrize(("cell", "times", "unit"), [(b"a\n", 5_000_001, "rows"), (b"a,", 20_000_001, "cells")])
+def test_a_small_gzip_of_too_many_rows_or_cells_is_refused(load, cell, times, unit):
+    with pytest.raises(SpecError, match=f"more than [\\d,]+ {unit}"):
+        load(gzip.compress(cell * times), name="data.gz")
+
+
+@pytest.mark.parametrize("shape", ["column", "list", "record"])
+def test_parquet_is_measured_with_its_repeated_texts_spelt_out(load, tmp_path, shape):
+    cells = pa.DictionaryArray.from_arrays(pa.array([0] * 5000, pa.int32()), pa.array(["x" * 100_000]))
+    shaped = {
+        "column": cells,
+        "list": pa.ListArray.from_arrays([0, 5000], cells),
+        "record": pa.StructArray.from_arrays([pa.array(range(5000)), cells], ["n", "text"]),
+    }
+    pq.write_table(pa.table({"a": shaped[shape]}), tmp_path / "a.parquet", compression="zstd", store_schema=False)
+    for origin in (tmp_path / "a.parquet", tmp_path):
+        with pytest.raises(SpecError, match="bytes of text"):
+            load(origin)

@@ -280,3 +280,26 @@ def test_serial_keys_are_grouped_and_ordered_as_any_text(load, named, stem):
     expected = [{f"of {key}"} for key in sorted(set(keys), key=lambda key: (len(key), key))]
     assert named(load(f"order_id,item\n{lines}")) == expected
     assert named(load(f"order_id,item\n{lines}of another form,last\n")) == [*expected, {"last"}]
+
+
+@pytest.mark.parametrize("layout", ["auto", "table"])
+@pytest.mark.parametrize("line", ["Name {k}x,n{k}@example.org,w{k}y", "{word} Lee,{word}ville,{tier}"])
+def test_a_first_row_that_may_be_a_record_is_asked_about(load, line, layout):
+    words = [a + b for a in ("Ka", "Lo", "Mi", "Ru", "Ze") for b in ("ta", "vo", "shi", "bel", "dor", "nu")]
+    text = "".join(line.format(k=word, word=word, tier=["gold", "basic"][k % 2]) + "\n" for k, word in enumerate(words))
+    with pytest.raises(SpecError, match=r"source\.header"):
+        load(text, layout=layout)
+
+
+def test_a_box_ticked_with_its_own_name_keeps_its_header(load):
+    source = load("region,Turkey\n" + "north,Turkey\nsouth,\neast,Turkey\n" * 5, layout="table")
+    assert [use.name for use in source.columns] == ["region", "Turkey"]
+
+
+@pytest.mark.parametrize("header", [None, True])
+@pytest.mark.parametrize("rooms", [("1", "2", "3"), ("one", "two", "three")])
+def test_a_header_may_start_like_a_comment(load, rooms, header):
+    body = "".join(f"{rooms[k % 3]},{['Rome', 'Oslo'][k % 2]}\n" for k in range(30))
+    for top, first in [("# of rooms,city\n", "# of rooms"), ("# saved,today\nrooms,city\n", "rooms")]:
+        source = load(top + body, header=header)
+        assert ([use.name for use in source.columns], len(source.rows)) == ([first, "city"], 30)

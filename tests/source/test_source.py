@@ -157,3 +157,14 @@ def test_numbering_ignores_the_hash_seed_and_reading_imports_no_pandas(tmp_path)
         for seed in "12"
     }
     assert len(outputs) == 1
+
+
+@pytest.mark.parametrize("limit", [1, 9, 40])
+def test_more_text_than_one_array_holds_is_decoded_in_chunks(load, monkeypatch, limit):
+    source = load([[], *COMMON, [], []])
+    in_one = source.decode(source.rows, np.random.default_rng(0))
+    monkeypatch.setattr("synthspec.source.arrays.MAX_TEXT_BYTES", limit)
+    table = source.decode(source.rows, np.random.default_rng(0))
+    assert table.equals(in_one)
+    assert all(len(chunk) == 1 or len("".join(chunk.flatten().to_pylist())) <= limit for chunk in table["items"].chunks)
+    assert source.encode(table).tolist() == source.rows.tolist()

@@ -90,6 +90,13 @@ class Delimited:
         vars(below)["head"] = [row for row in self.head if row.line > line]
         return below
 
+    def with_comment(self) -> "Delimited | None":
+        """The text from the comment straight above it, if there is one that could be a row of cells."""
+        start = self.data.rfind(b"\n", 0, max(self.start - 1, 0)) + 1
+        line = self.data[start : self.start].decode()
+        is_prose = self.separator == SPACE or f"{self.separator} " in line or line.count('"') % 2
+        return replace(self, start=start) if line.startswith(("#", "%")) and not is_prose else None
+
     def split_last(self) -> "tuple[Delimited, list[str]]":
         """The text above the last line that holds anything, and that line's cells."""
         stop = self.end or len(self.data)

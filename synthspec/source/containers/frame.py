@@ -3,12 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from synthspec.errors import SpecError, nearest
 from synthspec.source.arrays import as_text, clean, is_list, plain, to_arrow
@@ -17,6 +18,7 @@ from synthspec.transactions import Counts, Mask
 SAMPLE_ROWS = 500
 SAMPLE_CELLS = 200_000
 BLOCK_CELLS = 8_000_000
+HEAD_ROWS = 5_000
 
 
 class Block(NamedTuple):
@@ -44,6 +46,8 @@ class Frame:
     separator: str | None = None
     headed: bool | None = None
     """For delimited text, whether it has a header."""
+    fields: dict[str, list[str]] = field(default_factory=dict)
+    """For each column that holds lists of records, the names in those records."""
 
     @staticmethod
     def of(table: pa.Table) -> "Frame":
@@ -52,30 +56,40 @@ class Frame:
     @staticmethod
     def streamed(schema: pa.Schema, batches: Callable[[Sequence[str], int], Iterable[pa.RecordBatch]]) -> "Frame":
         """From a typed container, whose `batches` gives some of its columns, up to a number of rows at a time."""
-        fields = dict(zip(column_names(schema.names), schema, strict=True))
+        leaves = [leaf for stored in schema for leaf in _leaves(stored.name, stored.type, (stored.name,))]
+        columns = dict(zip(column_names([leaf.name for leaf in leaves]), leaves, strict=True))
 
         def blocks(chosen: Sequence[str], size: int | None = None) -> Iterator[Block]:
-            stored, line = [fields[name].name for name in chosen], 1
+            paths, line = [columns[name].path for name in chosen], 1
+            stored = list(dict.fromkeys(path[0] for path in paths))
             for batch in batches(stored, size or BLOCK_CELLS // len(chosen) + 1):
-                yield Block(pa.table([batch[name] for name in stored], chosen), np.arange(line, line + len(batch)))
+                cells = [pc.struct_field(batch[top], inner) if inner else batch[top] for top, *inner in paths]
+                yield Block(pa.table(cells, chosen), np.arange(line, line + len(batch)))
                 line += len(batch)
             if line == 1:
-                yield Block(pa.table([pa.nulls(0, fields[name].type) for name in chosen], chosen), np.arange(0))
+                yield Block(pa.table([pa.nulls(0, columns[name].type) for name in chosen], chosen), np.arange(0))
 
-        single = [name for name, field in fields.items() if not is_list(field.type)]
+        listed = {name: leaf.type.value_type for name, leaf in columns.items() if is_list(leaf.type)}
+        fields = {name: [part.name for part in kind] for name, kind in listed.items() if pa.types.is_struct(kind)}
+        single = [name for name in columns if name not in listed]
         sample: dict[str, list[str]] = {name: [] for name in single}
         for block in blocks(single, sample_size(len(single))) if single else ():
             for name, column in zip(single, block.table.columns, strict=True):
                 sample[name] += _words(column)
             if len(sample[single[0]]) >= sample_size(len(single)):
                 break
-        return Frame(tuple(fields), blocks, sample, tuple(name for name in fields if name not in sample), typed=True)
+        return Frame(tuple(columns), blocks, sample, tuple(listed), typed=True, fields=fields)
 
     def read(self, chosen: Sequence[str]) -> Block:
         if "everything" in vars(self):
             return Block(self.everything.table.select(chosen), self.everything.lines)
         tables, lines = zip(*self.blocks(chosen), strict=True)
         return Block(pa.concat_tables(tables), np.concatenate(lines))
+
+    def head(self, chosen: Sequence[str]) -> pa.Table:
+        """The first rows, in their own types."""
+        block = self.everything if "everything" in vars(self) else next(self.blocks(chosen))
+        return block.table.select(chosen).slice(0, HEAD_ROWS)
 
     @cached_property
     def everything(self) -> Block:
@@ -99,11 +113,32 @@ class Frame:
             alike = [name for name in self.names if name == f"column {position(wanted)}"]
         return alike[0] if len(alike) == 1 else None
 
+    def columns_under(self, wanted: str) -> list[str]:
+        """The column that source.columns means, or those that a nested record of this name became."""
+        nested = [] if self.find(wanted) else [name for name in self.names if name.startswith(f"{clean(wanted)}.")]
+        return nested or [self.column(wanted, "columns")]
+
     def column(self, wanted: str, key: str) -> str:
         if (name := self.find(wanted)) is None:
             hint = nearest(wanted, self.names) or f" Its columns are {listing(self.names)}."
             raise SpecError(f"source.{key} names the column {wanted!r}, which it does not have.{hint}")
         return name
+
+
+class _Leaf(NamedTuple):
+    name: str
+    type: pa.DataType
+    path: tuple[Any, ...]
+    """The name of the stored column, and then the place in each record on the way down."""
+
+
+def _leaves(name: str, kind: pa.DataType, path: tuple[Any, ...]) -> Iterator[_Leaf]:
+    """A column of records is one column for each of their fields, such as `address.street`."""
+    if not pa.types.is_struct(kind) or not kind.num_fields:
+        yield _Leaf(name, kind, path)
+        return
+    for place, part in enumerate(kind):
+        yield from _leaves(f"{name}.{part.name}", part.type, (*path, place))
 
 
 def position(name: str) -> int | None:

@@ -2,20 +2,27 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from synthspec.errors import SpecError
-from synthspec.source.arrays import text_lists, texts
+from synthspec.source.arrays import lists, text_lists, texts
 from synthspec.source.containers.delimited import Delimited
 from synthspec.source.containers.frame import Frame
 from synthspec.source.containers.workbook import as_delimited, cell_text
 from synthspec.source.limits import SHEET_CELLS
+from synthspec.transactions import starts_of
 
 _COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
+_MIXED = (pa.ArrowException, OverflowError, ValueError, TypeError)
+_LEFT_OUT = pa.map_(pa.string(), pa.string())
+# Records may leave out fields, but on average each has one in this many of them.
+_MAX_KEYS_PER_FILLED = 3
 
 
 def read_json(data: bytes, as_grid: bool) -> Frame | Delimited:
@@ -27,13 +34,13 @@ def read_json(data: bytes, as_grid: bool) -> Frame | Delimited:
         while (place := json.decoder.WHITESPACE.match(text, place).end()) < len(text):  # type: ignore[attr-defined]
             value, place = decoder.raw_decode(text, place)
             values.append(value)
+        if len(values) == 1 and isinstance(values[0], list) and all(isinstance(row, list | dict) for row in values[0]):
+            values = values[0]
+        return _from_rows(values, as_grid)
     except json.JSONDecodeError as failure:
         raise SpecError(f"line {failure.lineno:,} is not valid JSON: {failure.msg}.") from None
     except (RecursionError, ValueError):
         raise SpecError("its JSON is nested too deeply, or holds a number that is too long.") from None
-    if len(values) == 1 and isinstance(values[0], list) and all(isinstance(row, list | dict) for row in values[0]):
-        values = values[0]
-    return _from_rows(values, as_grid)
 
 
 def read_object(data: Any, as_grid: bool) -> Frame | Delimited:
@@ -57,11 +64,7 @@ def read_object(data: Any, as_grid: bool) -> Frame | Delimited:
 
 def _from_rows(rows: Sequence[Any], as_grid: bool) -> Frame | Delimited:
     if rows and all(isinstance(row, Mapping) for row in rows):
-        names = list(dict.fromkeys(name for row in rows for name in row))
-        if len(names) * len(rows) > SHEET_CELLS:
-            raise SpecError(f"its records have {len(names):,} different keys. List each one's items under one key.")
-        columns = [_column([row.get(name) for row in rows]) for name in names]
-        return Frame.of(pa.table(columns, [cell_text(name).encode(errors="replace").decode() for name in names]))
+        return Frame.of(pa.Table.from_struct_array(_records(rows)) if any(rows) else pa.table({}))
     for number, row in enumerate(rows, 1):
         if not isinstance(row, _COLLECTIONS):
             raise SpecError(f"row {number:,} is not a list. Rows must all be lists of items, or all be records.")
@@ -75,13 +78,42 @@ def _series(column: Any) -> pa.Array:
 
 
 def _column(values: list[Any]) -> pa.Array:
-    """In the values' own type if they share one, and otherwise as text."""
+    """In the values' own type if they share one, and otherwise as text. A record or a list never becomes text."""
+    kinds = set(map(type, values))
+    if any(issubclass(kind, _COLLECTIONS) for kind in kinds):
+        return _list_column(values)
+    if any(issubclass(kind, Mapping) for kind in kinds):
+        # What stands in the place of a record, such as a bare address, is one more field.
+        records = [value if isinstance(value, Mapping) else {"value": value} if value else {} for value in values]
+        return _records(records) if _share_keys(records) else pa.nulls(len(values), _LEFT_OUT)
     try:
         return pa.array(values, from_pandas=True)
-    except (pa.ArrowException, OverflowError, ValueError, TypeError):
-        if any(isinstance(value, _COLLECTIONS) for value in values):
-            return _lists([value if isinstance(value, _COLLECTIONS) else [value] for value in values])
+    except _MIXED:
         return texts(map(cell_text, values))
+
+
+def _records(rows: Sequence[Mapping]) -> pa.Array:
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    if len(names) * len(rows) > SHEET_CELLS:
+        raise SpecError(f"its records have {len(names):,} different keys. List each one's items under one key.")
+    columns = [_column([row.get(name) for row in rows]) for name in names]
+    return pa.StructArray.from_arrays(columns, [cell_text(name).encode(errors="replace").decode() for name in names])
+
+
+def _share_keys(records: Sequence[Mapping]) -> bool:
+    """Keys that differ from row to row are data, perhaps people's names, and must not become names of columns."""
+    keys = Counter(key for record in records for key in record)
+    return 0 < len(keys) * sum(map(bool, records)) <= _MAX_KEYS_PER_FILLED * keys.total()
+
+
+def _list_column(values: list[Any]) -> pa.Array:
+    rows = [value if isinstance(value, _COLLECTIONS) else [] if value is None else [value] for value in values]
+    if any(issubclass(kind, Mapping) for kind in set(map(type, chain.from_iterable(rows)))):
+        return lists(starts_of(list(map(len, rows))), _column(list(chain.from_iterable(rows))))
+    try:
+        return pa.array(values, from_pandas=True)
+    except _MIXED:
+        return _lists(rows)
 
 
 def _lists(rows: Sequence[Any]) -> pa.Array:

@@ -9,7 +9,7 @@ from charset_normalizer import from_bytes
 
 from synthspec.errors import SpecError
 from synthspec.progress import note
-from synthspec.source.limits import check_unpacked
+from synthspec.source.limits import check_holds, check_unpacked, packed_limit
 
 # Telling other code pages apart is guesswork, and a wrong guess garbles names unseen; for those the spec must say.
 # Of those that fit, the first here is taken.
@@ -30,7 +30,12 @@ def unzipped(packed: bytes) -> bytes:
                 check_unpacked(len(packed), unpacked.tell())
     except (OSError, EOFError, zlib.error) as failure:
         raise SpecError(f"its gzip data is damaged or cut short ({failure}).") from None
-    return unpacked.getvalue()
+    data = unpacked.getvalue()
+    if len(data) > packed_limit(len(packed), "rows"):
+        rows = max(data.count(b"\n"), data.count(b"\r"))
+        check_holds(len(packed), rows, "rows")
+        check_holds(len(packed), rows + max(map(data.count, b",;|\t ")), "cells")
+    return data
 
 
 def utf8_lines(data: bytes, encoding: str | None) -> bytes:

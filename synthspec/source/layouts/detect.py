@@ -50,6 +50,9 @@ def _without_people(frame: Frame, plan: Plan, options: SourceOptions) -> Plan:
 
 
 def _detect(frame: Frame, told: Plan, item: str | None) -> Plan:
+    # An order that lists its lines, each with a product, is a basket.
+    lines = [name for name in told.items if sum(map(hints.is_item, frame.fields.get(name, ()))) == 1]
+    item = item or (lines[0] if len(lines) == 1 else None)
     if item:
         holds_lists = item in frame.listed or cell_separator(frame.sample[item])
         return (

@@ -16,6 +16,7 @@ from synthspec.source.layouts import hints, shapes
 from synthspec.source.layouts.evidence import cell_separator
 from synthspec.source.layouts.margins import above_totals, below_bare_title, below_title, below_units
 from synthspec.source.layouts.shapes import Cells, trimmed
+from synthspec.source.personal import personal_values
 from synthspec.spec.source import SourceOptions
 from synthspec.transactions import starts_of
 
@@ -24,6 +25,7 @@ def framed(text: Delimited, options: SourceOptions, baskets_in_doubt: bool = Fal
     """Where the rows could be baskets or have columns, it asks, unless `baskets_in_doubt`."""
     headed = options.header if text.headed is None else text.headed
     if text.headed is None:
+        text = text if headed is False else _from_marked_header(text, options)
         text = below_title(text, may_have_header=headed is not False)
         if headed is False or (headed is None and not _may_name_columns(_rows(text), options)):
             text = below_bare_title(text, ask=headed is None and not baskets_in_doubt)
@@ -53,11 +55,35 @@ def _header(rows: Cells) -> list[str]:
     return [""] * row_names + [re.sub(f"^'(?={FORMULA})", "", name) for name in first]
 
 
+def _named_columns(options: SourceOptions) -> list[str]:
+    return [name for name in (*options.keys, options.item, options.count, options.person, *options.columns) if name]
+
+
 def _has_header(header: Sequence[str], body: Cells, options: SourceOptions) -> bool | None:
-    named = [name for name in (*options.keys, options.item, options.count, options.person, *options.columns) if name]
-    if any(position(name) is None for name in named):
+    if any(position(name) is None for name in _named_columns(options)):
         return True
-    return shapes.is_header(header, body, options.layout)
+    return _reads_as_header(header, body, options.layout)
+
+
+def _reads_as_header(first: Sequence[str], body: Cells, layout: str) -> bool | None:
+    """Column names are published, so a row with any sign of being a record is never taken for them unasked."""
+    headed = shapes.is_header(first, body, layout)
+    if not headed or shapes.hold_flags(body):
+        return headed
+    return None if personal_values(texts(first)).any() or shapes.recur_in_columns(first, body) else True
+
+
+def _from_marked_header(text: Delimited, options: SourceOptions) -> Delimited:
+    """A header such as `# of rooms,city` looks like a comment, but it fits the columns, and no other row names them."""
+    above = text.with_comment()
+    if above is None or options.layout == "baskets" or any(map(position, _named_columns(options))):
+        return text
+    first, *body = _rows(above)
+    if len(first) < 2 or not body or sum(len(row) == len(first) for row in body) < 0.9 * len(body):
+        return text
+    if _reads_as_header(_header(body), body[1:], "auto") or shapes.hold_baskets(body):
+        return text
+    return above if _reads_as_header(first, body, "auto") else text
 
 
 def _may_name_columns(rows: Cells, options: SourceOptions) -> bool:

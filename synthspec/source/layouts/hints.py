@@ -36,6 +36,11 @@ def is_person_key(name: str) -> bool:
     return _matches(rf"u ?id|(.* )?({_PERSON}) ?((unique )?({_NUMBERED})|name)?", name)
 
 
+def is_staff(name: str) -> bool:
+    """Whether the people in this column may only have served those whom the records are about."""
+    return _matches(r"(.* )?employee.*", name)
+
+
 def is_identifier(name: str) -> bool:
     ends_as_one = _matches(r"(.* )?(id|uuid|guid|key)|tid|index|row|tuple|column 1|unnamed 0", name)
     return ends_as_one or _matches(rf"(.* )?({_BASKET}|{_PERSON}|{_ITEM}|row|record|serial) ?({_NUMBERED})", name)

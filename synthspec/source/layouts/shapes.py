@@ -110,6 +110,19 @@ def is_header(first: Sequence[str], body: Cells, layout: str = "auto") -> bool |
     return 2 * recurring < len(names) and len(first) > 1 and _heads_words(names, body, even, recurring, layout)
 
 
+def recur_in_columns(first: Sequence[str], body: Cells) -> bool:
+    """Whether a word of the first row is one of several values of its own column.
+
+    A header that is printed again further down does not count, nor a tick box that is ticked with its own name.
+    """
+    rows = [row for row in body if list(row) != list(first)]
+    for place, cell in enumerate(first):
+        values = {row[place] for row in rows if place < len(row)} - {""}
+        if cell in values and len(values) > 1 and not hints.is_number(cell):
+            return True
+    return False
+
+
 def _heads_words(names: Sequence[str], body: Cells, even: bool, recurring: int, layout: str) -> bool | None:
     """A row of words above more words may as well be a basket of items that no other one holds."""
     if layout == "baskets":
