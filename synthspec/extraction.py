@@ -41,7 +41,8 @@ def _tree(problem: Problem) -> dict[str, Any]:
     rare, forbidden = spec.privacy.rare_items, instance.rules.forbidden
     banned = np.isin(np.arange(len(source.rows.catalog)), forbidden.take(forbidden.lengths == 1).items)
     catalog = safe_catalog(source, rare, banned) | _pinned_counts(problem, banned)
-    columns = [column.model_dump(mode="json", exclude_defaults=True) for column in source.vocabulary.schema.columns]
+    schema = source.vocabulary.schema.without([source.rows.catalog.names[item] for item in np.flatnonzero(banned)])
+    columns = [column.model_dump(mode="json", exclude_defaults=True) for column in schema.columns]
     tree = {
         "rows": instance.rules.rows,
         "seed": spec.seed,

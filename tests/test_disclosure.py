@@ -95,3 +95,13 @@ def test_an_extracted_spec_has_no_count_that_a_pin_hides():
     shared = synthspec.extract({"constraints": {"itemsets": [{"items": ["i3"], "max": 20}]}}, source=source)
     assert real > 20
     assert shared["catalog"]["i3"] == 20
+
+
+def test_an_extracted_spec_has_no_forbidden_number():
+    rng = np.random.default_rng(0)
+    source = pa.table({"code": rng.choice([0, 1, 2, 917], 500), "sex": rng.choice(["m", "f"], 500)})
+    shared = synthspec.extract(
+        {"source": {"layout": "table"}, "constraints": {"forbid": [["code=917"]]}}, source=source
+    )
+    assert "917" not in repr(shared)
+    assert set(synthspec.generate(shared)[0]["code"].to_pylist()) == {0, 1, 2}
