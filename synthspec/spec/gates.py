@@ -57,6 +57,8 @@ class Gates(Section):
     """Relative error in the duplicates of the source's transactions."""
     max_item_discrepancy: Discrepancy | None = None
     """Relative error over all items."""
+    max_infrequent_item_discrepancy: Discrepancy | None = None
+    """Relative error over the items under the threshold."""
     max_pair_discrepancy: Discrepancy | None = None
     """Relative error over all item pairs."""
     max_length_distance: Share | None = None

@@ -32,6 +32,7 @@ class _Measured(NamedTuple):
     figures: list[Figure]
     privacy: list[Promise]
     plots: Plots
+    overrides_source: bool = False
 
 
 def validate(
@@ -54,7 +55,7 @@ def validate(
     trace = trace or Trace()
     # A fixed seed, so that the same rows always get the same verdict.
     rng = np.random.default_rng(0)
-    baseline = Baseline.of(source.rows, mined) if mined else None
+    baseline = Baseline.of(source.rows, mined, source.people) if mined else None
     questions = promises.questions(instance, max(LEAST_SAMPLE, len(source.rows)))
     tally = take_tally(parts, baseline.ask(questions) if baseline else questions, rng)
     if baseline:
@@ -84,6 +85,7 @@ def validate(
         fidelity=closeness,
         risk=disclosure,
         plots=replace(measured.plots, curves=tuple(map(scatters.thinned_curve, trace.curves)), latent=latent),
+        overrides_source=measured.overrides_source,
         lower_bound=trace.lower_bound,
         owner=facts.for_owner(spec, source, instance, bounded, trace.conflict if status == "infeasible" else ()),
     )
@@ -121,7 +123,7 @@ def _against_source(
     output = Side.of(tally, baseline, instance.threshold or 1)
     holdout = _holdout_side(spec, source.holdout, baseline, rng) if source.holdout else None
     unseen = holdout.tally if holdout else None
-    discretion = Discretion(instance.rules, spec.privacy.rare_items)
+    discretion = Discretion.of(instance, baseline, spec.privacy.rare_items)
     rule_accuracy, rules = associations(baseline, output, holdout, discretion, rng)
     figures = [
         rule_accuracy,
@@ -133,13 +135,15 @@ def _against_source(
         risk.uniques_reappearing(baseline, tally, unseen, spec.gates.unique_size, discretion.least),
         *(_attacks(spec, source.rows, unseen.sample, tally, rng) if unseen else ()),
     ]
+    # The holdout's people are not known, so its bars and points could be one person's.
+    drawn = unseen if source.people is None else None
     plots = replace(
-        Histograms(baseline, tally, unseen, discretion).plots(source.vocabulary.schema if source.is_table else None),
-        supports=scatters.supports(baseline, tally, unseen, discretion),
+        Histograms(baseline, tally, drawn, discretion).plots(source.vocabulary.schema if source.is_table else None),
+        supports=scatters.supports(baseline, tally, drawn, discretion),
         rules=rules,
-        pair_lift=scatters.pair_lift(baseline, tally, unseen, discretion),
+        pair_lift=scatters.pair_lift(baseline, tally, drawn, discretion),
     )
-    return _Measured(figures, privacy, plots)
+    return _Measured(figures, privacy, plots, bool(len(discretion.overridden)))
 
 
 def _holdout_side(spec: Spec, rows: Transactions, baseline: Baseline, rng: np.random.Generator) -> Side:

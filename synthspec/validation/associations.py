@@ -1,5 +1,6 @@
 """The association rules that the output keeps, loses and invents."""
 
+import math
 from typing import Literal
 
 import numpy as np
@@ -35,14 +36,17 @@ def associations(
         _accuracy(real, _rules(holdout.mined, holdout.tally.rows)) if holdout else _estimated(real, source, output, rng)
     )
     accuracy = figure("rule_accuracy", _accuracy(real, found), reference, note=output.note)
-    if not len(real) and not len(found):
+    # Whether a hidden rule counts as lost would tell how strong it is.
+    shown, shown_found = (~discretion.bears_on_overridden(_itemsets(side)) for side in (real, found))
+    kept, lost, invented = kept & shown, ~kept & shown, invented & shown_found
+    if not (kept.any() or lost.any() or invented.any()):
         return accuracy, None
     examples = (
         *_examples("kept", real, kept, source, output, discretion),
-        *_examples("lost", real, ~kept, source, output, discretion),
+        *_examples("lost", real, lost, source, output, discretion),
         *_examples("invented", found, invented, source, output, discretion),
     )
-    return accuracy, RuleChanges(READING, int(kept.sum()), int((~kept).sum()), int(invented.sum()), examples)
+    return accuracy, RuleChanges(READING, int(kept.sum()), int(lost.sum()), int(invented.sum()), examples)
 
 
 def _rules(mined: Mined, rows: int) -> AssociationRules:
@@ -50,15 +54,22 @@ def _rules(mined: Mined, rows: int) -> AssociationRules:
     return rules(mined.frequent.take(small), mined.supports[small], rows, CONFIDENCE)
 
 
+def _itemsets(listed: AssociationRules) -> Itemsets:
+    """Both sides of each rule."""
+    left = listed.antecedents
+    owners = np.concatenate([left.owners, np.arange(len(left))])
+    return Itemsets.from_cells(owners, np.concatenate([left.items, listed.consequents]), len(left))
+
+
 def _accuracy(real: AssociationRules, found: AssociationRules) -> float:
     kept = int(np.isin(real.hashes, found.hashes).sum())
-    return ratio(kept, len(real) + len(found) - kept, empty=1)
+    return ratio(kept, len(real) + len(found) - kept)
 
 
 def _estimated(real: AssociationRules, source: Baseline, output: Side, rng: np.random.Generator) -> float:
     """Unseen rows lose the rules that noise takes under a limit, and invent about as many."""
     if not len(real):
-        return 1.0
+        return math.nan
     picked = rng.integers(len(real), size=1000)
     right, left = real.supports[picked], real.supports[picked] / real.confidence[picked]
     held, broken = (
@@ -82,7 +93,7 @@ def _examples(
         return []
     numbers = numbers[np.argsort(-listed.lift[numbers], kind="stable")[:CANDIDATES]]
     left, right = listed.antecedents.take(numbers), listed.consequents[numbers].tolist()
-    whole = Itemsets.of((*items, item) for items, item in zip(left.tolist(), right, strict=True))
+    whole = _itemsets(listed).take(numbers)
     (supports, real), (_, synthetic) = (
         _confidence(left, whole, mined, rows)
         for mined, rows in ((source.mined, source.rows), (output.mined, output.tally.sample))

@@ -7,7 +7,7 @@ import numpy as np
 from synthspec import mining
 from synthspec.progress import note
 from synthspec.transactions import Itemsets, Transactions
-from synthspec.validation.figures import figure, sample_note
+from synthspec.validation.figures import DEVIATIONS, figure, sample_note
 from synthspec.validation.neighbours import Neighbours
 from synthspec.validation.report import Figure
 from synthspec.validation.tally import Tally, at_most
@@ -18,6 +18,8 @@ GUESS_SIZES = (2, 3, 4, 6, 8)
 DETECTION_ROWS = 15_000
 DETECTION_ITEMS = 500
 FOLDS = 3
+# How far a figure may lie above its reference, beyond noise, and still be in line with it.
+NEARER_ALLOWANCE, SINGLING_ALLOWANCE, DETECTION_ALLOWANCE = 0.05, 0.05, 0.1
 
 
 def nearer_source(source: Transactions, holdout: Transactions, output: Tally, rng: np.random.Generator) -> Figure:
@@ -25,7 +27,10 @@ def nearer_source(source: Transactions, holdout: Transactions, output: Tally, rn
     sample = at_most(output.sample, indexes[0].affordable(), rng)
     to_source, to_holdout = (index.closest(sample, 0, jaccard=True).first for index in indexes)
     share = float(np.sign(to_source - to_holdout).mean() + 1) / 2
-    return figure("nearer_source", share, 0.5, _wilson(share, len(sample)), sample_note(len(sample), output.rows))
+    limit = min(1, 0.5 + NEARER_ALLOWANCE + DEVIATIONS / 2 / math.sqrt(min(len(sample), len(source))))
+    return figure(
+        "nearer_source", share, 0.5, _wilson(share, len(sample)), sample_note(len(sample), output.rows), limit
+    )
 
 
 def singling_out(source: Transactions, holdout: Transactions, output: Tally, rng: np.random.Generator) -> Figure:
@@ -34,7 +39,7 @@ def singling_out(source: Transactions, holdout: Transactions, output: Tally, rng
     guesses = _guesses(at_most(known, GUESSED_ROWS, rng), rng)
     guesses = guesses.take(mining.supports(known, guesses) == 1)
     if not len(guesses):
-        return figure("singling_out", 0, 0, note="No combination tried picks out one output row.")
+        return figure("singling_out", math.nan)
     success, control = (float((mining.supports(rows, guesses) == 1).mean()) for rows in (source, holdout))
     # Guesses from one row stand or fall together, so they count as one.
     trials = min(len(guesses), len(known), GUESSED_ROWS)
@@ -42,8 +47,9 @@ def singling_out(source: Transactions, holdout: Transactions, output: Tally, rng
     # Newcombe's interval for a difference of two shares.
     down, up = math.hypot(success - low, control_high - control), math.hypot(high - success, control - control_low)
     least, risk, most = np.clip((success - control + np.array([-down, 0, up])) / max(1 - control, 1e-9), 0, 1).tolist()
+    noise = down / max(1 - control, 1e-9) * DEVIATIONS / Z_95
     said = f"Of {len(guesses):,} guesses, {success:.1%} work on the source and {control:.1%} on the holdout."
-    return figure("singling_out", risk, 0, (least, most), said)
+    return figure("singling_out", risk, 0, (least, most), said, min(1, SINGLING_ALLOWANCE + noise))
 
 
 def _guesses(rows: Transactions, rng: np.random.Generator) -> Itemsets:
@@ -85,4 +91,5 @@ def detection_auc(holdout: Transactions, output: Tally, rng: np.random.Generator
     # OpenMP threads spin while they wait for each other, so one busy core makes the fit many times slower.
     with threadpool_limits(1, "openmp"):
         auc = cross_val_score(model, features, np.repeat([0, 1], size), cv=folds, scoring="roc_auc").mean()
-    return [figure("detection_auc", auc, 0.5, note=sample_note(size, output.rows))]
+    limit = min(1, 0.5 + DETECTION_ALLOWANCE + DEVIATIONS / math.sqrt(6 * size))
+    return [figure("detection_auc", auc, 0.5, note=sample_note(size, output.rows), limit=limit)]

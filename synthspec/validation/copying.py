@@ -1,6 +1,6 @@
 """The two default privacy gates: does the output hit isolated source rows more often than unseen real rows would?
 
-A source row is isolated, at some closeness, when no other source row is that close to it. By Good-Turing, as many
+A source row is isolated, at some closeness, when no other person's row is that close to it. By Good-Turing, as many
 unseen rows as the source has would land on isolated rows about as often as source rows have exactly one neighbour.
 So the source is its own yardstick, and no holdout is needed. docs/privacy.md has the whole method.
 """
@@ -13,10 +13,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from synthspec.constraints.resolve_rules import CHANCE_SUPPORT
-from synthspec.transactions import Counts, Floats, Itemsets, Mask, Transactions
+from synthspec.jit import helper, kernel
+from synthspec.transactions import Counts, Floats, Items, Itemsets, Mask, Transactions
 from synthspec.validation.baseline import Baseline
-from synthspec.validation.figures import figure, sample_note
+from synthspec.validation.figures import DEVIATIONS, risk_figure, sample_note, upper_mean
 from synthspec.validation.neighbours import Neighbours
 from synthspec.validation.report import Figure
 from synthspec.validation.tally import Tally, at_most
@@ -27,10 +27,9 @@ SHOWN_CLOSENESS = 0.75
 SHORTEST = (0, 3, 4, 5, 8)
 MARGIN = 1.5
 HITS_PER_MISS = 6
-DEVIATIONS = 3.0
 TRIVIAL_SHARE = 0.005
 SMALL_OUTPUT = 0.5
-FEW_TWINS = 0.05
+MAX_SWAPS_TRIED = 30
 
 
 class Finding(NamedTuple):
@@ -76,10 +75,10 @@ class _Attempt(NamedTuple):
 
 def copies(source: Baseline, output: Tally, rng: np.random.Generator) -> Finding:
     """The worst test on exact copies."""
-    scarce, size = _scarce(source), len(source.rows)
+    scarce, size = _scarce(source), len(source.unrepeated)
     kind, everyone = source.kind[scarce], np.ones(len(scarce), bool)
-    lengths, excused = source.rows.lengths[scarce], _excused(source, source.rows)[scarce]
-    twinned = (source.duplicates[kind] == 2).astype(np.float64)
+    lengths, excused = source.rows.lengths[scarce], source.excused[scarce]
+    twinned = (source.holders[kind] == 2).astype(np.float64)
     targets = _Targets(lengths, excused, twinned, np.zeros(len(kind)), everyone, 1.0, size)
     sample = at_most(output.sample, size, rng)
 
@@ -95,8 +94,9 @@ def copies(source: Baseline, output: Tally, rng: np.random.Generator) -> Finding
 
 def near_copies(source: Baseline, output: Tally, rng: np.random.Generator) -> tuple[Finding, Figure]:
     """The worst test on near copies, and how many there are."""
-    size, items, least = len(source.rows), len(output.items), min(CLOSENESSES)
-    index = Neighbours(source.rows, items)
+    size, items, least = len(source.unrepeated), len(output.items), min(CLOSENESSES)
+    rows = source.rows if size == len(source.rows) else source.rows.take(source.unrepeated)
+    index = Neighbours(rows, items, source.people_of(source.unrepeated))
     few = at_most(output.sample, min(size, index.affordable()), rng)
     matches = index.closest(few, least)
     scarce = _scarce(source)
@@ -104,10 +104,11 @@ def near_copies(source: Baseline, output: Tally, rng: np.random.Generator) -> tu
     weight = len(scarce) / len(drawn) if len(drawn) else 1.0
     # A small output can copy only a few source rows, which a random draw would miss; so they are examined as well.
     is_small = output.rows < SMALL_OUTPUT * size
-    examined = np.union1d(drawn, np.intersect1d(matches.row, scarce)) if is_small else drawn
+    matched = source.unrepeated[matches.row[matches.row >= 0]]
+    examined = np.union1d(drawn, np.intersect1d(matched, scarce)) if is_small else drawn
     probes = source.rows.take(examined)
-    others, at_random = index.closest(probes, least, own=examined), np.isin(examined, drawn)
-    targets = _Targets(probes.lengths, _excused(source, probes), others.first, others.second, at_random, weight, size)
+    others, at_random = index.closest(probes, least, own=source.people_of(examined)), np.isin(examined, drawn)
+    targets = _Targets(probes.lengths, source.excused[examined], others.first, others.second, at_random, weight, size)
     if not is_small:
         targets = targets._replace(weight=1.0, covered=1 / weight)
     sample = few if is_small else at_most(output.sample, size, rng)
@@ -118,20 +119,13 @@ def near_copies(source: Baseline, output: Tally, rng: np.random.Generator) -> tu
     finding = _worst(targets, CLOSENESSES, [attempt(sample)], lambda: attempt(_reshuffled(sample, rng)))
     lone, real = ((found.first >= SHOWN_CLOSENESS) & (found.second < SHOWN_CLOSENESS) for found in (matches, others))
     reference = (real & targets.drawn).sum() * weight / size
-    return finding, figure("near_copies", lone.mean(), reference, note=sample_note(len(few), output.rows))
+    trials = min(len(few), size / weight)
+    return finding, risk_figure("near_copies", lone.mean(), reference, trials, sample_note(len(few), output.rows))
 
 
 def _scarce(source: Baseline) -> Counts:
-    """The source rows with at most one exact twin. The others have two neighbours at any closeness."""
-    return np.flatnonzero(source.duplicates[source.kind] <= 2)
-
-
-def _excused(source: Baseline, rows: Itemsets) -> Mask:
-    """The rows that chance explains, if the source has so few twins that it may have been cleared of duplicates."""
-    size = len(source.rows)
-    if (source.duplicates[source.kind] > 1).mean() >= FEW_TWINS:
-        return np.zeros(len(rows), bool)
-    return rows.sum_over_items(np.log(np.maximum(source.items, 1) / size)) >= math.log(CHANCE_SUPPORT / size)
+    """The source rows that at most one other person has. The others have two neighbours at any closeness."""
+    return source.unrepeated[source.holders[source.kind[source.unrepeated]] <= 2]
 
 
 def _worst(
@@ -153,23 +147,18 @@ def _test(
     hits = int((attempt.reached[alone] >= closeness).sum())
     scale = targets.weight * attempt.rows / targets.source_rows
     trivial = TRIVIAL_SHARE * targets.covered * min(attempt.rows, targets.source_rows)
-    limit = _limit(isolated, MARGIN * _upper(paired + excused) * scale + trivial)
+    limit = _limit(isolated, MARGIN * upper_mean(paired + excused) * scale + trivial)
     if closeness < 1:
         # In dense data unseen rows hit most isolated rows too. But they miss about as many others, and a copy does not.
         missed = int((long & targets.drawn & ~alone & (attempt.reached < closeness)).sum())
-        limit = min(limit, HITS_PER_MISS * _upper(missed + excused) * targets.weight + trivial)
+        limit = min(limit, HITS_PER_MISS * upper_mean(missed + excused) * targets.weight + trivial)
     if hits > limit:
         # What the output's item frequencies and lengths would hit anyway is no sign of copying.
         chance = by_chance()
-        lucky = _upper(int((chance.reached[alone] >= closeness).sum()))
+        lucky = upper_mean(int((chance.reached[alone] >= closeness).sum()))
         landings = -isolated * math.log1p(-lucky / isolated) if lucky < isolated else math.inf
         limit = max(limit, _limit(isolated, MARGIN * landings * attempt.rows / chance.rows + trivial))
     return Finding(closeness, shortest, attempt.rows, hits, _hit(isolated, paired * scale), limit)
-
-
-def _upper(count: float) -> float:
-    """The most that the mean of a Poisson count could plausibly be."""
-    return (math.sqrt(count + 1) + DEVIATIONS / 2) ** 2
 
 
 def _hit(targets: float, landings: float) -> float:
@@ -187,4 +176,29 @@ def _reshuffled(rows: Transactions, rng: np.random.Generator) -> Itemsets:
     columns = rows.catalog.column[rows.items]
     dealt = np.empty_like(rows.items)
     dealt[np.argsort(columns, kind="stable")] = rows.items[np.lexsort((rng.random(len(columns)), columns))]
+    # An item dealt twice to a row would shorten it, and dense rows would then match by chance far less than they do.
+    _swap_repeats(rows.starts, rows.owners, rng.permutation(np.flatnonzero(columns < 0)), dealt)
     return Itemsets.from_cells(rows.owners, dealt, len(rows))
+
+
+@kernel
+def _swap_repeats(starts: Counts, owners: Counts, cells: Counts, items: Items) -> None:
+    """Swap each item that its row holds twice with another of `cells`, where that repeats nothing in either row."""
+    turn = 0
+    for cell in cells:
+        row = items[starts[owners[cell]] : starts[owners[cell] + 1]]
+        for _ in range(MAX_SWAPS_TRIED if _occurrences(row, items[cell]) > 1 else 0):
+            turn += 1
+            other = cells[turn % len(cells)]
+            other_row = items[starts[owners[other]] : starts[owners[other] + 1]]
+            if not _occurrences(row, items[other]) and not _occurrences(other_row, items[cell]):
+                items[cell], items[other] = items[other], items[cell]
+                break
+
+
+@helper
+def _occurrences(row: Items, wanted: int) -> int:
+    count = 0
+    for item in row:
+        count += item == wanted
+    return count

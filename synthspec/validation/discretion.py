@@ -1,42 +1,96 @@
 """What the shareable page may name, and how finely it may count."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from synthspec import mining
+from synthspec.constraints.instance import Instance
 from synthspec.constraints.rules import Rules
-from synthspec.transactions import Counts, Itemsets, Mask
+from synthspec.transactions import Catalog, Counts, Itemsets, Mask
+from synthspec.validation.baseline import Baseline
 
 
 @dataclass(frozen=True, eq=False)
 class Discretion:
     rules: Rules
     least: int
-    """No count of real rows is shown that is over 0 and under this."""
+    """No count is shown of real rows that belong to fewer people than this."""
+    source: Baseline | None = None
+    overridden: Itemsets = field(default_factory=Itemsets.of)
+    """Itemsets whose real support a pin or `forbid` replaces, and so hides."""
+
+    @staticmethod
+    def of(instance: Instance, source: Baseline, least: int) -> "Discretion":
+        rules, pinned = instance.rules, instance.pinned
+        written = Itemsets.concat([instance.itemsets.take(pinned), rules.forbidden])
+        if not len(written):
+            return Discretion(rules, least, source)
+        low, high = (np.pad(side[pinned], (0, len(rules.forbidden))) for side in (instance.low, instance.high))
+        real = mining.supports(source.rows, written) * (rules.rows / len(source.rows))
+        changed = written.take((np.ceil(real) < low) | (np.floor(real) > high) | ((real > 0) & (high == 0)))
+        others = instance.released.take(~_bear_on(instance.released, changed, rules.catalog))
+        return Discretion(rules, least, source, Itemsets.concat([changed, others]))
 
     def may_name(self, itemsets: Itemsets, source_supports: Counts) -> Mask:
-        """Not what is rare in the source, contains a forbidden itemset or is a suppressed row.
+        """Not what few people hold, what is forbidden or suppressed, or what would give an overridden support away.
 
         Hidden items, and those that the source lacks, are rare by this measure.
         """
         named = source_supports >= max(self.least, 1)
         common = itemsets.take(named)
-        hidden = common.sum_over_items(self.rules.catalog.hidden) > 0
-        named[named] = ~hidden & ~self.rules.holds_forbidden(common) & (self.rules.suppressed.find(common) < 0)
+        secret = common.sum_over_items(self.rules.catalog.hidden) > 0
+        secret |= self.rules.holds_forbidden(common) | (self.rules.suppressed.find(common) >= 0)
+        secret |= self.bears_on_overridden(common)
+        if self.source:
+            secret |= mining.held_by_few(
+                self.source.rows, self.source.people, common, source_supports[named], self.least
+            )
+        named[named] = ~secret
         return named
 
-    def bars(self, counts: Counts) -> Counts:
-        """Where each bar of a histogram starts, once the cells that are too small are merged with their neighbours."""
-        if not ((counts > 0) & (counts < self.least)).any():
-            return np.arange(len(counts))
-        starts, filled = [0], 0
-        for cell, count in enumerate(counts.tolist()):
-            if filled >= self.least:
+    def bears_on_overridden(self, itemsets: Itemsets) -> Mask:
+        return _bear_on(itemsets, self.overridden, self.rules.catalog)
+
+    def too_few(self, rows: Mask) -> bool:
+        """Whether these source rows are some people's, but not enough people's to be shown."""
+        return bool(self.source) and 0 < len(self._people(np.where(rows, 0, 1), 2)[0]) < self.least
+
+    def bars(self, cells: Counts, size: int) -> Counts:
+        """Where each bar of a histogram starts, once cells of too few people are merged with their neighbours.
+
+        `cells` has the cell of each source row, from 0 to under `size`.
+        """
+        people = self._people(cells, size)
+        if not ((people.lengths > 0) & (people.lengths < self.least)).any():
+            return np.arange(size)
+        starts, seen = [0], set[int]()
+        for cell in range(size):
+            if len(seen) >= self.least:
                 starts.append(cell)
-                filled = 0
-            filled += count
-        return np.array(starts if filled >= self.least else starts[:-1] or [0])
+                seen = set()
+            seen.update(people[cell][: self.least].tolist())
+        return np.array(starts if len(seen) >= self.least else starts[:-1] or [0])
 
     def shares(self, counts: Counts, rows: int) -> tuple[float, ...]:
         """Counts of real rows as shares, with NaN for those that are too small to show."""
         return tuple(np.where((counts > 0) & (counts < self.least), np.nan, counts / rows).tolist())
+
+    def _people(self, cells: Counts, size: int) -> Itemsets:
+        assert self.source
+        return Itemsets.from_cells(cells, self.source.people_of(np.arange(len(cells))), size)
+
+
+def _bear_on(itemsets: Itemsets, overridden: Itemsets, catalog: Catalog) -> Mask:
+    """The itemsets that contain an overridden one.
+
+    A column's values add up to all the rows, so any of them gives the others away, and counts in their place.
+    """
+    found = np.zeros(len(itemsets), bool)
+    size = max(len(catalog), int(itemsets.items.max(initial=0)) + 1)
+    for itemset in overridden.tolist():
+        columns = catalog.column[list(itemset)]
+        alike = np.pad(np.isin(catalog.column, columns[columns >= 0]), (0, size - len(catalog)))
+        alike[list(itemset)] = True
+        found |= itemsets.sum_over_items(alike) >= len(set(columns[columns >= 0])) + (columns < 0).sum()
+    return found

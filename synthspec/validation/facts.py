@@ -22,7 +22,7 @@ def of_source(source: Source, min_people: int) -> SourceFacts:
         holdout_rows=len(source.holdout or ()),
         is_table=source.is_table,
         hidden_items=int(hidden.sum()),
-        hidden_share=ratio(hidden[rows.items].sum(), len(rows.items)),
+        hidden_share=ratio(hidden[rows.items].sum(), len(rows.items), empty=0),
         repeated_items=int(source.repeated_items),
         person=source.person,
         people=len(rows) if source.people is None else len(np.unique(source.people)),

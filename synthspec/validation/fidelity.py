@@ -1,5 +1,6 @@
 """How close a dataset is to the source. The accuracies and the discrepancy are those of Manco et al., 3.3 and 5."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from synthspec.validation.cells import Cells, counted, imagined
 from synthspec.validation.figures import figure, ratio
 from synthspec.validation.frequent import frequent_in, newly_frequent
 from synthspec.validation.report import Figure
-from synthspec.validation.tally import Tally
+from synthspec.validation.tally import Tally, padded
 
 BOUND = "Only a bound: the output has too many frequent itemsets to list."
 
@@ -38,6 +39,7 @@ class Side:
 class _Families(NamedTuple):
     frequent: Cells
     items: Cells
+    infrequent_items: Cells
     pairs: Cells
     transactions: Cells
     lengths: Cells
@@ -62,9 +64,11 @@ def fidelity_to_pins(instance: Instance, tally: Tally) -> list[Figure]:
 
 def _measured(source: Baseline, side: Side) -> dict[str, float]:
     tally, size = side.tally, len(source.rows)
+    rare = source.items < source.mined.threshold
     families = _Families(
         frequent=counted(source.mined.supports, size, tally.supports[source.mined.frequent], tally.rows),
         items=counted(source.items, size, tally.items, tally.rows),
+        infrequent_items=counted(source.items[rare], size, padded(tally.items, len(rare))[rare], tally.rows),
         pairs=counted(source.pairs.supports, size, tally.pairs, tally.rows, tally.all_pairs),
         transactions=counted(source.duplicates, size, tally.copies[source.distinct], tally.rows),
         lengths=counted(source.lengths, size, tally.lengths, tally.rows),
@@ -79,7 +83,8 @@ def _measured(source: Baseline, side: Side) -> dict[str, float]:
 def _estimated(source: Baseline, output: Side, rng: np.random.Generator) -> dict[str, float]:
     mined, size = source.mined, len(source.rows)
     rows, threshold = output.tally.rows, output.mined.threshold
-    counts = (mined.supports, source.items, source.pairs.supports, source.duplicates, source.lengths)
+    rare = source.items[source.items < mined.threshold]
+    counts = (mined.supports, source.items, rare, source.pairs.supports, source.duplicates, source.lengths)
     families = _Families(*(imagined(family, size, rows, rng) for family in counts))
     border = imagined(mined.border_supports[3 * mined.border_supports >= mined.threshold], size, rows, rng)
     kept, on_border = (cells.weight * int((cells.got >= threshold).sum()) for cells in (families.frequent, border))
@@ -91,8 +96,8 @@ def _estimated(source: Baseline, output: Side, rng: np.random.Generator) -> dict
 
 def _overall(frequent: int, kept: float, on_border: float, spurious: float) -> dict[str, float]:
     return {
-        "overall_accuracy": ratio(kept, frequent + spurious, empty=1),
-        "approximate_overall_accuracy": ratio(kept, frequent + on_border, empty=1),
+        "overall_accuracy": ratio(kept, frequent + spurious),
+        "approximate_overall_accuracy": ratio(kept, frequent + on_border),
         "spurious": spurious,
     }
 
@@ -101,18 +106,19 @@ def _agreement(frequent: Cells) -> dict[str, float]:
     smaller, larger = np.minimum(frequent.wanted, frequent.got), np.maximum(frequent.wanted, frequent.got)
     agreement = np.divide(smaller, larger, out=np.ones(len(larger)), where=larger > 0)
     return {
-        "frequency_accuracy": ratio(agreement.sum(), len(agreement), empty=1),
-        "supports_missed": frequent.weight * int((larger - smaller >= 1).sum()),
+        "frequency_accuracy": ratio(agreement.sum(), len(agreement)),
+        "supports_missed": frequent.weight * int((larger - smaller >= 1).sum()) if len(larger) else math.nan,
     }
 
 
 def _distances(families: _Families) -> dict[str, float]:
-    items, pairs, transactions, lengths = families[1:]
+    items, infrequent, pairs, transactions, lengths = families[1:]
     pair_error = pairs.error
     return _agreement(families.frequent) | {
         "discrepancy": ratio(items.error + pair_error, items.total + pairs.total),
         "item_discrepancy": ratio(items.error, items.total),
-        "pair_discrepancy": pair_error / (pairs.total or lengths.total),
+        "infrequent_item_discrepancy": ratio(infrequent.error, infrequent.total),
+        "pair_discrepancy": ratio(pair_error, pairs.total or (lengths.total if pair_error else 0)),
         "transaction_discrepancy": transactions.gap / transactions.total,
         "length_distance": lengths.error / lengths.total / 2,
     }

@@ -1,5 +1,6 @@
 """Every figure that a report can hold, in the order shown, with the words that explain it."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
@@ -34,6 +35,11 @@ FIDELITY = (
         "The total error in the counts of all items and item pairs, relative to the source's counts. 0 is exact.",
     ),
     _share("item_discrepancy", "Discrepancy on items", "The same for single items alone."),
+    _share(
+        "infrequent_item_discrepancy",
+        "Discrepancy on infrequent items",
+        "The same for the items under the threshold, whose supports nothing fixes.",
+    ),
     _share("pair_discrepancy", "Discrepancy on pairs", "The same for item pairs alone, rare ones included."),
     _share(
         "transaction_discrepancy",
@@ -102,6 +108,25 @@ RISK = (
 )
 
 NEED_HOLDOUT = ("near_copies_of_holdout", "nearer_source", "singling_out", "detection_auc")
+SUMS_OF_SUPPORTS = (
+    "frequency_accuracy",
+    "discrepancy",
+    "item_discrepancy",
+    "infrequent_item_discrepancy",
+    "pair_discrepancy",
+    "column_accuracy_1",
+    "column_accuracy_2",
+    "column_accuracy_3",
+)
+"""Where all the other supports are known, these give the remaining one away."""
+UNAIMED = ("pair_discrepancy", "infrequent_item_discrepancy", "length_distance", "column_accuracy_3")
+"""Exact supports do not settle these errors. Each may be this many times that of real data, and this much more:"""
+ERROR_MARGIN, ERROR_ALLOWANCE = 2, 0.03
+# Rows drawn from the source itself, with replacement, have as little as 1 - 1/e of its distinct rows.
+MIN_DISTINCT_RATIO = 0.6
+# A risk figure may be what this many times as many unseen rows would score, and this much more.
+RISK_MARGIN, RISK_ALLOWANCE = 2, 0.005
+DEVIATIONS = 3.0
 _BY_NAME = {template.name: template for template in FIDELITY + RISK}
 
 
@@ -111,18 +136,46 @@ def figure(
     reference: float | None = None,
     interval: tuple[float, float] | None = None,
     note: str = "",
+    limit: float | None = None,
 ) -> Figure:
-    plain = round if _BY_NAME[name].unit == "count" else float
-    reference = None if reference is None else plain(reference)
-    return replace(_BY_NAME[name], value=plain(value), reference=reference, interval=interval, note=note)
+    """A value of NaN stands for a figure over nothing, which `in_order` leaves out."""
+    template = _BY_NAME[name]
+    plain = round if template.unit == "count" and not math.isnan(value) else float
+    reference = None if reference is None or math.isnan(reference) else plain(reference)
+    if limit is None and reference is not None:
+        limit = _fidelity_limit(template, reference)
+    return replace(template, value=plain(value), reference=reference, interval=interval, note=note, limit=limit)
+
+
+def _fidelity_limit(template: Figure, reference: float) -> float | None:
+    if template.name == "distinct_share":
+        return MIN_DISTINCT_RATIO * reference
+    if template.name not in UNAIMED:
+        return None
+    if template.better == "lower":
+        return ERROR_MARGIN * reference + ERROR_ALLOWANCE
+    return max(0, 1 - ERROR_MARGIN * (1 - reference) - ERROR_ALLOWANCE)
+
+
+def risk_figure(name: str, value: float, reference: float | None, trials: float, note: str = "") -> Figure:
+    """A share of matches. The fewer the `trials` behind it and its reference, the further it may stray."""
+    if reference is None or math.isnan(reference) or not trials:
+        return figure(name, value, note=note)
+    highest = min(1, upper_mean(reference * trials) / trials)
+    return figure(name, value, reference, note=note, limit=min(1, 1 - (1 - highest) ** RISK_MARGIN + RISK_ALLOWANCE))
+
+
+def upper_mean(count: float) -> float:
+    """The most that the mean of a Poisson count could plausibly be."""
+    return (math.sqrt(count + 1) + DEVIATIONS / 2) ** 2
 
 
 def in_order(templates: tuple[Figure, ...], measured: Iterable[Figure]) -> tuple[Figure, ...]:
-    by_name = {found.name: found for found in measured}
+    by_name = {found.name: found for found in measured if not math.isnan(found.value)}
     return tuple(by_name[template.name] for template in templates if template.name in by_name)
 
 
-def ratio(part: float, whole: float, empty: float = 0.0) -> float:
+def ratio(part: float, whole: float, empty: float = math.nan) -> float:
     return float(part / whole) if whole else empty
 
 

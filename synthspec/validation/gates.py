@@ -11,6 +11,7 @@ from synthspec.validation.figures import NEED_HOLDOUT
 from synthspec.validation.report import Figure, Promise
 from synthspec.wording import counted
 
+_NOTHING = "There was nothing to measure it on, so the gate shows nothing. Remove it, or lower support."
 _WITH_PINS = ("frequency_accuracy", "supports_missed")
 
 
@@ -35,7 +36,7 @@ def figure_gates(spec: Spec, fidelity: tuple[Figure, ...], risk: tuple[Figure, .
     figures = {figure.name: figure for figure in fidelity + risk}
     for key, limit in spec.gates.limits().items():
         if (figure := figures.get(key[4:])) is None:
-            yield Promise(f"validate.{key}", "gate", f"The limit is {limit}.", False, "It could not be measured.")
+            yield Promise(f"validate.{key}", "gate", f"The limit is {limit}.", False, _NOTHING)
             continue
         is_floor = figure.better == "higher"
         within = figure.value >= limit - 1e-12 if is_floor else figure.value <= limit + 1e-12

@@ -3,7 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice, pairwise
 
 import numpy as np
@@ -14,7 +14,7 @@ from synthspec.transactions import Counts, Itemsets
 from synthspec.validation.baseline import Baseline
 from synthspec.validation.discretion import Discretion
 from synthspec.validation.report import Comparison, Plots
-from synthspec.validation.tally import Tally, histogram, padded
+from synthspec.validation.tally import Tally, padded
 
 MOST_BARS = 40
 MOST_COLUMNS = 60
@@ -57,17 +57,20 @@ class Histograms:
         usual = int(np.searchsorted(np.cumsum(real), 0.995 * real.sum()))
         last = min(lengths.max(), max(usual, lengths.min() + MOST_BARS - 1))
         edges = np.arange(lengths.min(), last + 1, math.ceil((last + 1 - lengths.min()) / MOST_BARS))
-        edges, source, counts = self._binned(edges, (np.arange(len(real)), real), _by_length)
-        labels = _ranges(edges, open_below=0 < real[: edges[0] + 1].sum() < self.discretion.least)
+        of_rows = self.source.rows.lengths if self.source else edges[:0]
+        edges, source, counts = self._binned(edges, of_rows, _by_length)
+        labels = _ranges(edges, open_below=self.discretion.too_few(of_rows <= edges[0]))
         if edges[-1] == lengths.max():
             labels[-1] = f"{edges[-1]}"
         reading = "The share of rows with each number of items."
-        return self._comparison("Row lengths", reading, labels, source, counts, "length_distance")
+        # The mean length, less the items that are shown, would give away one that is not.
+        shown = replace(self, source=None, holdout=None) if len(self.discretion.overridden) else self
+        return shown._comparison("Row lengths", reading, labels, source, counts, "length_distance")
 
     def duplicates(self) -> Comparison:
-        real = _by_copies(histogram(self.source.duplicates) if self.source else self.output.repeats)
-        edges = np.array([edge for edge in COPIES if edge <= max(real[0].max(), *self.output.repeats)])
-        edges, source, counts = self._binned(edges, real, lambda tally: _by_copies(tally.repeats))
+        of_rows = self.source.duplicates[self.source.kind] if self.source else np.zeros(0, np.int64)
+        edges = np.array([edge for edge in COPIES if edge <= max(of_rows.max(initial=0), *self.output.repeats)])
+        edges, source, counts = self._binned(edges, of_rows, lambda tally: _by_copies(tally.repeats))
         reading = "The share of rows by how often their transaction occurs, which rises with the size of a dataset."
         return self._comparison("Duplicates", reading, _ranges(edges), source, counts, "distinct_share")
 
@@ -93,11 +96,15 @@ class Histograms:
         return self._comparison(title, reading, labels, source, lambda tally: padded(tally.items, size)[items], figure)
 
     def _binned(
-        self, edges: Counts, real: tuple[Counts, Counts], weighted: Callable[[Tally], tuple[Counts, Counts]]
+        self, edges: Counts, of_rows: Counts, weighted: Callable[[Tally], tuple[Counts, Counts]]
     ) -> tuple[Counts, Counts, Callable[[Tally], Counts]]:
         """Edges that are safe to show, the source's rows between them, and how to count a tally's."""
-        safe = edges[self.discretion.bars(_between(edges, *real))]
-        return safe, _between(safe, *real), lambda tally: _between(safe, *weighted(tally))
+        safe = edges[self.discretion.bars(_bars_of(edges, of_rows), len(edges))] if self.source else edges
+        return (
+            safe,
+            np.bincount(_bars_of(safe, of_rows), minlength=len(safe)),
+            lambda tally: _between(safe, *weighted(tally)),
+        )
 
     def _comparison(
         self,
@@ -124,10 +131,13 @@ def _by_copies(repeats: Counter[int]) -> tuple[Counts, Counts]:
     return copies, copies * np.array(list(repeats.values()))
 
 
-def _between(edges: Counts, values: Counts, rows: Counts) -> Counts:
+def _bars_of(edges: Counts, values: Counts) -> Counts:
     """The first and the last bar take in all that lies beyond them."""
-    bars = np.maximum(np.searchsorted(edges, values, "right") - 1, 0)
-    return np.bincount(bars, rows, len(edges)).astype(np.int64)
+    return np.maximum(np.searchsorted(edges, values, "right") - 1, 0)
+
+
+def _between(edges: Counts, values: Counts, rows: Counts) -> Counts:
+    return np.bincount(_bars_of(edges, values), rows, len(edges)).astype(np.int64)
 
 
 def _ranges(edges: Counts, open_below: bool = False) -> list[str]:

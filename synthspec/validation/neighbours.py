@@ -17,7 +17,7 @@ class Closest(NamedTuple):
     first: Floats
     """For each query, its closeness to the closest row."""
     second: Floats
-    """The same for the next closest row."""
+    """The same for the closest row of any other person."""
     row: Counts
     """The closest row, or -1."""
     reached: Floats
@@ -25,9 +25,10 @@ class Closest(NamedTuple):
 
 
 class Neighbours:
-    """A dataset, indexed to be searched. Queries may hold any of `items` items."""
+    """A dataset, indexed to be searched. Queries may hold any of `items` items. By default row k is of person k."""
 
-    def __init__(self, rows: Itemsets, items: int) -> None:
+    def __init__(self, rows: Itemsets, items: int, people: Counts | None = None) -> None:
+        self._people = np.arange(len(rows)) if people is None else people.astype(np.int64)
         self._lengths = rows.lengths
         self._counts = rows.item_counts(items)
         self._index = build_index(rows, np.arange(items, dtype=np.int32), self._counts)
@@ -41,17 +42,28 @@ class Neighbours:
     def closest(self, queries: Itemsets, least: float, own: Counts | None = None, jaccard: bool = False) -> Closest:
         """Closeness is the shared items over the longer row's length, or with `jaccard` over the union.
 
-        Query k is not compared with row `own[k]`.
+        Query k is not compared with the rows of person `own[k]`.
         """
         count, size = len(queries), len(self._lengths)
         found = Closest(np.zeros(count), np.zeros(count), np.full(count, -1), np.zeros(size))
         needed = np.maximum(np.ceil(least * queries.lengths - 1e-9), 1).astype(np.int64)
         asked = _Queries(
-            queries.starts, queries.items.view(np.uint32), needed, found.row.copy() if own is None else own
+            queries.starts,
+            queries.items.view(np.uint32),
+            needed,
+            found.row.copy() if own is None else own.astype(np.int64),
         )
         marks, candidates = np.zeros((2, size + 1), np.uint32)
-        _compare(self._index.starts, self._index.rows, self._lengths, asked, jaccard, marks, candidates, found)
+        dataset = _Dataset(self._index.starts, self._index.rows, self._lengths, self._people)
+        _compare(dataset, asked, jaccard, marks, candidates, found)
         return found
+
+
+class _Dataset(NamedTuple):
+    starts: Counts
+    holders: Places
+    lengths: Counts
+    people: Counts
 
 
 class _Queries(NamedTuple):
@@ -63,16 +75,10 @@ class _Queries(NamedTuple):
 
 @kernel
 def _compare(
-    starts: Counts,
-    holders: Places,
-    lengths: Counts,
-    queries: _Queries,
-    jaccard: bool,
-    marks: Places,
-    candidates: Places,
-    found: Closest,
+    dataset: _Dataset, queries: _Queries, jaccard: bool, marks: Places, candidates: Places, found: Closest
 ) -> None:
     """A row shares `marks[row] - base` items with the query. `base` rises with each query, so nothing is cleared."""
+    starts, holders, lengths, people = dataset
     for query in range(len(queries.own)):
         base = np.uint32(queries.starts[query])
         size = queries.starts[query + 1] - queries.starts[query]
@@ -88,12 +94,13 @@ def _compare(
                 count += mark == enough
         for number in range(count):
             row = candidates[number]
-            if row != queries.own[query]:
+            if people[row] != queries.own[query]:
                 shared = np.int64(marks[row] - base)
                 closeness = shared / (size + lengths[row] - shared if jaccard else max(size, lengths[row]))
                 found.reached[row] = max(found.reached[row], closeness)
                 if closeness > found.second[query]:
-                    found.second[query] = min(found.first[query], closeness)
+                    if found.row[query] < 0 or people[row] != people[found.row[query]]:
+                        found.second[query] = min(found.first[query], closeness)
                     if closeness > found.first[query]:
                         found.first[query] = closeness
                         found.row[query] = row

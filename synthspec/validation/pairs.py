@@ -45,6 +45,15 @@ class Pairs:
         _run(index, self.starts, self.partners, supports, discover=False)
         return supports, _occurrences(rows, self.left_out)
 
+    def people(self, source: Transactions, people: Counts) -> Places:
+        """How many people hold each pair."""
+        order = np.argsort(people, kind="stable")
+        index = build_index(source.take(order), self.ranked, source.item_counts(len(source.catalog)))
+        found, together = np.empty(len(self.partners), np.uint32), np.zeros(len(self.starts), np.uint32)
+        last = np.full(len(self.starts), -1)
+        _count_people(index, people[order].astype(np.int64), self.starts, self.partners, found, together, last)
+        return found
+
     def items(self, numbers: Counts) -> tuple[Items, Items]:
         """The two items of each of these pairs."""
         return self.ranked[np.searchsorted(self.starts, numbers, "right") - 1], self.ranked[self.partners[numbers]]
@@ -88,4 +97,21 @@ def _count_pairs(
             supports[pair] = together[partners[pair]]
         for number in range(found):
             together[met[number]] = 0
+        admit(index, root)
+
+
+@kernel
+def _count_people(
+    index: Index, people: Counts, starts: Counts, partners: Places, found: Places, together: Places, last: Counts
+) -> None:
+    """A person's rows follow one another, so `last` need only hold the latest person seen with each partner."""
+    for root in range(len(starts) - 1):
+        for row in index.rows[index.starts[root] : index.starts[root + 1]]:
+            for partner in index.cells[index.spans[row, 0] : index.spans[row, 1]]:
+                together[partner] += last[partner] != people[row]
+                last[partner] = people[row]
+        for pair in range(starts[root], starts[root + 1]):
+            found[pair] = together[partners[pair]]
+            together[partners[pair]] = 0
+            last[partners[pair]] = -1
         admit(index, root)

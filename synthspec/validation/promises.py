@@ -69,7 +69,7 @@ def _duplicate_rules(spec: Spec, rules: Rules, tally: Tally) -> Iterator[Promise
         infrequent = tally.repeats - histogram(np.concatenate([tally.copies[rules.frequent], tally.copies[_EMPTY]]))
         if (cap := rules.infrequent_duplicates) is not None:
             broken = sum(times for copies, times in infrequent.items() if copies > cap)
-            claim = f"No infrequent transaction occurs more than {counted(cap, 'time')} (δ′)."
+            claim = f"No infrequent transaction occurs more than {counted(cap, 'time')}."
             yield _rule("constraints.infrequent_duplicates", claim, broken, "transaction")
         if rules.only_frequent:
             broken = sum(copies * times for copies, times in infrequent.items())
@@ -147,7 +147,7 @@ def bounded_supports(spec: Spec, instance: Instance, tally: Tally) -> list[Bound
     if (cap := instance.border_cap) is not None and (solved or "infrequent_support" in written):
         key, claim = (
             "constraints.infrequent_support",
-            f"No infrequent itemset is in more than {counted(cap, 'row')} (σ′).",
+            f"No infrequent itemset is in more than {counted(cap, 'row')}.",
         )
         # An item that the source lacks is infrequent in it, and so on its border.
         unknown = np.arange(len(instance.rules.catalog), len(tally.items))

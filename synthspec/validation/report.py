@@ -1,6 +1,7 @@
 """The report: what report.json and report.html say, as frozen plain values.
 
-Everything here is safe to share, and so to draw on the page, except `Report.owner`.
+Everything here is safe to share, and so to draw on the page, except `Report.owner` and what
+`Report.overrides_source` withholds.
 """
 
 from dataclasses import asdict, dataclass, field
@@ -49,6 +50,14 @@ class Figure:
     """A 95% confidence interval for `value`."""
     note: str = ""
     """Says when the value is a bound or comes from a sample."""
+    limit: float | None = None
+    """The worst value that is still in line with `reference`. None for a figure that is not judged so."""
+
+    @property
+    def is_far_off(self) -> bool:
+        if self.limit is None:
+            return False
+        return self.value < self.limit if self.better == "higher" else self.value > self.limit
 
     def show(self, number: float) -> str:
         """A value, reference or limit of this figure, as text."""
@@ -224,6 +233,8 @@ class Report:
     """What the solver proved that `violation` cannot go under."""
     owner: OwnerNotes = field(default_factory=OwnerNotes)
     """Never put this on the page."""
+    overrides_source: bool = False
+    """Whether a pin or `forbid` hides a real support, which the page must then not let be worked out."""
     date: str = ""
     """The day on which the report was written, as YYYY-MM-DD."""
     checksums: dict[str, str] = field(default_factory=dict)
@@ -268,6 +279,7 @@ class Report:
             "fidelity": {figure.name: figure.value for figure in self.fidelity},
             "risk": {figure.name: figure.value for figure in self.risk},
             "references": {figure.name: figure.reference for figure in figures if figure.reference is not None},
+            "limits": {figure.name: figure.limit for figure in figures if figure.limit is not None},
             "intervals": {figure.name: list(figure.interval) for figure in figures if figure.interval},
             "notes": {figure.name: figure.note for figure in figures if figure.note},
             **owner,

@@ -6,9 +6,9 @@ import numpy as np
 
 from synthspec import mining
 from synthspec.errors import SpecError
-from synthspec.transactions import Itemsets, Transactions
+from synthspec.transactions import Counts, Itemsets, Mask, Transactions
 from synthspec.validation.baseline import Baseline
-from synthspec.validation.figures import figure, ratio, sample_note
+from synthspec.validation.figures import figure, ratio, risk_figure, sample_note
 from synthspec.validation.neighbours import Neighbours
 from synthspec.validation.report import Figure
 from synthspec.validation.tally import Tally, at_most
@@ -16,58 +16,74 @@ from synthspec.validation.tally import Tally, at_most
 LONGEST_ROWS = 1000
 MATCH = 0.8
 MOST_STEPS = 500_000_000
+_NO_TWINS = (
+    "The source has next to no duplicates, so they may have been removed. Rows that chance explains therefore count "
+    "as matched by real data."
+)
 
 
 def unique_rows_copied(source: Baseline, output: Tally, holdout: Tally | None) -> Figure:
     def share(tally: Tally) -> float:
-        return tally.copies[source.distinct][source.duplicates == 1].sum() / tally.rows
+        return tally.copies[source.distinct][source.holders == 1].sum() / tally.rows
 
-    # Take any one row out of the source: it equals a row that is unique among the rest if it has exactly one twin.
-    left_out = 2 * (source.duplicates == 2).sum() / len(source.rows)
-    return figure("unique_rows_copied", share(output), share(holdout) if holdout else left_out)
+    # Take any one person out of the source: a row of theirs is unique among the rest if exactly one other has it.
+    size = len(source.rows)
+    reference = share(holdout) if holdout else source.duplicates[source.holders == 2].sum() / size
+    excused = (source.excused & (source.holders[source.kind] == 1)).sum() / size
+    trials = min(len(source.unrepeated), output.rows, (holdout or output).rows)
+    note = _NO_TWINS if excused > reference else ""
+    return risk_figure("unique_rows_copied", share(output), min(1, reference + excused), trials, note)
 
 
 def long_rows_matched(source: Baseline, output: Tally, holdout: Tally | None, rng: np.random.Generator) -> list[Figure]:
     items = max(len(output.items), len((holdout or output).items))
-    longest = _longest_unique(source.rows)
+    chosen = _longest(source.rows, source.unrepeated[source.holders[source.kind[source.unrepeated]] == 1])
+    longest = source.rows.take(chosen)
     steps_a_row = int(longest.item_counts(len(source.items)) @ source.items) / len(source.rows)
     sample = at_most(output.sample, max(len(source.rows), int(MOST_STEPS / max(steps_a_row, 1))), rng)
     value, note = _matched(longest, sample, items), sample_note(len(sample), output.rows)
     if holdout:
-        reference = _matched(_longest_unique(holdout.sample), sample, items)
+        unseen = holdout.sample.take(_longest(holdout.sample, np.flatnonzero(holdout.sample.occurs_once())))
+        reference, trials = _matched(unseen, sample, items), float(min(len(longest), len(unseen)))
         others = [figure("near_copies_of_holdout", reference, note=note)]
     else:
-        # Other source rows stand in for unseen ones: as many as the output's, as far as they go.
+        # Other people's rows stand in for unseen ones: as many as the output's, as far as they go.
         chance = len(sample) / len(source.rows)
-        stand_ins = source.rows if chance >= 1 else source.rows.take(rng.random(len(source.rows)) < chance)
-        reference, others = _rescaled(_matched(longest, stand_ins, items, leave_out=True), max(chance, 1)), []
-    return [figure("near_copies_of_source", value, reference, note=note), *others]
+        others, drawn = [], np.flatnonzero(rng.random(len(source.rows)) < chance)
+        people = source.people_of(chosen), source.people_of(drawn)
+        reference = _rescaled(_matched(longest, source.rows.take(drawn), items, *people), max(chance, 1))
+        trials = len(longest) / max(chance, 1)
+    return [risk_figure("near_copies_of_source", value, reference, trials, note), *others]
 
 
-def _longest_unique(rows: Transactions) -> Transactions:
-    unique = np.flatnonzero(rows.occurs_once())
-    return rows.take(unique[np.argsort(-rows.lengths[unique], kind="stable")[:LONGEST_ROWS]])
+def _longest(rows: Transactions, among: Counts) -> Counts:
+    return among[np.argsort(-rows.lengths[among], kind="stable")[:LONGEST_ROWS]]
 
 
-def _matched(targets: Transactions, rows: Transactions, items: int, leave_out: bool = False) -> float:
+def _matched(
+    targets: Transactions, rows: Transactions, items: int, people: Counts | None = None, own: Counts | None = None
+) -> float:
+    """The share of targets that a row matches. `people` are the targets' and `own` the rows', if to be kept apart."""
     if not len(targets):
-        return 0.0
-    rows = rows.take(rows.lengths >= MATCH * targets.lengths.min() - 1e-9)
-    own = targets.find(rows) if leave_out else None
-    return float((Neighbours(targets, items).closest(rows, MATCH, own, jaccard=True).reached >= MATCH).mean())
+        return math.nan
+    long = rows.lengths >= MATCH * targets.lengths.min() - 1e-9
+    index, own = Neighbours(targets, items, people), None if own is None else own[long]
+    return float((index.closest(rows.take(long), MATCH, own, jaccard=True).reached >= MATCH).mean())
 
 
 def uniques_reappearing(source: Baseline, output: Tally, holdout: Tally | None, size: int, rare: int) -> Figure:
-    """Of the minimal unique itemsets of 2 to `size` items. Those with a rare item are left out."""
-    plain = source.items >= max(rare, 2)
-    pairs, larger = source.pairs, _larger_uniques(source.rows.keep_items(plain), size) if size > 2 else Itemsets.of()
-    # Items are ranked from the commonest, so the pairs of the items that count come first.
-    supports = pairs.supports[: pairs.starts[plain[pairs.ranked].sum()]]
+    """Of the minimal itemsets of 2 to `size` items that one person alone holds, less those with a rare item."""
+    singles = Itemsets(np.arange(len(source.items) + 1), np.arange(len(source.items), dtype=np.int32))
+    plain = ~mining.held_by_few(source.rows, source.people, singles, source.items, max(rare, 2))
+    pairs, larger = source.pairs, _larger_uniques(source, plain, size) if size > 2 else Itemsets.of()
+    supports = pairs.supports if source.people is None else pairs.people(source.rows, source.people)
+    counts = plain[pairs.ranked]
+    supports = supports * (np.repeat(counts, np.diff(pairs.starts)) & counts[pairs.partners])
     unique = supports == 1
     count = int(np.count_nonzero(unique)) + len(larger)
 
     def share(tally: Tally) -> float:
-        found = np.count_nonzero(unique & (tally.pairs[: len(unique)] > 0))
+        found = np.count_nonzero(unique & (tally.pairs > 0))
         if len(larger):
             found += np.count_nonzero(sum(mining.supports(part, larger) for part in tally.parts))
         return ratio(int(found), count)
@@ -78,7 +94,9 @@ def uniques_reappearing(source: Baseline, output: Tally, holdout: Tally | None, 
     elif not len(larger):
         twice, thrice = (int(np.count_nonzero(supports == times)) for times in (2, 3))
         reference = _seen_again(count, twice, thrice, output.rows / len(source.rows))
-    return figure("uniques_reappearing", share(output), reference, note=f"Combinations of up to {size} items.")
+    # One row holds many of them, and a reference that is scaled up is that much less sure.
+    trials = min(count, len(source.rows)) / max(1, output.rows / (holdout.rows if holdout else len(source.rows)))
+    return risk_figure("uniques_reappearing", share(output), reference, trials, f"Combinations of up to {size} items.")
 
 
 def _seen_again(once: int, twice: int, thrice: int, factor: float) -> float:
@@ -86,16 +104,17 @@ def _seen_again(once: int, twice: int, thrice: int, factor: float) -> float:
 
     Good-Turing gives the mean and the variance of their true rates, which are taken to follow a gamma law.
     """
-    mean = ratio(2 * twice, once)
-    spread = max(ratio(3 * thrice, twice) - mean, 1e-6)
+    mean = ratio(2 * twice, once, empty=0)
+    spread = max(ratio(3 * thrice, twice, empty=0) - mean, 1e-6)
     return 1 - (1 + spread * factor) ** (-mean / spread)
 
 
-def _larger_uniques(rows: Transactions, size: int) -> Itemsets:
+def _larger_uniques(source: Baseline, plain: Mask, size: int) -> Itemsets:
+    """A row that its owner repeats counts once."""
     from synthspec.mining.rare import minimal_uniques
 
     try:
-        found = minimal_uniques(rows, size)
+        found = minimal_uniques(source.rows.take(source.unrepeated).keep_items(plain), size)
     except mining.Explosion:
         raise SpecError(
             f"The source has too many minimal uniques of up to {size} items. Lower validate.unique_size."
