@@ -28,12 +28,17 @@ def lines(report: Report, folder: Path | None) -> Iterator[Line]:
         mining = report.mining
         found = f"{counted(mining.frequent, 'frequent itemset')} and {mining.border:,} on the border"
         yield _entry("Mined", f"{found}, at a threshold of {counted(mining.threshold, 'row')}")
-    for label, figures in (("Fidelity", report.fidelity), ("Risk", report.risk)):
+    for label, figures, answer in (
+        ("Fidelity", verdict.realism_figures(report), verdict.fidelity(report)),
+        ("Risk", verdict.risk_figures(report), verdict.privacy(report)),
+    ):
         if figures:
             yield _entry(label, ", ".join(map(_figure, verdict.leading(figures, 2))))
+        if answer.tone == "warn" or (answer.tone == "bad" and label == "Risk"):
+            yield [*_entry("", ""), (f"{answer.headline}. ", answer.tone), (answer.detail, "")]
     for promise in report.promises:
         if not promise.met:
-            label, tone = ("Missed", "bad") if promise.binding else ("Note", "yellow")
+            label, tone = ("Missed", "bad") if promise.binding else ("Note", "warn")
             yield [(f"  {label:<10}", tone), (f"{promise.key}: ", "bold"), (promise.claim, "")]
             yield _entry("", promise.finding)
     yield from _for_the_owner(report)
@@ -54,7 +59,7 @@ def _listed(label: str, entries: list[str]) -> Iterator[Line]:
 
 def _figure(figure: Figure) -> str:
     real = "" if figure.reference is None else f" (real data {figure.show(figure.reference)})"
-    return f"{figure.label[:1].lower()}{figure.label[1:]} {figure.show(figure.value)}{real}"
+    return f"{figure.phrase} {figure.show(figure.value)}{real}"
 
 
 def _for_the_owner(report: Report) -> Iterator[Line]:
@@ -72,8 +77,7 @@ def _span(low: int, high: int) -> str:
 
 def _files(report: Report, folder: Path) -> Iterator[Line]:
     names = sorted(outputs_in(folder))
-    privacy = verdict.privacy(report)
-    safe = privacy.tone == "good"
+    safe = verdict.privacy(report).tone == "good"
     shareable = [
         name
         for name in names
@@ -85,5 +89,3 @@ def _files(report: Report, folder: Path) -> Iterator[Line]:
         yield _entry("Shareable", ", ".join(shareable))
     if private := [name for name in names if name not in shareable]:
         yield _entry("Private", f"{', '.join(private)} (for the data's owner)")
-    if not safe:
-        yield _entry("", f"{privacy.headline}. {privacy.detail}".strip())

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from synthspec.validation.report import Report
 
 _NUMBER = re.compile(r"[-+<>≤≥~≈ ]*[\d.,]+(e[-+]?\d+)? ?(%|×|[a-zA-Z]{1,3})?|[-–—]?")
-_STYLES = {"good": "bold green", "bad": "bold red"}
+_STYLES = {"good": "bold green", "bad": "bold red", "warn": "bold yellow"}
 _UNWRAPPED = 10_000
 
 

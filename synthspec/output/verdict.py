@@ -1,20 +1,24 @@
 """A report in a few words, for the top of the page and of the terminal summary."""
 
+from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from synthspec.validation import personal
+from synthspec.validation.figures import LEADING
 from synthspec.validation.report import Figure, Promise, Report
 from synthspec.wording import counted
 
 Tone = Literal["good", "bad", "warn", "plain"]
 
-_LEADING = ("frequency_accuracy", "overall_accuracy", "column_accuracy_2", "length_distance")
+# That a classifier can tell the rows from real ones discloses nothing.
+_REALISM = "detection_auc"
+_DEFAULT_GATES = {"unique_rows_copied": "validate.copies", "near_copies": "validate.near_copies"}
 
 
 class Answer(NamedTuple):
     tone: Tone
     headline: str
-    detail: str
+    detail: str = ""
 
 
 def overall(report: Report) -> Answer:
@@ -22,30 +26,76 @@ def overall(report: Report) -> Answer:
     binding = sum(promise.binding for promise in report.promises)
     if report.passed:
         waived = not all(promise.met for promise in report.promises)
-        return Answer("good", "Every binding promise holds" if waived else "Every promise holds", _status(report))
+        headline = "Every binding promise holds" if waived else "Every promise holds"
+        if _constrains_nothing(report):
+            return Answer("warn", f"{headline}, but no support was constrained", _status(report))
+        return Answer("good", headline, _status(report))
     verb = "is" if len(report.missed) == 1 else "are"
     return Answer("bad", f"{len(report.missed)} of {counted(binding, 'promise')} {verb} missed", _status(report))
 
 
+def _constrains_nothing(report: Report) -> bool:
+    bounded = {promise.key for promise in report.promises if promise.kind == "support"}
+    return report.status == "exact" and not bounded - {"constraints.infrequent_support"}
+
+
 def _status(report: Report) -> str:
-    miss = counted(report.violation, "row")
+    if _constrains_nothing(report):
+        return "No itemset is frequent at this threshold, and none is pinned."
     if report.status == "exact":
         return "Each support was recounted from the data, and none is outside its bounds."
     if report.status == "sampled":
         return "The rows are a sample, so their supports are measured, not set."
+    miss = counted(report.violation, "row")
     if report.status == "infeasible":
-        return f"No dataset can meet this spec. This is the closest found, with a total miss of {miss}."
-    return f"The supports miss their bounds by {miss} in total."
+        total = "" if report.overrides_source else f", with a total miss of {miss}"
+        return f"No dataset can meet this spec. This is the closest found{total}."
+    total = "" if report.overrides_source else f" by {miss} in total"
+    return f"The supports miss their bounds{total}."
+
+
+def realism_figures(report: Report) -> list[Figure]:
+    return [*report.fidelity, *(figure for figure in report.risk if figure.name == _REALISM)]
+
+
+def risk_figures(report: Report) -> list[Figure]:
+    return [figure for figure in report.risk if figure.name != _REALISM]
+
+
+def on_figure(figure: Figure, report: Report) -> Answer | None:
+    """The verdict beside a figure, from which the two headlines follow. None for a figure that is not judged."""
+    unmet = {promise.key for promise in report.promises if not promise.met}
+    is_risk = figure in risk_figures(report)
+    if _DEFAULT_GATES.get(figure.name) in unmet:
+        return Answer("bad", "More than chance explains")
+    if unmet & {f"validate.max_{figure.name}", f"validate.min_{figure.name}"}:
+        return Answer("bad", "Misses the spec's gate")
+    if figure.is_far_off:
+        return Answer("warn", "Far above real data" if is_risk else "Far from real data")
+    if figure.limit is not None:
+        return Answer("good", "In line with real data")
+    if is_risk:
+        return Answer("plain", "A yardstick" if figure.name == "near_copies_of_holdout" else "No yardstick")
+    return None
 
 
 def fidelity(report: Report) -> Answer:
-    """Is the data good enough?"""
+    """Is the data good enough? Exact supports do not settle that, so what the solver did not aim at counts too."""
     checks = [promise for promise in report.promises if not _is_about_privacy(promise, report)]
+    far_off = _listed(figure for figure in realism_figures(report) if figure.is_far_off)
     detail = "" if report.source.rows else "This run has no source, so the spec is the only yardstick."
+    if far_off:
+        detail = f"Far from what unseen real rows score: {far_off}."
     if any(promise.binding and not promise.met for promise in checks):
         return Answer("bad", "Short of the spec", detail)
-    if report.status == "exact" and any(promise.kind == "support" for promise in checks):
-        return Answer("good", "Supports are as promised", detail)
+    is_exact = report.status == "exact" and not _constrains_nothing(report)
+    if far_off:
+        return Answer("warn", "Exact, but unlike real data" if is_exact else "Unlike real data", detail)
+    if _constrains_nothing(report) and report.source.rows:
+        return Answer("warn", "No support was constrained", "Lower support, or judge by the other figures.")
+    if is_exact:
+        unaimed = "What the solver did not aim at is in line with real data too."
+        return Answer("good", "Supports are as promised", detail or unaimed)
     if any(promise.kind == "gate" for promise in checks):
         return Answer("good", "Within the spec's gates", detail)
     if not report.source.rows:
@@ -58,26 +108,42 @@ def privacy(report: Report) -> Answer:
     if not report.source.rows:
         return Answer("good", "No source rows were read", "The data comes from the spec alone.")
     checks = [promise for promise in report.promises if _is_about_privacy(promise, report)]
+    off = (
+        f"With privacy.rare_items at {report.source.min_people}, the protection is off: the data and the page may "
+        "name what only one person holds."
+        if protection_is_off(report)
+        else ""
+    )
     if any(promise.binding and not promise.met for promise in checks):
-        return Answer("bad", "Do not share: a privacy check failed", "")
+        return Answer("bad", "Do not share: a privacy check failed", off)
+    if off:
+        return Answer("warn", "Not protected", off)
     if any(promise.key == "constraints.duplicates_within" for promise in report.promises):
         return Answer("warn", "It holds source rows", "The spec asks for them, with constraints.duplicates_within.")
     if not checks or not all(promise.met for promise in checks):
         return Answer("warn", "Not shown to be safe", "The spec turns off a privacy check that the data needs to pass.")
-    return Answer("good", "Every privacy check passed", "")
+    if far_off := _listed(figure for figure in risk_figures(report) if figure.is_far_off):
+        return Answer("warn", "Not shown to be safe", f"Far above what unseen real rows score: {far_off}.")
+    return Answer("good", "Every privacy check passed")
+
+
+def protection_is_off(report: Report) -> bool:
+    return bool(report.source.rows) and report.source.min_people < 2
 
 
 def page_is_shareable(report: Report) -> bool:
-    return all(promise.key != personal.KEY for promise in report.missed)
+    return not protection_is_off(report) and all(promise.key != personal.KEY for promise in report.missed)
 
 
 def _is_about_privacy(promise: Promise, report: Report) -> bool:
-    # That a classifier can tell the rows from real ones discloses nothing.
-    gates = [f"validate.max_{figure.name}" for figure in report.risk if figure.name != "detection_auc"]
-    return promise.kind == "privacy" or promise.key in gates
+    return promise.kind == "privacy" or promise.key in [f"validate.max_{one.name}" for one in risk_figures(report)]
 
 
-def leading(figures: tuple[Figure, ...], count: int) -> list[Figure]:
-    """The figures that say the most."""
-    rank = {name: place for place, name in enumerate(_LEADING)}
-    return sorted(figures, key=lambda figure: rank.get(figure.name, len(rank)))[:count]
+def _listed(figures: Iterable[Figure]) -> str:
+    return ", ".join(figure.phrase for figure in figures)
+
+
+def leading(figures: Iterable[Figure], count: int) -> list[Figure]:
+    """The figures that say the most: those that are far off, and then the usual ones."""
+    rank = {name: place for place, name in enumerate(LEADING)}
+    return sorted(figures, key=lambda figure: (not figure.is_far_off, rank.get(figure.name, len(rank))))[:count]

@@ -85,6 +85,7 @@ def validate(
         fidelity=closeness,
         risk=disclosure,
         plots=replace(measured.plots, curves=tuple(map(scatters.thinned_curve, trace.curves)), latent=latent),
+        stand_in_share=facts.stand_in_share(tally),
         overrides_source=measured.overrides_source,
         lower_bound=trace.lower_bound,
         owner=facts.for_owner(spec, source, instance, bounded, trace.conflict if status == "infeasible" else ()),

@@ -6,7 +6,7 @@ So the source is its own yardstick, and no holdout is needed. docs/privacy.md ha
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from itertools import product
 from typing import NamedTuple
@@ -29,6 +29,7 @@ MARGIN = 1.5
 HITS_PER_MISS = 6
 TRIVIAL_SHARE = 0.005
 SMALL_OUTPUT = 0.5
+MAX_RESHUFFLES, MIN_RESHUFFLED_ROWS = 16, 5000
 MAX_SWAPS_TRIED = 30
 
 
@@ -89,7 +90,7 @@ def copies(source: Baseline, output: Tally, rng: np.random.Generator) -> Finding
     if len(sample) < output.rows:
         # Enough honest rows hit every isolated row, so a large output is also judged by a source-sized sample.
         attempts.append(attempt(sample))
-    return _worst(targets, (1.0,), attempts, lambda: attempt(_reshuffled(sample, rng)))
+    return _worst(targets, (1.0,), attempts, lambda: list(map(attempt, _reshuffles(sample, rng))))
 
 
 def near_copies(source: Baseline, output: Tally, rng: np.random.Generator) -> tuple[Finding, Figure]:
@@ -116,7 +117,7 @@ def near_copies(source: Baseline, output: Tally, rng: np.random.Generator) -> tu
     def attempt(rows: Itemsets) -> _Attempt:
         return _Attempt(Neighbours(rows, items).closest(probes, least).first, len(rows))
 
-    finding = _worst(targets, CLOSENESSES, [attempt(sample)], lambda: attempt(_reshuffled(sample, rng)))
+    finding = _worst(targets, CLOSENESSES, [attempt(sample)], lambda: list(map(attempt, _reshuffles(sample, rng))))
     lone, real = ((found.first >= SHOWN_CLOSENESS) & (found.second < SHOWN_CLOSENESS) for found in (matches, others))
     reference = (real & targets.drawn).sum() * weight / size
     trials = min(len(few), size / weight)
@@ -129,15 +130,15 @@ def _scarce(source: Baseline) -> Counts:
 
 
 def _worst(
-    targets: _Targets, closenesses: Sequence[float], attempts: list[_Attempt], by_chance: Callable[[], _Attempt]
+    targets: _Targets, closenesses: Sequence[float], attempts: list[_Attempt], reshuffled: Callable[[], list[_Attempt]]
 ) -> Finding:
-    by_chance = cache(by_chance)
-    findings = (_test(targets, *case, by_chance) for case in product(closenesses, SHORTEST, attempts))
+    reshuffled = cache(reshuffled)
+    findings = (_test(targets, *case, reshuffled) for case in product(closenesses, SHORTEST, attempts))
     return max(findings, key=lambda finding: (not finding.passed, finding.hits / (finding.limit + 10)))
 
 
 def _test(
-    targets: _Targets, closeness: float, shortest: int, attempt: _Attempt, by_chance: Callable[[], _Attempt]
+    targets: _Targets, closeness: float, shortest: int, attempt: _Attempt, reshuffled: Callable[[], list[_Attempt]]
 ) -> Finding:
     long = targets.lengths >= shortest
     alone = long & (targets.first < closeness)
@@ -154,10 +155,10 @@ def _test(
         limit = min(limit, HITS_PER_MISS * upper_mean(missed + excused) * targets.weight + trivial)
     if hits > limit:
         # What the output's item frequencies and lengths would hit anyway is no sign of copying.
-        chance = by_chance()
-        lucky = upper_mean(int((chance.reached[alone] >= closeness).sum()))
+        chance = reshuffled()
+        lucky = upper_mean(sum(int((one.reached[alone] >= closeness).sum()) for one in chance) / len(chance))
         landings = -isolated * math.log1p(-lucky / isolated) if lucky < isolated else math.inf
-        limit = max(limit, _limit(isolated, MARGIN * landings * attempt.rows / chance.rows + trivial))
+        limit = max(limit, _limit(isolated, MARGIN * landings * attempt.rows / chance[0].rows + trivial))
     return Finding(closeness, shortest, attempt.rows, hits, _hit(isolated, paired * scale), limit)
 
 
@@ -169,6 +170,11 @@ def _hit(targets: float, landings: float) -> float:
 def _limit(targets: float, landings: float) -> float:
     mean = _hit(targets, landings)
     return min(targets, mean + DEVIATIONS * math.sqrt(mean * (1 - mean / targets))) if targets else 0.0
+
+
+def _reshuffles(rows: Transactions, rng: np.random.Generator) -> Iterator[Itemsets]:
+    """A small output is dealt several times, so that the verdict does not hang on the luck of one deal."""
+    return (_reshuffled(rows, rng) for _ in range(min(MAX_RESHUFFLES, math.ceil(MIN_RESHUFFLED_ROWS / len(rows)))))
 
 
 def _reshuffled(rows: Transactions, rng: np.random.Generator) -> Itemsets:

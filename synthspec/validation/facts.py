@@ -12,6 +12,7 @@ from synthspec.transactions import Itemsets
 from synthspec.validation.figures import ratio
 from synthspec.validation.promises import Bounded, worst_misses
 from synthspec.validation.report import Boundedness, MiningFacts, OwnerNotes, SourceFacts, Suppressed
+from synthspec.validation.tally import Tally, padded
 
 
 def of_source(source: Source, min_people: int) -> SourceFacts:
@@ -29,6 +30,10 @@ def of_source(source: Source, min_people: int) -> SourceFacts:
         min_people=min_people,
         columns=source.columns,
     )
+
+
+def stand_in_share(tally: Tally) -> float:
+    return ratio(tally.items @ padded(tally.sample.catalog.hidden, len(tally.items)), tally.items.sum(), empty=0)
 
 
 def of_mining(mined: Mined | None, instance: Instance) -> MiningFacts | None:

@@ -67,17 +67,17 @@ RISK = (
     _share(
         "unique_rows_copied",
         "Copies of unique rows",
-        "Output rows that equal a row found once in the source. Some match by chance, as unseen real rows do.",
+        "Output rows that equal a source row which only one person has. Some match by chance, as unseen real rows do.",
     ),
     _share(
         "near_copies",
         "Near copies",
-        "Output rows that have three quarters of their items in common with exactly one source row.",
+        "Output rows that have three quarters of their items in common with the rows of exactly one person.",
     ),
     _share(
         "near_copies_of_source",
         "Long source rows matched",
-        "Of the 1,000 longest unique source rows, those that some output row matches at Jaccard 0.8 or more.",
+        "Of the 1,000 longest unique source rows, those with which some output row shares 80% of their combined items.",
     ),
     _share(
         "near_copies_of_holdout",
@@ -87,7 +87,7 @@ RISK = (
     _share(
         "uniques_reappearing",
         "Minimal uniques that reappear",
-        "Of the smallest item combinations that pick out one source row, those that occur in the output.",
+        "Of the smallest item combinations that pick out one person, those that occur in the output.",
     ),
     _share(
         "nearer_source",
@@ -108,6 +108,16 @@ RISK = (
 )
 
 NEED_HOLDOUT = ("near_copies_of_holdout", "nearer_source", "singling_out", "detection_auc")
+LEADING = (
+    "frequency_accuracy",
+    "pair_discrepancy",
+    "column_accuracy_3",
+    "length_distance",
+    "unique_rows_copied",
+    "near_copies",
+    "near_copies_of_source",
+)
+"""The figures that say the most, wherever there is room for only a few."""
 SUMS_OF_SUPPORTS = (
     "frequency_accuracy",
     "discrepancy",

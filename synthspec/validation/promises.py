@@ -103,7 +103,7 @@ def _implied_rules(spec: Spec, rules: Rules, tally: Tally) -> Iterator[Promise]:
 
 def rare_items_hidden(spec: Spec, named: int) -> Promise:
     """For a file from elsewhere, which names this many of them. Generated rows can hold only their stand-ins."""
-    claim = f"No item that is in fewer than {counted(spec.privacy.rare_items, 'source row')} is named."
+    claim = f"No item that fewer than {spec.privacy.rare_items:,} people hold is named."
     found = f"The file names {counted(named, 'such item')}. Rename or drop them, or lower privacy.rare_items."
     return Promise("privacy.rare_items", "privacy", claim, not named, found if named else "None is.")
 

@@ -54,6 +54,11 @@ class Figure:
     """The worst value that is still in line with `reference`. None for a figure that is not judged so."""
 
     @property
+    def phrase(self) -> str:
+        """The label, for the middle of a sentence."""
+        return self.label[:1].lower() + self.label[1:]
+
+    @property
     def is_far_off(self) -> bool:
         if self.limit is None:
             return False
@@ -233,6 +238,8 @@ class Report:
     """What the solver proved that `violation` cannot go under."""
     owner: OwnerNotes = field(default_factory=OwnerNotes)
     """Never put this on the page."""
+    stand_in_share: float = 0.0
+    """The share of the data's item occurrences that are stand-ins for rare items."""
     overrides_source: bool = False
     """Whether a pin or `forbid` hides a real support, which the page must then not let be worked out."""
     date: str = ""
@@ -275,6 +282,7 @@ class Report:
             "rows": self.rows,
             "source": asdict(self.source) | {"digest": owner.pop("source_digest"), "columns": columns},
             "mining": asdict(self.mining) if self.mining else no_mining,
+            "stand_in_share": self.stand_in_share,
             "promises": [asdict(promise) for promise in self.promises],
             "fidelity": {figure.name: figure.value for figure in self.fidelity},
             "risk": {figure.name: figure.value for figure in self.risk},

@@ -71,7 +71,8 @@ def test_a_source_cleared_of_duplicates_may_have_its_likely_rows_repeated(report
     likely = [list(row) for row in draw(1) if sum(item[0] == "b" for item in row) <= 3][: len(source)]
     report = report_on(source, likely, **SAMPLED, max_itemset_size=2)
     assert report.passed
-    assert report.figures["unique_rows_copied"].value > 0.3 > report.figures["unique_rows_copied"].reference
+    copied = report.figures["unique_rows_copied"]
+    assert copied.value > 0.3 and not copied.is_far_off and "chance" in copied.note
     assert COPIES in missed(report_on(source, source, **SAMPLED, max_itemset_size=2))
 
 

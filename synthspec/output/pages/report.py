@@ -14,10 +14,22 @@ from synthspec.output import verdict
 from synthspec.output.pages import charts, render
 from synthspec.output.pages.axes import written
 from synthspec.output.pages.charts import Scale, Series
+from synthspec.source.uses import Use
+from synthspec.validation.figures import SUMS_OF_SUPPORTS
 from synthspec.validation.report import Comparison, Figure, OwnerNotes, Report
 from synthspec.wording import counted
 
 _LONG_LIST = 12
+_USES: dict[Use, str] = {
+    "items": "Its values are the items. Rare ones have stand-in names.",
+    "kept": "Its values are kept, in new rows. Rare ones have stand-ins.",
+    "binned": "Grouped into ranges, within which new values are drawn.",
+    "stand-ins": "Every value is invented.",
+    "renumbered": "Replaced by running numbers.",
+    "key": "Used only to group the records. None of its values is copied.",
+    "count": "Used only to count the records.",
+    "left out": "Not in the data.",
+}
 
 
 class Plot(NamedTuple):
@@ -29,18 +41,66 @@ class Plot(NamedTuple):
 
 
 def report_page(report: Report) -> str:
-    report = replace(report, owner=OwnerNotes())
+    whole, report = replace(report, owner=OwnerNotes()), _for_sharing(report)
     latent = [_latent(report.plots.latent)] if report.plots.latent else []
     return render(
         Path(__file__).with_name("report.html"),
         report=report,
         verdict=verdict,
+        title=_title(report),
+        good_enough=verdict.fidelity(whole),
+        protections=list(_protections(report)),
+        uses=_USES,
         promises=sorted(report.promises, key=lambda promise: (promise.met, not promise.binding)),
         comparisons=_comparisons(report),
         columns=[_plot(report, column, _bars(column)) for column in report.plots.columns],
         progress=_progress(report.plots.curves) + latent,
         facts=list(_facts(report)),
     )
+
+
+def _for_sharing(report: Report) -> Report:
+    """Without the owner's notes, nor any total from which a support that the spec hides could be worked out."""
+    report = replace(report, owner=OwnerNotes())
+    if not report.overrides_source:
+        return report
+    gates = {f"validate.{side}_{name}" for side in ("min", "max") for name in SUMS_OF_SUPPORTS}
+    promises = tuple(
+        replace(promise, finding="The figures are in report.json.")
+        if promise.key in gates or (promise.kind == "support" and not promise.met)
+        else promise
+        for promise in report.promises
+    )
+    fidelity = tuple(figure for figure in report.fidelity if figure.name not in SUMS_OF_SUPPORTS)
+    return replace(report, promises=promises, fidelity=fidelity, plots=replace(report.plots, curves=()))
+
+
+def _title(report: Report) -> str:
+    """From the data's shape alone: the name of a file or a spec may be a person's."""
+    if report.source.is_table:
+        return f"Synthetic table of {counted(report.rows, 'row')}"
+    return f"Synthetic data of {counted(report.rows, 'transaction')}"
+
+
+def _protections(report: Report) -> Iterator[tuple[str, str]]:
+    source = report.source
+    if not source.rows:
+        return
+    if source.person:
+        unit = f"The person, known by the column {source.person}: {source.people:,} with {counted(source.rows, 'row')}."
+    else:
+        unit = "The row. No column says who a row is about, so one person's rows count as different people."
+    yield "Unit of privacy", unit
+    if verdict.protection_is_off(report):
+        yield "Rare items", f"The protection is off, since privacy.rare_items is {source.min_people}."
+    else:
+        rare = f"An item or value that fewer than {source.min_people:,} people hold is rare, and must not be named."
+        yield "Rare items", f"{rare} The source has {source.hidden_items:,}."
+    shares = (written(share, "share") for share in (report.stand_in_share, source.hidden_share))
+    stand_ins = "Rare items make up {} of the data's items and values, and {} of the source's.".format(*shares)
+    if invented := sum(column.use == "stand-ins" for column in source.columns):
+        stand_ins += f" In {counted(invented, 'personal column')}, every value is a stand-in."
+    yield "Share of stand-ins", stand_ins
 
 
 def _comparisons(report: Report) -> list[Plot]:
@@ -125,16 +185,12 @@ def _facts(report: Report) -> Iterator[tuple[str, str]]:
         yield "Threshold", f"{counted(mining.threshold, 'source row')}, {in_output}" if source.rows else in_output
         limit = f", up to size {mining.max_itemset_size}" if mining.max_itemset_size else ""
         yield "Itemsets", f"{mining.frequent:,} frequent and {mining.border:,} on the border{limit}"
-        bounds = mining.boundedness
-        yield "k-boundedness", f"κ = {bounds.kappa:.2f}; {bounds.n_bar:,} of {counted(bounds.n, 'item')} frequent"
+        yield "Frequent items", f"{mining.boundedness.n_bar:,} of {mining.boundedness.n:,}"
         if mining.released:
             yield "Released", f"{counted(mining.released, 'mined support')} that other rules of the spec contradict"
-    if report.violation and report.status != "sampled":
+    if report.violation and report.status != "sampled" and not report.overrides_source:
         proved = "" if report.lower_bound is None else f"; no dataset can miss by less than {report.lower_bound:,.6g}"
         yield "Total miss", counted(report.violation, "row") + proved
-    if source.hidden_items:
-        share = written(source.hidden_share, "share")
-        yield "Rare items", f"{source.hidden_items:,} under stand-in names, {share} of the source's item occurrences"
     if source.repeated_items:
         yield "Repeats", f"{counted(source.repeated_items, 'item')} named again within a source row, counted once"
     yield "Digest of the rows", report.digest
