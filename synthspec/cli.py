@@ -4,13 +4,16 @@ import argparse
 import atexit
 import gc
 import importlib
+import io
 import os
+import signal
 import sys
+import traceback
 from collections.abc import Sequence
 from typing import NoReturn
 
 import synthspec
-from synthspec.messages import BAD_INPUT, FAILURES, INTERRUPTED, explain, log_to_stderr, say
+from synthspec.messages import BAD_INPUT, CRASHED, FAILURES, INTERRUPTED, explain, log_to_stderr, say
 
 COMMANDS = {
     "run": "generate, validate and write; -m runs a sweep",
@@ -25,8 +28,17 @@ STATUSES = """\
 exit status:
   0  every promise of the spec holds
   1  data was written, but a promise or a gate is missed
-  2  bad spec or input; nothing was written"""
+  2  bad spec or input; nothing was written
+  3  an unexpected error, which is a bug in synthspec; its traceback is printed
+A run that a signal stops exits with 128 plus its number: 130 for Ctrl-C, 143 for SIGTERM."""
 BROKEN_PIPE = 141
+
+
+class Terminated(KeyboardInterrupt):
+    """A signal to stop, such as a scheduler's. Whatever cleans up after Ctrl-C cleans up after this."""
+
+    def __init__(self, number: int) -> None:
+        self.status = 128 + number
 
 
 def main() -> NoReturn:
@@ -35,13 +47,21 @@ def main() -> NoReturn:
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     # Imports create a great many objects and no garbage.
     gc.set_threshold(500_000, 20, 20)
-    for stream in (sys.stdout, sys.stderr):
-        if hasattr(stream, "reconfigure"):
-            stream.reconfigure(errors="backslashreplace")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # What goes to a file or a pipe must read back the same on any machine; a terminal shows only its own encoding.
+        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
+    for number in signal.Signals:
+        # One that is ignored, as under nohup, stays so.
+        if number.name in ("SIGTERM", "SIGHUP") and signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, _terminate)
     status = execute(sys.argv[1:])
     # Tearing down numba and Arrow object by object takes longer than a small run's own work.
     atexit.register(gc.freeze)
     sys.exit(status)
+
+
+def _terminate(number: int, _frame: object) -> NoReturn:
+    raise Terminated(number)
 
 
 def execute(arguments: Sequence[str]) -> int:
@@ -50,9 +70,9 @@ def execute(arguments: Sequence[str]) -> int:
         with log_to_stderr():
             status = _dispatch(list(arguments))
         sys.stdout.flush()
-    except KeyboardInterrupt:
+    except KeyboardInterrupt as stop:
         say("interrupted")
-        return INTERRUPTED
+        return stop.status if isinstance(stop, Terminated) else INTERRUPTED
     except BrokenPipeError:
         # The reader, such as `head`, has seen enough. Python would complain when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -60,6 +80,12 @@ def execute(arguments: Sequence[str]) -> int:
     except FAILURES as error:
         say(f"error: {explain(error)}")
         return BAD_INPUT
+    except SystemExit:
+        raise
+    except BaseException:
+        # Left to Python, this would exit 1. A panic in a library written in Rust is no `Exception`.
+        say(f"{traceback.format_exc()}error: this is a bug in synthspec. Please report it, with the traceback above.")
+        return CRASHED
     return status
 
 

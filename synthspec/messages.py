@@ -9,7 +9,7 @@ from synthspec.errors import SpecError
 from synthspec.progress import log
 from synthspec.wording import one_line
 
-PASSED, MISSED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
+PASSED, MISSED, BAD_INPUT, CRASHED, INTERRUPTED = 0, 1, 2, 3, 130
 FAILURES = (SpecError, OSError, MemoryError)
 """The errors that are the input's or the machine's doing. Any other is a bug, and keeps its traceback."""
 

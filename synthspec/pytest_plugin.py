@@ -1,5 +1,8 @@
 """The `synthspec` fixture for pytest. Every pytest run loads this module, so it imports next to nothing."""
 
+# Older releases of pytest lack the classes that the annotations name.
+from __future__ import annotations
+
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -22,9 +25,7 @@ class Fixtures:
         self._root = root
         self._cache = cache
 
-    def __call__(
-        self, spec: "SpecLike", overrides: "Overrides" = (), *, must_pass: bool = True, **keys: Any
-    ) -> "Fixture":
+    def __call__(self, spec: SpecLike, overrides: Overrides = (), *, must_pass: bool = True, **keys: Any) -> Fixture:
         """`spec` is a mapping, or a path from pytest's root folder. `keys` are further overrides, such as `rows=100`.
 
         Data that misses a promise of its spec fails the test, unless `must_pass` is false.
@@ -41,7 +42,7 @@ class Fixtures:
         return fixture
 
 
-def _listed(overrides: "Overrides") -> list[Any]:
+def _listed(overrides: Overrides) -> list[Any]:
     if isinstance(overrides, Mapping):
         return list(overrides.items())
     return [overrides] if isinstance(overrides, str) else list(overrides)
@@ -52,7 +53,7 @@ def synthspec_fixture(pytestconfig: pytest.Config, tmp_path_factory: pytest.Temp
     """`synthspec("specs/shop.yaml", rows=100)` gives that spec's `.table`, `.path` and `.report`, from a cache."""
     if chosen := pytestconfig.getini("synthspec_cache"):
         cache = pytestconfig.rootpath / chosen
-    elif hasattr(pytestconfig, "cache"):
+    elif hasattr(getattr(pytestconfig, "cache", None), "mkdir"):
         cache = pytestconfig.cache.mkdir("synthspec")
     else:
         cache = tmp_path_factory.mktemp("synthspec")

@@ -1,5 +1,7 @@
 import errno
 import json
+import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -89,3 +91,51 @@ def test_generate_takes_rows_in_memory_and_writes_only_when_asked():
     assert not list(Path().iterdir())
     synthspec.generate({"support": 10}, {"output.dir": "out"}, source=baskets)
     assert Path("out/data.parquet").is_file()
+
+
+@pytest.mark.parametrize("bug", [KeyError("slip"), BaseException("slip")])
+def test_a_bug_keeps_its_traceback_and_has_a_status_of_its_own(monkeypatch, capsys, bug):
+    def fail(*_):
+        raise bug
+
+    monkeypatch.setattr(pipeline, "run", fail)
+    assert execute(["run", str(TOY)]) == 3
+    printed = capsys.readouterr().err
+    assert (printed.startswith("Traceback"), "slip" in printed) == (True, True)
+    with pytest.raises(SystemExit):
+        execute(["--help"])
+    assert "3  an unexpected error" in capsys.readouterr().out
+
+
+STALLED = """
+import time
+from pathlib import Path
+from synthspec import cli
+from synthspec.output.folder import Staging
+from synthspec.spec.schema import Spec
+
+def stall(_):
+    with Staging(Path("out"), Spec()):
+        print("begun", flush=True)
+        time.sleep(60)
+
+cli._dispatch = stall
+cli.main()
+"""
+
+
+def test_sigterm_cleans_up_like_ctrl_c():
+    with subprocess.Popen([sys.executable, "-c", STALLED], stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        assert list(Path().iterdir())
+        process.send_signal(signal.SIGTERM)
+    assert (process.returncode, list(Path().iterdir())) == (143, [])
+
+
+@pytest.mark.parametrize("command", [["extract", "-o", "-"], ["mine"]])
+def test_redirected_output_is_utf_8_whatever_the_locale(command):
+    Path("rows.csv").write_text("crème,緑茶\n" * 20 + "crème,pain\n" * 20, "utf-8")
+    Path("spec.yaml").write_text("source: {path: rows.csv, layout: baskets}")
+    environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    printed = subprocess.check_output([sys.executable, "-m", "synthspec", *command, "spec.yaml"], env=environment)
+    assert ("crème" in printed.decode(), "緑茶" in printed.decode()) == (True, True)
