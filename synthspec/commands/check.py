@@ -19,5 +19,8 @@ def main(args: argparse.Namespace) -> int:
         say(f"{args.dir} matches {args.spec}")
         return PASSED
     again = shlex.join(["synthspec", "run", str(args.spec), *args.overrides, f"output.dir={args.dir}"])
-    say("\n".join([f"{args.dir} does not match {args.spec}:", *(f"  {line}" for line in found), f"Renew it: {again}"]))
+    # A run overwrites nothing that was edited.
+    is_edited = any(line.startswith("fixture edited") and not line.endswith("missing") for line in found)
+    advice = f"Move the folder away, and renew it: {again}" if is_edited else f"Renew it: {again}"
+    say("\n".join([f"{args.dir} does not match {args.spec}:", *(f"  {line}" for line in found), advice]))
     return MISSED

@@ -22,7 +22,7 @@ AT_DELTA = {
     "maximal-occurrent": "maximal itemsets in exactly {rows}",
     "minimal-infrequent": "minimal itemsets in fewer than {rows}",
 }
-_MOST_SHOWN = 10_000
+MAX_SHOWN = 10_000
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -33,7 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--delta", type=_whole(1, 2**31 - 2), metavar="ROWS", help="δ, for the last four kinds (1)")
     parser.add_argument("--min-confidence", type=_share, metavar="SHARE", help="for rules (50%%)")
     parser.add_argument("--min-size", type=_whole(1, 2**31), default=1, metavar="N", help="skip smaller itemsets")
-    parser.add_argument("--top", type=_whole(0, _MOST_SHOWN), default=20, metavar="N", help="lines to print (20)")
+    parser.add_argument("--top", type=_whole(0, MAX_SHOWN), default=20, metavar="N", help="lines to print (20)")
     parser.add_argument("--out", type=Path, metavar="FILE", help="write the whole list to this .parquet file")
 
 

@@ -20,14 +20,14 @@ def main(args: argparse.Namespace) -> int:
 
     from synthspec import inspection
     from synthspec.constraints.threshold import LEAST_AUTO_THRESHOLD, itemset_size_limit
-    from synthspec.files import replacing
+    from synthspec.files import is_sealed, replacing, sealed_page
     from synthspec.inspection import profile_view
     from synthspec.mining import Explosion
     from synthspec.mining.profile import profile
     from synthspec.output import terminal
 
     path = args.out or (spec.output.dir or Path("outputs", args.spec.stem)) / "profile.html"
-    inspection.refuse_to_replace(path, spec, profile_view.is_page)
+    inspection.refuse_to_replace(path, spec, lambda page: profile_view.is_page(page) and is_sealed(page))
     source = inspection.load_source(spec)
     max_size = itemset_size_limit(spec, source)
     try:
@@ -38,7 +38,7 @@ def main(args: argparse.Namespace) -> int:
     found = profile(source.rows, max_size, max(LEAST_AUTO_THRESHOLD, spec.privacy.rare_items), chosen)
     view = profile_view.View(found, source.rows, max_size, chosen, "auto" if spec.support == "auto" else "this spec")
     with replacing(path) as file:
-        file.write(view.page().encode())
+        file.write(sealed_page(view.page().encode()))
     view.print()
     terminal.say(f"\nWrote {path}\n{inspection.OWNER_ONLY}")
     return PASSED

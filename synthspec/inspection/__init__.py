@@ -43,4 +43,7 @@ def refuse_to_replace(path: Path, spec: Spec, is_earlier_output: Callable[[Path]
         if isinstance(read, Path) and target.is_relative_to(os.path.realpath(read)):
             raise SpecError(f"{path} is part of the data that this spec reads. Give --out another name.")
     if os.path.lexists(path) and not (path.is_file() and is_earlier_output(path)):
-        raise SpecError(f"{path} exists, and is not an earlier output of this command. Give --out another name.")
+        raise SpecError(
+            f"{path} exists, and is not an earlier output of this command, unchanged. "
+            "Move it away, or give --out another name."
+        )

@@ -2,17 +2,27 @@
 
 import errno
 import os
+import platform
 import shutil
+import time
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from pathlib import Path
 from types import TracebackType
 from typing import Self
 from uuid import uuid4
 
+from filelock import FileLock
+
 from synthspec.errors import SpecError
-from synthspec.output.earlier import DATA, PAGE, REPORT, SPEC, outputs_in
+from synthspec.output.earlier import DATA, PAGE, REPORT, SPEC, changed_in, outputs_in, seal_reports
+from synthspec.progress import note
 from synthspec.spec.schema import Spec
 
+MAX_IDLE_DAYS = 7
+_WORK_FOLDERS = ".synthspec-" + "[0-9a-f]" * 12
+# Named for the machine, since on some shared disks one machine does not see another's locks.
+_LOCK = f"{platform.node()}.lock"
 _OUT_OF_ROOM = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}
 _ADVICE = "Set output.dir to another folder."
 
@@ -33,11 +43,19 @@ class Staging:
         existing = next(path for path in (self.folder, *self.folder.parents) if os.path.lexists(path))
         self._work = existing / f".synthspec-{uuid4().hex[:12]}"
         self.path = self._work / "new"
+        self._lock = FileLock(self._work / _LOCK, timeout=0)
 
     def __enter__(self) -> Self:
         try:
-            self._refuse_clashes(self._names, outputs_in(self.folder))
-            self.path.mkdir(parents=True)
+            self._refuse_clashes(self._names)
+            _remove_abandoned(self._work.parent)
+            self._work.mkdir()
+            try:
+                self._lock.acquire()
+            except (OSError, NotImplementedError):
+                # This disk has no locks, and a lock that is not held would say that the run is over.
+                (self._work / _LOCK).unlink(missing_ok=True)
+            self.path.mkdir()
         except OSError as error:
             raise self._unwritable(error) from None
         return self
@@ -49,6 +67,7 @@ class Staging:
         except OSError as failure:
             raise self._unwritable(failure) from None
         finally:
+            self._lock.release()
             shutil.rmtree(self._work, ignore_errors=True)
         if isinstance(error, OSError) and error.errno in _OUT_OF_ROOM:
             raise self._unwritable(error) from None
@@ -64,25 +83,38 @@ class Staging:
             for path in self._inputs
         )
 
-    def _refuse_clashes(self, names: Iterable[str], earlier: set[str]) -> None:
+    def _refuse_clashes(self, names: Iterable[str]) -> None:
         for path in self._inputs:
             if path.is_dir() and self.folder.is_relative_to(path):
                 raise SpecError(f"The output would go inside {path}, which this run reads as data. {_ADVICE}")
         for name in names:
             if self._holds_input(name):
                 raise SpecError(f"The output would overwrite {self.folder / name}, which this run reads. {_ADVICE}")
-            if name not in earlier and os.path.lexists(self.folder / name):
-                why = "was written or edited by hand" if name == SPEC else "is not the output of an earlier run"
-                raise SpecError(f"The output would overwrite {self.folder / name}, which {why}. {_ADVICE}")
+            if os.path.lexists(self.folder / name) and (theirs := changed_in(self.folder, name)):
+                why = "was written or edited by hand" if name == SPEC else "is not as an earlier run wrote it"
+                raise SpecError(f"The output would overwrite {theirs}, which {why}. {_ADVICE}")
+
+    def _leftovers(self, new: set[str]) -> set[str]:
+        """An earlier run's outputs that this one does not write again, and that would not match the new data."""
+        leftovers = set()
+        for name in sorted(outputs_in(self.folder) - new):
+            if changed_in(self.folder, name):
+                note(f"{self.folder / name} was changed after an earlier run wrote it, so it is left as it is.")
+            elif not self._holds_input(name):
+                leftovers.add(name)
+        return leftovers
 
     def _publish(self) -> None:
+        seal_reports(self.path)
         if not self.folder.exists():
             self.folder.parent.mkdir(parents=True, exist_ok=True)
             self.path.rename(self.folder)
             return
-        new, earlier = {entry.name for entry in self.path.iterdir()}, outputs_in(self.folder)
-        self._refuse_clashes(sorted(new), earlier)
-        leaving = {name for name in earlier if not self._holds_input(name)} if DATA in new else earlier & new
+        new = {entry.name for entry in self.path.iterdir()}
+        self._refuse_clashes(sorted(new))
+        leaving = {name for name in new if os.path.lexists(self.folder / name)}
+        if DATA in new:
+            leaving |= self._leftovers(new)
         retired = self._work / "old"
         retired.mkdir()
         # All the old go before any new comes, so that even a kill cannot mix two runs; and report.json, which lists
@@ -93,6 +125,30 @@ class Staging:
             [(self.folder / name, retired / name) for name in going]
             + [(self.path / name, self.folder / name) for name in coming]
         )
+
+
+def refuse_without_room(folder: Path, written: int, rows: int) -> None:
+    """Stop if the disk cannot take all `rows`, going by the size of the first `written` of them, in `folder`."""
+    size = sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+    needed, free = size * (rows - written) // max(written, 1), shutil.disk_usage(folder).free
+    if needed > free:
+        raise SpecError(
+            f"{rows:,} rows would take about {needed / 1e9:,.1f} GB, and the disk has {free / 1e9:,.1f} GB free. "
+            "Ask for fewer `rows`, or set output.dir to a folder on a larger disk."
+        )
+
+
+def _remove_abandoned(parent: Path) -> None:
+    """Remove the work folders of runs that were killed. A run that is alive holds the lock in its own."""
+    for work in parent.glob(_WORK_FOLDERS):
+        with suppress(OSError, NotImplementedError):
+            # A run takes its lock before it makes `new`.
+            if (work / "new").exists() and (work / _LOCK).exists():
+                with FileLock(work / _LOCK, timeout=0):
+                    pass
+            elif time.time() - max(path.stat().st_mtime for path in (work, *work.rglob("*"))) < MAX_IDLE_DAYS * 86_400:
+                continue
+            shutil.rmtree(work)
 
 
 def _outputs_of(spec: Spec) -> list[str]:

@@ -9,10 +9,11 @@ from typing import Any, TypeVar
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from synthspec.files import BLANK_SEAL, sealed
+
 Part = TypeVar("Part")
 
-_MARK = b"synthspec.format"
-_FORMAT = b"1"
+_METADATA = {"synthspec.format": "1", "synthspec.seal": BLANK_SEAL}
 _ID = "transaction_id"
 _BASKETS = pa.schema({_ID: pa.int64(), "items": pa.list_(pa.string())})
 
@@ -33,9 +34,11 @@ class Writer:
         # Statistics on shuffled items and a dictionary of ids help no reader, and would add half to the time.
         flat, items = _columns(table.schema)
         options = {"write_statistics": flat, "use_dictionary": [name for name in flat + items if name != _ID]}
-        with pa.OSFile(str(target), "wb") as file, pq.ParquetWriter(file, table.schema, **options) as writer:
+        sink = pa.BufferOutputStream()
+        with pq.ParquetWriter(sink, table.schema, **options) as writer:
             writer.write_table(table)
-            writer.add_key_value_metadata({_MARK: _FORMAT})
+            writer.add_key_value_metadata(_METADATA)
+        target.write_bytes(sealed(sink.getvalue().to_pybytes()))
         self._parts += 1
 
     def _part(self, number: int) -> Path:
@@ -70,15 +73,6 @@ class Parts(Sequence[Part]):
 def read(path: Path) -> pa.Table:
     """All the parts as one table."""
     return pa.concat_tables(map(_read_file, _files(path)))
-
-
-def is_ours(path: Path) -> bool:
-    """Whether `Writer` wrote this file or folder."""
-    try:
-        with _files(path)[0].open("rb") as file:
-            return _MARK in (pq.ParquetFile(file).metadata.metadata or {})
-    except (OSError, IndexError, pa.ArrowException):
-        return False
 
 
 def _files(path: Path) -> list[Path]:

@@ -113,3 +113,10 @@ def test_degenerate_sources_still_get_a_profile(run, tmp_path, baskets):
     status, printed = run("profile", "support=auto", baskets=baskets)
     assert (status, "the whole row" in printed) == (0, True)
     assert "Rows at risk" in (tmp_path / "outputs/shop/profile.html").read_text()
+
+
+def test_a_profile_page_that_was_edited_is_not_replaced(run, tmp_path):
+    run("profile", "--out", "out.html")
+    page = tmp_path / "out.html"
+    page.write_bytes(page.read_bytes().replace(b"</body>", b"my notes</body>"))
+    assert (run("profile", "--out", "out.html")[0], b"my notes" in page.read_bytes()) == (2, True)

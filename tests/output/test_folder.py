@@ -1,14 +1,18 @@
 import errno
 import json
+import os
+import shutil
+import time
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from synthspec.errors import SpecError
 from synthspec.output import parquet
-from synthspec.output.folder import Staging
-from synthspec.output.write import write_report, write_reports
+from synthspec.output.folder import MAX_IDLE_DAYS, Staging, refuse_without_room
+from synthspec.output.write import checksums, write_report, write_reports
 from synthspec.spec.schema import Spec
 from synthspec.validation.report import Plots
 
@@ -142,3 +146,99 @@ def test_a_report_alone_removes_no_data(run, tmp_path, make_report):
     with Staging(tmp_path, Spec(), names=["report.json", "report.html"]) as staging:
         write_report(staging.path, make_report(plots=Plots()))
     assert names(tmp_path) == FOUR
+
+
+def append(path, text=b" "):
+    with path.open("ab") as file:
+        file.write(text)
+
+
+@pytest.mark.parametrize("name", [*sorted(FOUR), "data.csv"])
+def test_an_output_that_was_changed_is_not_overwritten(run, tmp_path, name):
+    run(tmp_path, extra=["data.csv"])
+    append(tmp_path / name)
+    before = contents(tmp_path)
+    with pytest.raises(SpecError, match=f"overwrite .*{name}"):
+        run(tmp_path, 2, extra=["data.csv"])
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("name", ["data.parquet", "report.html"])
+def test_a_change_shows_even_without_the_report(run, tmp_path, name):
+    run(tmp_path)
+    (tmp_path / "report.json").unlink()
+    append(tmp_path / name)
+    with pytest.raises(SpecError, match=f"overwrite .*{name}"):
+        run(tmp_path, 2)
+
+
+def test_a_changed_output_that_is_not_written_again_stays(run, tmp_path):
+    run(tmp_path, extra=["data.csv"])
+    (tmp_path / "data.csv").write_text("mine")
+    run(tmp_path, 2)
+    assert (tmp_path / "data.csv").read_text() == "mine"
+
+
+@pytest.mark.parametrize("report", [True, False])
+@pytest.mark.parametrize("name", ["notes.txt", "part-000007.parquet", "more/notes.txt"])
+def test_a_file_put_among_the_parts_is_not_lost(run, tmp_path, name, report):
+    run(tmp_path, parts=2)
+    if not report:
+        (tmp_path / "report.json").unlink()
+    (tmp_path / "data.parquet" / name).parent.mkdir(exist_ok=True)
+    (tmp_path / "data.parquet" / name).write_text("mine")
+    with pytest.raises(SpecError, match=name.split("/")[0]):
+        run(tmp_path, 2)
+    assert (tmp_path / "data.parquet" / name).read_text() == "mine"
+
+
+@pytest.mark.parametrize("listing", [list, dict])
+def test_another_tools_report_makes_nothing_ours(run, tmp_path, listing):
+    (tmp_path / "essay.txt").write_text("mine")
+    (tmp_path / "report.json").write_text(json.dumps({"digest": "1", "files": listing(checksums(tmp_path))}))
+    before = contents(tmp_path)
+    with pytest.raises(SpecError, match=r"overwrite .*report\.json"):
+        run(tmp_path)
+    assert contents(tmp_path) == before
+
+
+def test_a_folder_from_before_seals_is_replaced_by_the_checksums_in_its_report(run, tmp_path, make_report):
+    pq.write_table(pa.table({"value": [1]}), tmp_path / "data.parquet")
+    (tmp_path / "data.csv").write_text("1")
+    write_reports(tmp_path, Spec(), make_report(plots=Plots()))
+    run(tmp_path, 2)
+    assert names(tmp_path) == FOUR
+
+
+def test_the_report_lists_the_checksums_of_the_files_as_they_are_published(run, tmp_path):
+    run(tmp_path, parts=2)
+    listed = json.loads((tmp_path / "report.json").read_bytes())["files"]
+    assert listed == {name: digest for name, digest in checksums(tmp_path).items() if name != "report.json"}
+
+
+def test_the_work_of_a_killed_run_is_removed_and_that_of_a_live_one_is_not(run, tmp_path):
+    killed = tmp_path / ".synthspec-0123456789ab"
+    with Staging(tmp_path / "live", Spec()) as live:
+        (live.path / "data.csv").write_text("1")
+        shutil.copytree(live.path.parent, killed)
+        run(tmp_path / "later")
+        assert not killed.exists()
+    assert (names(tmp_path), names(tmp_path / "live")) == ({"live", "later"}, {"data.csv"})
+
+
+@pytest.mark.parametrize(("days", "stays"), [(1, True), (MAX_IDLE_DAYS + 1, False)])
+def test_the_work_of_another_machine_is_removed_only_when_long_idle(run, tmp_path, days, stays):
+    work = tmp_path / ".synthspec-0123456789ab"
+    (work / "new").mkdir(parents=True)
+    (work / "elsewhere.lock").touch()
+    for path in (work, *work.iterdir()):
+        os.utime(path, (time.time() - days * 86_400,) * 2)
+    run(tmp_path)
+    assert work.exists() == stays
+
+
+def test_more_rows_than_the_disk_can_take_are_refused(tmp_path):
+    (tmp_path / "data.csv").write_bytes(bytes(10_000))
+    refuse_without_room(tmp_path, 100, 1000)
+    with pytest.raises(SpecError, match=r"1,000,000,000,000,000 rows would take about 100,000,000\.0 GB"):
+        refuse_without_room(tmp_path, 100, 10**15)

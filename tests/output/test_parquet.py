@@ -2,6 +2,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from synthspec.files import is_sealed
 from synthspec.output import parquet
 
 
@@ -29,8 +30,9 @@ def test_a_part_is_read_only_when_asked_for(tmp_path):
     assert seen == [2]
 
 
-def test_another_tools_file_is_not_taken_for_ours(tmp_path):
-    pq.write_table(pa.table({"value": [1]}), tmp_path / "theirs.parquet")
-    parquet.Writer(tmp_path / "ours.parquet").write(pa.table({"value": [1]}))
-    assert parquet.is_ours(tmp_path / "ours.parquet")
-    assert not parquet.is_ours(tmp_path / "theirs.parquet")
+def test_a_file_carries_its_format_and_a_seal_that_any_change_breaks(tmp_path):
+    path = tmp_path / "data.parquet"
+    parquet.Writer(path).write(pa.table({"value": ["tea"]}))
+    assert (pq.read_metadata(path).metadata[b"synthspec.format"], is_sealed(path)) == (b"1", True)
+    path.write_bytes(path.read_bytes().replace(b"tea", b"pea"))
+    assert not is_sealed(path)
