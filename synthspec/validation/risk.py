@@ -48,12 +48,19 @@ def long_rows_matched(source: Baseline, output: Tally, holdout: Tally | None, rn
         others = [figure("near_copies_of_holdout", reference, note=note)]
     else:
         # Other people's rows stand in for unseen ones: as many as the output's, as far as they go.
-        chance = len(sample) / len(source.rows)
-        others, drawn = [], np.flatnonzero(rng.random(len(source.rows)) < chance)
+        chance = len(sample) / len(source.unrepeated)
+        others, drawn = [], source.unrepeated[rng.random(len(source.unrepeated)) < chance]
         people = source.people_of(chosen), source.people_of(drawn)
         reference = _rescaled(_matched(longest, source.rows.take(drawn), items, *people), max(chance, 1))
+        reference = 1 - (1 - reference) * math.exp(-chance * _twin_rate(source, longest))
         trials = len(longest) / max(chance, 1)
     return [risk_figure("near_copies_of_source", value, reference, trials, note), *others]
+
+
+def _twin_rate(source: Baseline, longest: Transactions) -> float:
+    """How often as many unseen rows as the source has would equal each of these, which no other source row does."""
+    holders = source.holders[source.distinct.lengths >= longest.lengths.min(initial=len(source.items))]
+    return ratio(2 * (holders == 2).sum(), (holders == 1).sum(), empty=0)
 
 
 def _longest(rows: Transactions, among: Counts) -> Counts:
@@ -88,14 +95,14 @@ def uniques_reappearing(source: Baseline, output: Tally, holdout: Tally | None, 
             found += np.count_nonzero(sum(mining.supports(part, larger) for part in tally.parts))
         return ratio(int(found), count)
 
-    reference = None
+    reference, factor = None, output.rows / (holdout.rows if holdout else len(source.unrepeated))
     if holdout:
-        reference = _rescaled(share(holdout), output.rows / holdout.rows)
+        reference = _rescaled(share(holdout), factor)
     elif not len(larger):
         twice, thrice = (int(np.count_nonzero(supports == times)) for times in (2, 3))
-        reference = _seen_again(count, twice, thrice, output.rows / len(source.rows))
+        reference = _seen_again(count, twice, thrice, factor)
     # One row holds many of them, and a reference that is scaled up is that much less sure.
-    trials = min(count, len(source.rows)) / max(1, output.rows / (holdout.rows if holdout else len(source.rows)))
+    trials = min(count, len(source.unrepeated)) / max(1, factor)
     return risk_figure("uniques_reappearing", share(output), reference, trials, f"Combinations of up to {size} items.")
 
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -40,13 +42,15 @@ def numbered(source, rows):
     return source.encode(pa.table({"transaction_id": range(len(rows)), "items": pa.array(rows, pa.list_(pa.string()))}))
 
 
-def report_on(data, output, parts=1, trace=None, generated=False, **spec):
+def report_on(data, output, parts=1, trace=None, generated=False, people=None, **spec):
     """The report on `output`, as if the spec had produced it from `data`. Both are lists of baskets, or columns."""
 
     if isinstance(output, dict):
         spec = {"rows": len(output["c0"]), "source": {"layout": "table"}} | spec
     loaded = load({"rows": len(output)} | spec, has_data=data is not None)
     problem = pipeline.prepare(loaded, pa.table(data) if isinstance(data, dict) else data)
+    if people is not None:
+        problem = replace(problem, source=replace(problem.source, person="customer", people=np.array(people)))
     rows = numbered(problem.source, output)
     pieces = [rows.take(piece) for piece in np.array_split(np.arange(len(rows)), parts)]
     return validation.validate(

@@ -4,8 +4,12 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
+from synthspec import pipeline, validation
 from synthspec.errors import SpecError
 from synthspec.mining.limits import Limits
+from synthspec.spec.load import load
+from synthspec.transactions import Catalog, Itemsets, Transactions
+from synthspec.validation import copying
 
 SAMPLED = {"backend": "mixture", "support": "10%"}
 COPIES, NEAR_COPIES = "validate.copies", "validate.near_copies"
@@ -145,3 +149,24 @@ def test_too_many_minimal_uniques_are_refused_with_the_key_to_lower(report_on, b
     monkeypatch.setattr("synthspec.mining.rare.MOST", Limits(frequent=10, listed=10, tried=10))
     with pytest.raises(SpecError, match=r"Lower validate\.unique_size"):
         report_on(baskets(200, 0), baskets(200, 1), validate={"unique_size": 3})
+
+
+def test_dealing_dense_rows_again_keeps_their_lengths():
+    cells = np.random.default_rng(0).random((300, 10)) < np.linspace(0.4, 0.85, 10)
+    rows = Transactions.over(Catalog.of("abcdefghij"), Itemsets.from_cells(*np.nonzero(cells), 300))
+    dealt = copying._reshuffled(rows, np.random.default_rng(1))
+    assert len(dealt.items) > 0.99 * len(rows.items)
+    assert (dealt.hashes == rows.hashes).mean() < 0.15
+
+
+def test_exact_supports_over_a_few_items_are_no_false_alarm(shared, tmp_path):
+    spec = load(shared / "cases" / "near-copy-false-alarm" / "s.yaml").writing_to(tmp_path)
+    assert pipeline.run(spec).report.passed
+
+
+@pytest.mark.parametrize("name", ["mushrooms.csv", "chess.dat"])
+def test_a_copy_of_a_dense_table_fails(shared, name):
+    spec = load({"source": {"path": str(shared / "data" / name)}, "support": "95%"})
+    problem = pipeline.prepare(spec)
+    report = validation.validate(spec, problem.source, problem.mined, problem.instance, [problem.source.rows], None)
+    assert COPIES in missed(report)
