@@ -303,7 +303,7 @@ PLANTED = {
 def test_no_planted_value_is_in_anything_shareable(seed, tmp_path):
     rng = random.Random(seed)
     maker = fake(rng.choice(["en_US", "de_DE", "fr_FR", "nl_NL"]), seed)
-    size, repeats = [(3, 100), (25, 20), (200, 1), (80, 6)][seed % 4]
+    size, repeats = [(8, 100), (25, 20), (200, 1), (80, 6)][seed % 4]
     planted = {}
     for place, kind in enumerate(rng.sample(sorted(PLANTED), 3)):
         style = rng.choice([str, str, str.upper, "{} (checked)".format])

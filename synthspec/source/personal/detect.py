@@ -271,4 +271,4 @@ def _identifies(name: str, entries: Entries, people: Items) -> bool:
     if (counts > 1).sum() >= 0.2 * held:
         return True
     # With a row for each person, any measure tells them apart. Only long numbers of one width are taken for theirs.
-    return entries.share(_WHOLE_NUMBER) == 1 and _width(entries) >= 6 and held > MAX_CATEGORIES
+    return entries.share(_WHOLE_NUMBER) == 1 and _width(entries) >= 6 and int(held) > MAX_CATEGORIES

@@ -47,11 +47,12 @@ def format_of(kind: Kind, name: str, entries: Entries, holders: Counts, rare: in
     """
 
     def shared(chosen: Mask) -> bool:
-        people = holders[chosen[entries.codes]]
-        return min(chosen.sum(), len(np.unique(people[people >= 0]))) >= max(rare, 1)
+        """Whether enough values of the sample, and enough people, are so."""
+        people = holders[np.isin(entries.codes, np.flatnonzero(chosen))]
+        return min(int(chosen.sum()), len(np.unique(people[people >= 0]))) >= max(rare, 1)
 
     def usual(pattern: str) -> bool:
-        return entries.share(pattern) > 0.5 and shared(matching(entries.words, pattern))
+        return entries.share(pattern) > 0.5 and shared(matching(entries.sample, pattern))
 
     if kind != "text" and entries.share(DATE) > 0.5:
         return "{date}", free_century(entries.words)
@@ -63,8 +64,8 @@ def format_of(kind: Kind, name: str, entries: Entries, holders: Counts, rare: in
     if kind == "code" and usual(UUID):
         return "00000000-0000-0000-0000-############", None
     if kind in ("phone", "card", "iban", "national number", "code"):
-        for shapes in _shapes(entries.words):
-            shape = max(sample := shapes[: len(entries.sample)].to_pylist(), key=sample.count, default="")
+        for shapes in _shapes(entries.sample):
+            shape = max(sample := shapes.to_pylist(), key=sample.count, default="")
             fits = "#" in shape and len(shape) <= 60 and (kind != "code" or sample.count(shape) > len(sample) / 3)
             if (
                 not fits
@@ -82,7 +83,7 @@ def format_of(kind: Kind, name: str, entries: Entries, holders: Counts, rare: in
 def _shapes(words: pa.Array) -> Iterable[pa.Array]:
     """Each word with # for its digits, where nearly all share their letters; then with ? for its letters too."""
     digits = pc.replace_substring_regex(words, r"\pN", "#")
-    if len(pc.unique(pc.replace_substring_regex(digits[:1000], r"\PL", ""))) <= 2:
+    if len(pc.unique(pc.replace_substring_regex(digits, r"\PL", ""))) <= 2:
         yield digits
     yield pc.replace_substring_regex(digits, r"\pL", "?")
 

@@ -53,12 +53,6 @@ class Described(NamedTuple):
     findings: dict[str, Finding]
 
 
-def describe_table(
-    table: pa.Table, learned: Counts, frame: Frame, keys: Sequence[str], options: SourceOptions, rare: int
-) -> tuple[Schema, Named]:
-    return describe(table, learned, frame, keys, options, rare)[:2]
-
-
 def describe(
     table: pa.Table,
     learned: Counts,
@@ -152,7 +146,7 @@ def _describe(
         return ColumnDescription(name=name, type=kind if text else "string", kind="list", split=options.split)
     if treatment == "id" or (treatment is None and _identifies(name, values)):
         fits = stored_as_text or (
-            output.bit_width >= 32 and not pa.types.is_temporal(output) and not pa.types.is_decimal(output)
+            (pa.types.is_integer(output) or pa.types.is_floating(output)) and output.bit_width >= 32
         )
         return ColumnDescription(name=name, type=kind if fits else "int64", kind="id")
     if text or treatment == "text":

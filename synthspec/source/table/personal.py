@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from synthspec.source.arrays import Column, factorize, is_list, is_text, plain, to_arrow
 from synthspec.source.containers.frame import Frame
@@ -77,11 +78,11 @@ def describe_personal(
 def _form(stored: pa.DataType, typed: bool, entries: Entries) -> tuple[str, int, str] | None:
     """For numbers and dates, the format, the start and the type of the stand-ins; None for text."""
     inner = stored.value_type if is_list(stored) or pa.types.is_dictionary(stored) else stored
-    if pa.types.is_date(inner) or (pa.types.is_timestamp(inner) and inner.tz is None):
-        return "{date}", free_century(entries.words), type_name(inner)
+    if pa.types.is_date(inner) or pa.types.is_timestamp(inner):
+        return "{date}" + " 00:00Z" * bool(getattr(inner, "tz", None)), free_century(entries.words), type_name(inner)
     is_number = pa.types.is_integer(inner) or pa.types.is_floating(inner) or pa.types.is_decimal(inner)
     if is_number or (not typed and not entries.separator and entries.share(r"^(0|[1-9]\d{0,7})(\.0)?$") == 1):
-        start = bound_of(entries.words) or _FAR_START
+        start = bound_of(pc.replace_substring_regex(entries.words, r"\..*", "")) or _FAR_START
         return "#", start, _wide_enough(type_name(inner), start)
     return None
 
@@ -96,14 +97,14 @@ def _filling(entries: Entries, cells: Column, output: str, row_people: Counts, r
     people = row_people[row_people >= 0]
 
     def shown(chosen: np.ndarray) -> bool:
-        return len(np.unique(people[chosen])) >= max(rare, 1)
+        return int(np.count_nonzero(np.bincount(people[chosen]))) >= max(rare, 1)
 
     blank = lengths == 0
     blanks = round(float(blank.mean()), 2) if shown(blank) else 0.0
     fields: dict[str, Any] = {"blanks": 1.0 if blanks and not shown(~blank) else blanks, "split": entries.separator}
     if shown(lengths > 1):
         fields["entries"] = min(round(float(lengths[~blank].mean()), 1), 100)
-    return fields | ({"type": f"list<{output}>"} if is_list(cells.type) else {})
+    return fields | ({"type": f"{type_name(cells.type).partition('<')[0]}<{output}>"} if is_list(cells.type) else {})
 
 
 def _repeats(found: dict[str, Entries], findings: dict[str, Finding], person: str | None, rare: int) -> dict[str, int]:
