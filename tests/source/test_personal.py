@@ -166,6 +166,11 @@ def test_contacts_in_some_cells_make_a_column_personal_unless_they_are_rare_anyw
     assert not found({"remark": [*notes, "write to bo@shop.org"]})
 
 
+def test_a_column_of_mostly_rare_cities_keeps_its_common_ones(load):
+    table = pa.table({"city": ["Oslo"] * 10 + [f"Town {row}" for row in range(40)], "sex": ["f", "m"] * 25})
+    assert drawn(load(table, rare=5, layout="table"))["city"].to_pylist().count("Oslo") == 10
+
+
 def test_the_spec_overrules_the_detection(load):
     table = pa.table({"email": ["a@shop.org", "b@shop.org"] * 10, "colour": ["red", "blue"] * 10})
     output = drawn(load(table, rare=5, columns={"email": "text", "colour": "personal"}, person=False))
@@ -342,3 +347,4 @@ def test_a_real_customer_list_shows_no_contact_detail(shared, load):
     for name in ("customerID", "companyName", "contactName", "address", "phone", "fax"):
         assert not set(real[name].to_pylist()) & set(output[name].to_pylist())
     assert "Germany" in output["country"].to_pylist()
+    assert "London" in output["city"].to_pylist()

@@ -30,6 +30,7 @@ from synthspec.source.layouts.records import Named, cells_of
 from synthspec.source.personal import Finding, personal_columns
 from synthspec.source.personal.detect import is_flat
 from synthspec.source.personal.forms import UUID
+from synthspec.source.personal.words import topic_of
 from synthspec.source.table.binning import FEW_VALUES, Held, make_bins
 from synthspec.source.table.columns import Schema, column_options
 from synthspec.source.table.ordered import step_of, to_ticks
@@ -144,7 +145,7 @@ def _describe(
         options = ColumnOptions(split=separator)
     if options.split:
         return ColumnDescription(name=name, type=kind if text else "string", kind="list", split=options.split)
-    if treatment == "id" or (treatment is None and _identifies(name, values)):
+    if treatment == "id" or (treatment is None and _identifies(name, values, rare)):
         fits = stored_as_text or (
             (pa.types.is_integer(output) or pa.types.is_floating(output)) and output.bit_width >= 32
         )
@@ -182,7 +183,7 @@ def _spreadsheet_days(values: Column) -> bool:
     return bool(len(numbers) and ((numbers > 10_000) & (numbers < 80_000)).all())
 
 
-def _identifies(name: str, values: Column) -> bool:
+def _identifies(name: str, values: Column, rare: int) -> bool:
     """Whether the column names rows, or is free text."""
     if pa.types.is_temporal(values.type) or pa.types.is_boolean(values.type):
         return False
@@ -190,6 +191,10 @@ def _identifies(name: str, values: Column) -> bool:
     filled, distinct = int((codes >= 0).sum()), len(words)
     scattered = distinct > filled / 2 and (distinct > FEW_VALUES or distinct == filled > 3)
     if is_text(values.type):
+        # Most cities of a short customer list are rare, and they are cities still.
+        counts = np.bincount(codes[codes >= 0])
+        if scattered and topic_of(name) == "ordinary" and counts[counts >= max(rare, 2)].sum() >= 0.1 * filled:
+            return False
         return scattered or pc.match_substring_regex(words, UUID).true_count > distinct / 2
     if hints.is_identifier(name) or hints.is_basket_key(name):
         return scattered or distinct == filled > 1
