@@ -28,8 +28,10 @@ def overall(report: Report) -> Answer:
         waived = not all(promise.met for promise in report.promises)
         headline = "Every binding promise holds" if waived else "Every promise holds"
         if _constrains_nothing(report):
-            return Answer("warn", f"{headline}, but no support was constrained", _status(report))
-        return Answer("good", headline, _status(report))
+            headline += ", but no support was constrained"
+        if privacy(report).tone != "good":
+            return Answer("warn", headline, f"{_status(report)} But the data is not cleared for sharing.")
+        return Answer("warn" if _constrains_nothing(report) else "good", headline, _status(report))
     verb = "is" if len(report.missed) == 1 else "are"
     return Answer("bad", f"{len(report.missed)} of {counted(binding, 'promise')} {verb} missed", _status(report))
 

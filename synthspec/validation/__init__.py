@@ -1,8 +1,8 @@
 """All that a report says, recounted from the written rows.
 
 `tally` counts in one pass. `promises` and `gates` judge. `fidelity`, `columns` and `associations` measure how close
-the rows are to the source, `copying`, `risk` and `attacks` what they disclose, and `histograms` and `scatters` hold
-the data of the plots. `assemble` puts the `report` together.
+the rows are to the source, `personal`, `copying`, `risk` and `attacks` what they disclose,
+and `histograms` and `scatters` hold the data of the plots. `assemble` puts the `report` together.
 """
 
 from synthspec.validation.assemble import validate

@@ -117,13 +117,16 @@ def _against_source(
     spec: Spec, source: Source, baseline: Baseline, instance: Instance, tally: Tally, rng: np.random.Generator
 ) -> _Measured:
     # The gates draw first, so that what else is measured cannot change their verdict.
-    exact = copying.copies(baseline, tally, rng)
-    near, near_copies = copying.near_copies(baseline, tally, rng)
+    real = risk.source_as_seen(baseline)
+    made = risk.tally_as_seen(baseline, real, tally, rng)
+    exact = copying.copies(real, made, rng)
+    near, near_copies = copying.near_copies(real, made, rng)
     privacy = [gates.privacy_gate(spec, "copies", exact), gates.privacy_gate(spec, "near_copies", near)]
 
     output = Side.of(tally, baseline, instance.threshold or 1)
     holdout = _holdout_side(spec, source.holdout, baseline, rng) if source.holdout else None
     unseen = holdout.tally if holdout else None
+    held = unseen and risk.tally_as_seen(baseline, real, unseen, rng)
     discretion = Discretion.of(instance, baseline, spec.privacy.rare_items)
     rule_accuracy, rules = associations(baseline, output, holdout, discretion, rng)
     figures = [
@@ -131,10 +134,10 @@ def _against_source(
         *fidelity(baseline, output, holdout, rng),
         *column_accuracies(baseline, tally, unseen, rng),
         near_copies,
-        risk.unique_rows_copied(baseline, tally, unseen),
-        *risk.long_rows_matched(baseline, tally, unseen, rng),
+        risk.unique_rows_copied(real, made, held),
+        *risk.long_rows_matched(real, made, held, rng),
         risk.uniques_reappearing(baseline, tally, unseen, spec.gates.unique_size, discretion.least),
-        *(_attacks(spec, source.rows, unseen.sample, tally, rng) if unseen else ()),
+        *(_attacks(spec, real.rows, held.sample, made, rng) if held else ()),
     ]
     # The holdout's people are not known, so its bars and points could be one person's.
     drawn = unseen if source.people is None else None

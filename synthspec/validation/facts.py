@@ -33,7 +33,8 @@ def of_source(source: Source, min_people: int) -> SourceFacts:
 
 
 def stand_in_share(tally: Tally) -> float:
-    return ratio(tally.items @ padded(tally.sample.catalog.hidden, len(tally.items)), tally.items.sum(), empty=0)
+    hidden = tally.sample.catalog.hidden
+    return ratio(int(padded(tally.items, len(hidden))[hidden].sum()), int(tally.items.sum()), empty=0)
 
 
 def of_mining(mined: Mined | None, instance: Instance) -> MiningFacts | None:

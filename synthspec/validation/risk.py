@@ -11,7 +11,7 @@ from synthspec.validation.baseline import Baseline
 from synthspec.validation.figures import figure, ratio, risk_figure, sample_note
 from synthspec.validation.neighbours import Neighbours
 from synthspec.validation.report import Figure
-from synthspec.validation.tally import Tally, at_most
+from synthspec.validation.tally import Questions, Tally, at_most, take_tally
 
 LONGEST_ROWS = 1000
 MATCH = 0.8
@@ -20,6 +20,35 @@ _NO_TWINS = (
     "The source has next to no duplicates, so they may have been removed. Rows that chance explains therefore count "
     "as matched by real data."
 )
+
+
+def source_as_seen(source: Baseline) -> Baseline:
+    """With one stand-in for all the rare values of a column, if people have several rows.
+
+    An outsider cannot tell whose a stand-in is. And a row that has one person's own would always look nearer to that
+    person than any unseen person's row could.
+    """
+    catalog = source.rows.catalog
+    if source.people is None or not (catalog.hidden & (catalog.column >= 0)).any():
+        return source
+    return Baseline.of(_stand_ins_merged(source.rows), source.mined, source.people)
+
+
+def tally_as_seen(source: Baseline, seen: Baseline, tally: Tally, rng: np.random.Generator) -> Tally:
+    """Other rows, to compare with what `source_as_seen` gave."""
+    if seen is source:
+        return tally
+    questions = Questions(tally.rows, len(tally.sample), copies=[seen.distinct])
+    return take_tally(map(_stand_ins_merged, tally.parts), questions, rng)
+
+
+def _stand_ins_merged(rows: Transactions) -> Transactions:
+    catalog = rows.catalog
+    hidden = np.flatnonzero(catalog.hidden & (catalog.column >= 0))
+    _, first, place = np.unique(catalog.column[hidden], return_index=True, return_inverse=True)
+    merged = np.arange(len(catalog))
+    merged[hidden] = hidden[first][place]
+    return Transactions.over(catalog, Itemsets.from_cells(rows.owners, merged[rows.items], len(rows)))
 
 
 def unique_rows_copied(source: Baseline, output: Tally, holdout: Tally | None) -> Figure:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,7 +28,7 @@ class Questions:
 
 @dataclass(frozen=True, eq=False)
 class Tally:
-    parts: Sequence[Transactions]
+    parts: Iterable[Transactions]
     rows: int
     digest: str
     items: Counts
@@ -50,7 +50,7 @@ class Tally:
     """A random sample of the rows, or all of them."""
 
 
-def take_tally(parts: Sequence[Transactions], questions: Questions, rng: np.random.Generator) -> Tally:
+def take_tally(parts: Iterable[Transactions], questions: Questions, rng: np.random.Generator) -> Tally:
     families = list(dict.fromkeys(questions.supports))
     asked = Itemsets.concat([Itemsets.of(), *families])
     supports = np.zeros(len(asked), np.int64)

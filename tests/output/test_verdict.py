@@ -86,7 +86,15 @@ def test_the_page_says_what_is_signed_for(tmp_path, make_report):
     text = text_of((tmp_path / "report.html").read_text("utf-8"))
     listing = f"{hashlib.sha256(b'part').hexdigest()}  part-0.parquet\n".encode()
     sums = [hashlib.sha256(content).hexdigest() for content in (b"rows", listing)]
-    for expected in (*sums, str(date.today()), "column member: 321", "holds email", "notes", "12.5%", "Signature"):
+    for expected in (
+        *sums,
+        str(date.today()),
+        "column member. The source has 321",
+        "holds email",
+        "notes",
+        "12.5%",
+        "Signature",
+    ):
         assert expected in text
     assert text.index("not differential privacy") < text.index("Is it good enough?")
     assert str(tmp_path) not in text

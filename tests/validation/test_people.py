@@ -4,8 +4,11 @@ from collections import defaultdict
 from itertools import combinations
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
+from synthspec import pipeline, validation
+from synthspec.spec.load import load
 from synthspec.transactions import Catalog, Itemsets, Transactions
 from synthspec.validation.neighbours import Neighbours
 from synthspec.validation.pairs import Pairs
@@ -77,3 +80,18 @@ def test_a_pair_that_one_person_repeats_is_a_minimal_unique(report_on):
     source = [["a"], ["b"]] * 10 + [["a", "b"]] * 3
     assert "uniques_reappearing" not in report_on(source, source).figures
     assert report_on(source, source, people=[*range(20), 20, 20, 20]).figures["uniques_reappearing"].value == 1
+
+
+def test_a_persons_own_stand_in_is_no_sign_of_copying():
+    rng, people = np.random.default_rng(0), np.repeat(np.arange(80), 10)
+
+    def visits():
+        return {f"c{column}": rng.choice(list("abcd"), 800) for column in range(3)}
+
+    towns = {"town": [f"town of {person}" for person in people]}
+    spec = load({"source": {"layout": "table", "person": "who", "columns": {"town": "text"}}} | SAMPLED, has_data=True)
+    problem = pipeline.prepare(spec, pa.table({"who": people} | towns | visits()))
+    fresh = problem.source.encode(pa.table(towns | visits()))
+    report = validation.validate(spec, problem.source, problem.mined, problem.instance, [fresh], None)
+    assert report.source.hidden_items == 80
+    assert report.passed and not any(figure.is_far_off for figure in report.risk)

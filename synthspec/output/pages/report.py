@@ -87,7 +87,7 @@ def _protections(report: Report) -> Iterator[tuple[str, str]]:
     if not source.rows:
         return
     if source.person:
-        unit = f"The person, known by the column {source.person}: {source.people:,} with {counted(source.rows, 'row')}."
+        unit = f"The person, known by the column {source.person}. The source has {source.people:,} of them."
     else:
         unit = "The row. No column says who a row is about, so one person's rows count as different people."
     yield "Unit of privacy", unit
