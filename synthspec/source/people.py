@@ -155,7 +155,7 @@ def held_out(people: Counts, share: Quantity) -> Mask:
     order = np.argsort(item_hashes(len(rows)))
     # Whoever has more rows than the whole share, as a walk-in account may, comes last.
     order = order[np.argsort(rows[order] > wanted, kind="stable")]
-    fitting = max(1, np.count_nonzero(rows <= wanted))
+    fitting = max(1, int((rows <= wanted).sum()))
     taken = min(int(np.searchsorted(np.cumsum(rows[order]), wanted)) + 1, fitting)
     if taken >= len(rows):
         raise SpecError(

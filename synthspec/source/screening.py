@@ -41,11 +41,11 @@ def screen(frame: Frame, plan: Plan, options: SourceOptions, person: str | None)
     skipped = set() if plan.layout == "table" or one_column else set(plan.items) - set(options.columns)
     skipped |= {plan.count or "", *_personal_names(frame)}
     names = [name for name in frame.names if name not in skipped]
+    if not names:
+        return {}
     # A column that is dropped is judged like any other, since its values must not turn up elsewhere.
     told = {name: how for name, how in options.columns.items() if how != "drop"}
-    findings = (
-        personal_columns(frame.head(names), options.model_copy(update={"columns": told}), person) if names else {}
-    )
+    findings = personal_columns(frame.head(names), options.model_copy(update={"columns": told}), person)
     # Where only some items are personal, `personal_items` finds those, and the others keep their names.
     by_value = set() if plan.layout == "table" else set(plan.items) - set(options.columns)
     return {name: found for name, found in findings.items() if found.kind != "text" or name not in by_value}
