@@ -23,6 +23,9 @@ from synthspec.source.vocabulary import Vocabulary
 from synthspec.spec.source import Layout
 from synthspec.transactions import Counts, Floats, Hashes, Itemsets, Transactions, starts_of
 
+# Saved models and reports hold the digest, so what goes into it is fixed, whatever a column's description gains.
+_DIGESTED = {"name", "type", "kind", "split", "parsed_as", "step", "bins"}
+
 
 @dataclass(frozen=True, eq=False)
 class ReadBack(Transactions):
@@ -75,7 +78,7 @@ class Source:
     @cached_property
     def digest(self) -> str:
         """Of the content, whatever its container or layout."""
-        described = [column.model_dump_json() for column in self.vocabulary.schema.columns]
+        described = [column.model_dump_json(include=_DIGESTED) for column in self.vocabulary.schema.columns]
         digest = hashlib.sha256(repr((self.vocabulary.catalog.names, self.vocabulary.secret, described)).encode())
         for rows in (self.rows, self.holdout or Itemsets.of()):
             digest.update(len(rows).to_bytes(8, "little"))

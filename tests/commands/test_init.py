@@ -1,3 +1,6 @@
+import csv
+import re
+from collections import Counter
 from pathlib import Path
 
 import pyarrow.parquet as pq
@@ -53,3 +56,64 @@ def test_no_file_is_overwritten(capsys):
     assert execute(["init", "baskets.csv"]) == execute(["init", "baskets.csv", "-o", "baskets.csv"]) == 2
     assert (Path("baskets.yaml").read_text(), Path("baskets.csv").read_text()) == ("mine", FILES["baskets.csv"][0])
     assert "exists already" in capsys.readouterr().err
+
+
+def shareable(folder="out"):
+    rows = pq.read_table(f"{folder}/data.parquet").to_pylist()
+    return repr(rows) + Path(folder, "report.html").read_text(encoding="utf-8")
+
+
+def test_personal_columns_are_listed_with_reasons_and_one_in_doubt_can_be_kept():
+    labels = ["Kalomi Ruzen", "Tavo Shibel", "Dorka Miru", "Zenta Voshi", "Belmi Loka", "Ruta Dorzen"]
+    lines = (f"{'ab'[k % 2]},p{k % 25}@example.org,{labels[k % 6]}\n" for k in range(150))
+    Path("in.csv").write_text("plan,x1,x2\n" + "".join(lines))
+    assert execute(["init", "in.csv", "source.layout=table"]) == 0
+    text = Path("in.yaml").read_text()
+    assert re.search(r"\n  person: x1 .*\n(.*\n)*    x1: personal +# \w.*\n    x2: personal +# A GUESS", text)
+    assert "example.org" not in text
+    assert not any(label in text for label in labels)
+    assert f"x2={labels[0]}" not in source.load(load("in.yaml")).rows.catalog.names
+    Path("in.yaml").write_text(text.replace("x2: personal", "x2: text"))
+    assert f"x2={labels[0]}" in source.load(load("in.yaml")).rows.catalog.names
+
+
+@pytest.mark.parametrize(
+    ("name", "header", "line"),
+    [
+        ("in.csv", "order_id,customer_id,items\n", "{k},{who},{items}"),
+        ("in.jsonl", "", '{{"user_id": {who}, "tags": ["new"], "lines": [{{"sku": "{first}"}}, {{"sku": "tea"}}]}}'),
+    ],
+)
+def test_the_spec_reads_baskets_with_a_person_as_init_did(name, header, line):
+    baskets = [(100, "insulin,tea")] * 6 + [(101 + k, "milk" + ",tea" * (k % 2)) for k in range(30)]
+    lines = (
+        line.format(k=k, who=who, items=items, first=items.split(",")[0]) for k, (who, items) in enumerate(baskets)
+    )
+    Path(name).write_text(header + "\n".join(lines))
+    assert execute(["init", name]) == 0
+    assert "_id: personal" in Path("in.yaml").read_text()
+    assert source.load(load("in.yaml")).rows.catalog.names == ("milk", "tea", "rare_1")
+
+
+def test_groceries_name_no_item_that_under_five_members_bought(shared):
+    with (shared / "data/Groceries_dataset.csv").open() as file:
+        bought = {(row["Member_number"], row["itemDescription"].strip()) for row in csv.DictReader(file)}
+    buyers = Counter(item for _, item in bought)
+    assert execute(["init", str(shared / "data/Groceries_dataset.csv"), "-o", "s.yaml"]) == 0
+    assert "person: Member_number" in Path("s.yaml").read_text()
+    assert execute(["run", "s.yaml", "output.dir=out"]) == 0
+    written = {item for items in pq.read_table("out/data.parquet")["items"].to_pylist() for item in items}
+    assert min(buyers[item] for item in written & set(buyers)) >= 5
+    text = shareable()
+    assert {item for item, count in buyers.items() if count < 5 and re.search(rf"(?<![\w] ){item}\b", text)} == set()
+
+
+def test_northwind_shows_no_contact_detail(shared):
+    with (shared / "data/northwind/customers.csv").open(encoding="utf-8") as file:
+        rows = list(csv.DictReader(file))
+    assert execute(["init", str(shared / "data/northwind/customers.csv"), "-o", "s.yaml"]) == 0
+    assert execute(["run", "s.yaml", "output.dir=out"]) == 0
+    text = shareable() + Path("s.yaml").read_text()
+    details = {row[name] for row in rows for name in ("customerID", "contactName", "address", "phone", "fax")}
+    assert {detail for detail in details - {"NULL"} if detail in text} == set()
+    assert "Sales Representative" in text

@@ -28,6 +28,7 @@ NAMED = {"tab": "\t", "\\t": "\t", "space": SPACE, "comma": ",", "semicolon": ";
 # Spreadsheets take a cell that starts with one of these for a formula, unless an apostrophe comes first.
 FORMULA = r"'*[=+\-@]"
 _CHUNK_BYTES = 2**24
+_ROW_BYTES = 100
 # Lines above the data: blank ones, code fences, comments, and SPMF's metadata. A hashtag is an item, not a comment.
 _PREAMBLE = re.compile(rb"(?:(?:[ \t]*|```.*|[#%]+(?:[ \t].*)?|@(?:ITEM=|CONVERTED_FROM).*|\"?sep=.\"?)(?:\n|\Z))*+")
 _SPMF_ITEM = re.compile(r"^@ITEM=([^=\n]*)=(.*)$", re.MULTILINE)
@@ -107,18 +108,22 @@ class Delimited:
         above = replace(self, end=reach + cut)
         return above, [clean(cell) for cell in cells]
 
-    def ragged(self) -> Iterator[tuple[pa.Array, Counts]]:
+    def ragged(self, size: int | None = None) -> Iterator[tuple[pa.Array, Counts]]:
         """Every row as a list of cells, with its line."""
-        return (self._split(chunk, line) for line, chunk in self._chunks())
+        return (self._split(chunk, line) for line, chunk in self._runs(size))
 
-    def columns(self, names: Sequence[str], chosen: Sequence[str]) -> Iterator[Block]:
+    def columns(self, names: Sequence[str], chosen: Sequence[str], size: int | None = None) -> Iterator[Block]:
         """The chosen columns as text. A short row is padded, and a long one refused."""
-        for line, chunk in self._chunks():
+        for line, chunk in self._runs(size):
             table = self._regular(chunk, names, chosen)
             if table is None:
                 yield _padded(*self._split(chunk, line), names, chosen)
             else:
                 yield Block(table, np.arange(line, line + len(table)))
+
+    def _runs(self, rows: int | None) -> Iterator[tuple[int, bytes]]:
+        """Chunks of about this many rows, or else of the usual size."""
+        return self._chunks() if rows is None else self._chunks(rows * _ROW_BYTES)
 
     def _chunks(self, size: int = _CHUNK_BYTES) -> Iterator[tuple[int, bytes]]:
         """Runs of whole rows, each with the number of its first line."""

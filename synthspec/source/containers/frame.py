@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -32,11 +32,15 @@ class Block(NamedTuple):
         return Block(self.table.filter(to_arrow(kept)) if self.table.num_columns else self.table, self.lines[kept])
 
 
+class Blocks(Protocol):
+    def __call__(self, chosen: Sequence[str], size: int | None = None) -> Iterator[Block]:
+        """The chosen columns in at least one block, each of about `size` rows, or of as many as is fastest."""
+
+
 @dataclass(frozen=True, eq=False)
 class Frame:
     names: tuple[str, ...]
-    blocks: Callable[[Sequence[str]], Iterator[Block]]
-    """The chosen columns, some rows at a time, in at least one block."""
+    blocks: Blocks
     sample: dict[str, list[str]]
     """The first cells of each column that holds single values, as cleaned text."""
     listed: tuple[str, ...] = ()
@@ -88,7 +92,7 @@ class Frame:
 
     def head(self, chosen: Sequence[str]) -> pa.Table:
         """The first rows, in their own types."""
-        block = self.everything if "everything" in vars(self) else next(self.blocks(chosen))
+        block = self.everything if "everything" in vars(self) else next(self.blocks(chosen, HEAD_ROWS))
         return block.table.select(chosen).slice(0, HEAD_ROWS)
 
     @cached_property

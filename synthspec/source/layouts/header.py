@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -148,16 +149,14 @@ def _columns(text: Delimited, header: Sequence[str], headed: bool) -> Frame:
     names = column_names(header)
     sample = _sample(text, names)
     shown = {name: sample[name] for name, written in zip(names, header, strict=True) if written or any(sample[name])}
-    return Frame(
-        tuple(shown), lambda chosen: text.columns(names, chosen), shown, separator=text.separator, headed=headed
-    )
+    return Frame(tuple(shown), partial(text.columns, names), shown, separator=text.separator, headed=headed)
 
 
 def _baskets(text: Delimited, lead: Sequence[str], headed: bool) -> Frame:
     """The `lead` cells of each row as columns, and the rest as the list column `items`."""
 
-    def blocks(chosen: Sequence[str]) -> Iterator[Block]:
-        for rows, lines in text.ragged():
+    def blocks(chosen: Sequence[str], size: int | None = None) -> Iterator[Block]:
+        for rows, lines in text.ragged(size):
             lengths, cells = list_cells(rows)
             starts = starts_of(lengths)
             if text.aliases:
