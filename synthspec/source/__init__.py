@@ -16,7 +16,7 @@ from synthspec.source.arrays import clean
 from synthspec.source.layouts.detect import make_plan
 from synthspec.source.layouts.plan import Plan
 from synthspec.source.layouts.records import Named, Records, read_records
-from synthspec.source.people import find_people, held_out, person_columns, renumbered
+from synthspec.source.people import People, find_people, held_out, person_columns
 from synthspec.source.reading import blaming, kept_records, open_frame, repeated, without
 from synthspec.source.screening import check_names, item_values, personal_items, screen, with_other_columns
 from synthspec.source.table.columns import Schema
@@ -82,14 +82,16 @@ def read(origin: Any, options: SourceOptions, rare: int) -> Source:
     if isinstance(options.holdout, Path):
         unseen = reader.holdout(options.holdout, described.schema)
 
+    people = found.people
+    holders = people.holders(named.rows, len(named.names)) if people else None
     others = unseen.names if unseen else ()
-    vocabulary = Vocabulary.learn(named, rare, described.schema, others, found.people, found.personal_items)
+    vocabulary = Vocabulary.learn(named, rare, described.schema, others, holders, found.personal_items)
     source = Source(
         vocabulary.number(named),
         vocabulary,
         reader,
-        person=found.person,
-        people=found.people,
+        person=people.column if people else None,
+        people=people.numbers if people else None,
         columns=described.uses,
         personal=described.personal,
         findings=described.findings,
@@ -113,9 +115,8 @@ class _Found(NamedTuple):
     """The record behind each row to learn from."""
     held: Counts | None
     """The record behind each row of a holdout share."""
-    person: str | None
-    people: Counts | None
-    """The person behind each of `learned`."""
+    people: People | None
+    """Who is behind each of `learned`."""
 
 
 def _read_items(origin: Any, options: SourceOptions, rare: int) -> _Found:
@@ -131,9 +132,10 @@ def _read_items(origin: Any, options: SourceOptions, rare: int) -> _Found:
         raise SpecError("it holds no rows of data.")
     if options.layout == "auto" or plan.unused or (plan.keys, plan.count) != (options.keys, options.count):
         note(f"Read {counted(records.size, 'record')} as {plan.describe()}.")
-    person, people = find_people(records, candidates, plan, options)
+    people = find_people(records, candidates, plan, options)
     learned, held = _split(repeated(records, kept_records(records, options.exclude)), people, options.holdout)
-    people = None if people is None else renumbered(people[learned])
+    people = people.take(learned) if people else None
+    person, numbers = (people.column, people.numbers) if people else (None, None)
 
     hidden = None
     if isinstance(named := records.content, Named):
@@ -141,15 +143,15 @@ def _read_items(origin: Any, options: SourceOptions, rare: int) -> _Found:
         hidden = personal_items(named.names, plan, options, findings)
         described = Described(Schema(), named, (), item_values(named.names, hidden, plan), findings)
     else:
-        described = describe(records.content, learned, frame, plan.keys, options, rare, person, people)
+        described = describe(records.content, learned, frame, plan.keys, options, rare, person, numbers)
     described = with_other_columns(described, frame, plan, records, options, person)
     records = replace(records, content=described.named, beside=pa.table({}))
-    return _Found(records, Reader(options, plan, frame.headed), described, hidden, learned, held, person, people)
+    return _Found(records, Reader(options, plan, frame.headed), described, hidden, learned, held, people)
 
 
-def _split(rows: Counts, people: Counts | None, holdout: Quantity | Path | None) -> tuple[Counts, Counts | None]:
-    """The records behind the rows to learn from, and behind those to hold out. `people` has each record's person."""
+def _split(rows: Counts, people: People | None, holdout: Quantity | Path | None) -> tuple[Counts, Counts | None]:
+    """The records behind the rows to learn from, and behind those to hold out."""
     if not isinstance(holdout, Quantity) or not holdout.value:
         return rows, None
-    held = held_out(np.arange(len(rows)) if people is None else renumbered(people[rows]), holdout)
+    held = held_out(people.take(rows).numbers if people else np.arange(len(rows)), holdout)
     return rows[~held], rows[held]

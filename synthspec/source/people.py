@@ -17,7 +17,7 @@ from synthspec.source.layouts.records import Records
 from synthspec.source.screening import screen
 from synthspec.spec.source import SourceOptions
 from synthspec.spec.values import Quantity
-from synthspec.transactions import Counts, Items, Mask, item_hashes
+from synthspec.transactions import Counts, Items, Itemsets, Mask, item_hashes
 from synthspec.wording import counted
 
 # The kinds of personal column whose values belong to one person or household, unlike a first name or a birthday.
@@ -26,6 +26,30 @@ _ONE_PERSON = {"email", "phone", "card", "iban", "national number", "name", "use
 _MIN_NAMES = 11
 # A household has a few members. A group of more, such as a salesman's customers, is no unit of privacy.
 _MAX_GROUP = 5
+
+
+class People(NamedTuple):
+    """Who is behind each of some records or rows."""
+
+    column: str
+    numbers: Counts
+    anonymous: Mask
+    """Those that name nobody, and so have a number of their own."""
+
+    def take(self, chosen: Counts) -> "People":
+        return People(self.column, _renumbered(self.numbers[chosen]), self.anonymous[chosen])
+
+    def holders(self, rows: Itemsets, size: int) -> Counts:
+        """How many people can be taken to hold each item.
+
+        A guest may come back for an item as often as any known person does, so that many anonymous rows count as one.
+        """
+        cells = np.repeat(self.numbers, rows.lengths) << 32 | rows.items
+        anonymous = np.repeat(self.anonymous, rows.lengths)
+        known, returns = np.unique(cells[~anonymous], return_counts=True)
+        guests = np.bincount(np.unique(cells[anonymous], return_counts=True)[0] & 0xFFFFFFFF, minlength=size)
+        counted_guests = guests // returns.max(initial=1)
+        return np.maximum(np.bincount(known & 0xFFFFFFFF, minlength=size) + counted_guests, guests > 0)
 
 
 class _Candidate(NamedTuple):
@@ -59,9 +83,7 @@ def person_columns(frame: Frame, plan: Plan, options: SourceOptions) -> list[str
     return [name for name in single if hints.is_person_key(name) or name in personal]
 
 
-def find_people(
-    records: Records, names: Sequence[str], plan: Plan, options: SourceOptions
-) -> tuple[str, Counts] | tuple[None, None]:
+def find_people(records: Records, names: Sequence[str], plan: Plan, options: SourceOptions) -> People | None:
     """The one of these columns that is the unit of privacy, and the person of each record."""
     candidates = []
     for name in names:
@@ -69,19 +91,23 @@ def find_people(
         if options.person or _tells_people_apart(name, words, name in plan.keys):
             candidates.append(_Candidate(name, codes, _people(records, codes, len(words))))
     if not candidates:
-        return None, None
+        return None
     chosen = _coarsest(candidates)
     if not (options.person or chosen.repeats or hints.is_person_key(chosen.name)):
-        return None, None
+        return None
+    anonymous = np.ones(records.size, bool)
+    anonymous[records.owners[(records.owners >= 0) & (chosen.codes >= 0)]] = False
     if not options.person:
+        guests = int(anonymous.sum())
         rivals = [one for one in candidates if hints.is_person_key(one.name) and one.repeats]
         others = [one.name for one in rivals if not _groups(chosen, one)]
         note(
-            f"Privacy counts people by {chosen.name!r}, which gives {chosen.size:,} of them"
+            f"Privacy counts people by {chosen.name!r}, which gives {chosen.size - guests:,} of them"
+            + f" and {counted(guests, 'record')} of nobody" * bool(guests)
             + f", and not by {listing(others)}" * bool(others)
             + "; source.person names another column, or is false to count rows."
         )
-    return chosen.name, chosen.people
+    return People(chosen.name, chosen.people, anonymous)
 
 
 def _identities(column: Column) -> tuple[Items, pa.Array]:
@@ -115,10 +141,10 @@ def _people(records: Records, codes: Items, size: int) -> Counts:
         note(f"More than one person is named in {shared}. For privacy, people who share a basket count as one.")
         pairs = (np.ones(differs.sum(), bool), (people[owners[differs]], codes[differs]))
         people = connected_components(coo_array(pairs, (size + records.size,) * 2), directed=False)[1][people]
-    return renumbered(people)
+    return _renumbered(people)
 
 
-def renumbered(people: Counts) -> Counts:
+def _renumbered(people: Counts) -> Counts:
     """From 0 with no gaps, in the order in which they first appear."""
     first = np.full(int(people.max(initial=0)) + 1, len(people))
     np.minimum.at(first, people, np.arange(len(people)))

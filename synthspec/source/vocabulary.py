@@ -30,19 +30,17 @@ class Vocabulary:
         rare: int,
         schema: Schema,
         other_names: Sequence[str] = (),
-        people: Counts | None = None,
+        holders: Counts | None = None,
         personal: Mask | None = None,
     ) -> "Vocabulary":
         """Common items by name, then stand-ins for the rest, so that no number depends on how the file was laid out.
 
-        An item is common if `rare` people hold it, and it is not `personal`. Without `people`, each row is one.
+        An item is common if it has `rare` holders, by default rows, and is not `personal`.
         """
-        rows = named.rows
-        if people is not None:
-            rows = Itemsets.from_cells(np.repeat(people, rows.lengths), rows.items, int(people.max()) + 1)
-        counts = rows.item_counts(len(named.names))
+        counts = named.rows.item_counts(len(named.names))
+        holders = counts if holders is None else holders
         personal = np.zeros(len(counts), bool) if personal is None else personal
-        safe = np.array([schema.is_safe(name) for name in named.names], bool) | ((counts >= rare) & ~personal)
+        safe = np.array([schema.is_safe(name) for name in named.names], bool) | ((holders >= rare) & ~personal)
         common = sorted((named.names[item] for item in np.flatnonzero(safe & (counts > 0))), key=schema.order)
         hides = rare > 1 or personal.any()
         stem = _free_stem(schema.value(name) for name in (*named.names, *other_names)) if hides else None

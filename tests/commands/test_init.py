@@ -92,7 +92,8 @@ def test_the_spec_reads_baskets_with_a_person_as_init_did(name, header, line):
     Path(name).write_text(header + "\n".join(lines))
     assert execute(["init", name]) == 0
     assert "_id: personal" in Path("in.yaml").read_text()
-    assert source.load(load("in.yaml")).rows.catalog.names == ("milk", "tea", "rare_1")
+    names = source.load(load("in.yaml")).rows.catalog.names
+    assert [name.removeprefix("items=") for name in names] == ["milk", "tea", "rare_1"]
 
 
 def test_groceries_name_no_item_that_under_five_members_bought(shared):

@@ -121,3 +121,8 @@ def test_a_person_to_each_row_changes_nothing(load):
     text = long_file([(500 - order, items) for order, (_, items) in enumerate(BASKETS)])
     with_person, without = (load(text, rare=5, holdout="20%", person=person, **LONG) for person in (None, False))
     assert (with_person.person, with_person.digest) == ("customer_id", without.digest)
+
+
+def test_a_guest_may_return_as_often_as_a_customer_does(load):
+    baskets = [*BASKETS, *[("", ["morphine", "bag"])] * 6, *[("", ["bag"])] * 24]
+    assert load(long_file(baskets), rare=5, **LONG).rows.catalog.names == ("bag", "milk", "tea", "rare_1", "rare_2")

@@ -110,8 +110,13 @@ def _in_columns(options: SourceOptions) -> bool:
 
 def _under_header(text: Delimited, header: list[str], options: SourceOptions) -> Frame:
     names = trimmed(header)
-    overflowing = any(len(trimmed(row)) > len(header) for row in _rows(text))
-    if overflowing and not _in_columns(options) and (options.layout == "baskets" or shapes.name_baskets(names)):
+    overflowing = [len(trimmed(row)) > len(header) for row in _rows(text)]
+    # Where the spec asks for columns, a few long rows are slips, but many are a table's last column of lists.
+    lists_last = (
+        options.layout in ("baskets", "table") and not options.item and 10 * sum(overflowing) > len(overflowing)
+    )
+    ragged = lists_last or (any(overflowing) and not _in_columns(options))
+    if ragged and (options.layout == "baskets" or shapes.name_baskets(names)):
         lead = [name for name in names if not (hints.is_slot(name) or hints.is_item(name))]
         return _baskets(text, column_names(names[: len(lead)]), headed=True)
     return _columns(above_totals(below_units(text)), header, headed=True)
