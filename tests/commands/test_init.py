@@ -105,8 +105,13 @@ def test_groceries_name_no_item_that_under_five_members_bought(shared):
     assert execute(["run", "s.yaml", "output.dir=out"]) == 0
     written = {item for items in pq.read_table("out/data.parquet")["items"].to_pylist() for item in items}
     assert min(buyers[item] for item in written & set(buyers)) >= 5
+    rare = {item for item, count in buyers.items() if count < 5}
     text = shareable()
-    assert {item for item, count in buyers.items() if count < 5 and re.search(rf"(?<![\w] ){item}\b", text)} == set()
+    # The rare `bags` is also a part of the common `shopping bags`.
+    for common in sorted(set(buyers) - rare, key=len, reverse=True):
+        text = text.replace(common, "") if any(item in common for item in rare) else text
+    assert rare
+    assert {item for item in rare if item in text} == set()
 
 
 def test_northwind_shows_no_contact_detail(shared):
