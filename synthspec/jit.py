@@ -1,5 +1,6 @@
 """The `kernel` decorator, and the bit and random-number primitives that kernels share."""
 
+import functools
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -28,8 +29,7 @@ def kernel(function: Function) -> Function:
     """Compile a function that Python calls and that allocates nothing. It is cached on disk and releases the GIL."""
     dispatcher = numba.njit(function, nogil=True, **_OPTIONS)
     if not is_jitted(dispatcher):
-        # Under NUMBA_DISABLE_JIT=1 it stays Python, where numpy would warn of arithmetic that is meant to wrap.
-        return np.errstate(all="ignore")(function)
+        return _interpreted(function)
     dispatcher._cache = KernelCache(function)
     return cast(Function, dispatcher)
 
@@ -38,6 +38,30 @@ def helper(function: Function) -> Function:
     """Compile a function that only kernels call, and that allocates nothing."""
     # Unlike `njit`, this compiles one version for `f(2)` and `f(n)`, and no wrapper for Python to call.
     return cast(Function, register_jitable(**_OPTIONS)(function))
+
+
+def _interpreted(function: Function) -> Function:
+    """A kernel under NUMBA_DISABLE_JIT=1, with numba's arithmetic: in 64 bits, and wrapping without a warning."""
+
+    def widened(value: Any) -> Any:
+        if isinstance(value, tuple):
+            return tuple.__new__(type(value), map(widened, value))
+        return value.view(_WideningArray) if isinstance(value, np.ndarray) else value
+
+    @functools.wraps(function)
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        with np.errstate(all="ignore"):
+            return function(*widened(arguments), **{name: widened(value) for name, value in keywords.items()})
+
+    return cast(Function, call)
+
+
+class _WideningArray(np.ndarray):
+    """Gives out its narrow whole numbers as 64-bit ones. numpy would calculate in their own width, and overflow."""
+
+    def __getitem__(self, place: Any) -> Any:
+        value = super().__getitem__(place)
+        return np.int64(value) if isinstance(value, np.integer) and value.itemsize < 8 else value
 
 
 def cores() -> int:
