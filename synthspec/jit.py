@@ -10,7 +10,7 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import event
-from numba.extending import intrinsic, is_jitted, register_jitable
+from numba.extending import intrinsic, is_jitted
 from numpy.typing import NDArray
 
 from synthspec.kernel_cache import KernelCache
@@ -36,8 +36,12 @@ def kernel(function: Function) -> Function:
 
 def helper(function: Function) -> Function:
     """Compile a function that only kernels call, and that allocates nothing."""
-    # Unlike `njit`, this compiles one version for `f(2)` and `f(n)`, and no wrapper for Python to call.
-    return cast(Function, register_jitable(**_OPTIONS)(function))
+    dispatcher = numba.njit(function, no_cpython_wrapper=True, **_OPTIONS)
+    if is_jitted(dispatcher):
+        # One version serves `f(2)` and `f(n)`, where numba would compile one for each constant.
+        template = dispatcher.get_call_template
+        dispatcher.get_call_template = lambda given, named: template(tuple(map(numba.types.unliteral, given)), named)
+    return cast(Function, dispatcher)
 
 
 def _interpreted(function: Function) -> Function:

@@ -3,7 +3,6 @@ import subprocess
 import sys
 
 import numpy as np
-from numba.core import event
 
 import synthspec
 from synthspec.jit import helper, kernel
@@ -22,10 +21,7 @@ def test_a_helper_is_compiled_once_whatever_constants_it_is_given(tmp_path, monk
     def total(numbers):
         return double(1) + double(2) + double(numbers[0])
 
-    with event.install_recorder("numba:compile") as recorder:
-        assert total(np.array([5])) == 16
-    compiled = [one.data["dispatcher"].__name__ for _, one in recorder.buffer if one.is_start]
-    assert compiled.count("double") == 1
+    assert (total(np.array([5])), len(double.signatures)) == (16, 1)
 
 
 def test_without_the_compiler_a_run_gives_the_same_rows_and_no_warning():
