@@ -11,8 +11,9 @@ needs-test := -e '.[test,neural,joblib,submitit]' $(TORCH)
 needs-lint := -e '.[lint,neural]' $(TORCH)
 needs-benchmark := -e '.[benchmark,neural]' $(TORCH)
 needs-everything := -e '.[test,lint,neural,joblib,submitit,ray,optuna]' $(TORCH)
+needs-floors := uv
 
-.PHONY: run test lint benchmark everything
+.PHONY: run test lint floors benchmark everything
 
 run: $(VENV)/installed-run
 	$(BIN)/synthspec run specs/shop.yaml
@@ -25,6 +26,16 @@ lint: $(VENV)/installed-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# A few tests that between them use every dependency, each at the oldest version that pyproject.toml allows.
+SMOKE := tests/test_shipped_specs.py tests/test_kernel_cache.py tests/backends/ifm/lp/test_highs.py \
+	tests/output/test_folder.py tests/source/test_personal.py::test_ordinary_columns_stay_beside_personal_ones
+
+floors: $(VENV)/installed-floors
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-floors
+	$(BIN)/uv pip install --quiet --python .venv-floors --resolution lowest-direct \
+		--only-binary :all: --no-binary antlr4-python3-runtime --no-binary synthspec -r pyproject.toml -e . 'pytest>=8'
+	.venv-floors/bin/python -m pytest $(SMOKE)
 
 # make benchmark DATA=~/datasets ARGS='exact --only chess'
 benchmark: $(VENV)/installed-benchmark
