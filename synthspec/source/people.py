@@ -47,9 +47,9 @@ class People(NamedTuple):
         cells = np.repeat(self.numbers, rows.lengths) << 32 | rows.items
         anonymous = np.repeat(self.anonymous, rows.lengths)
         known, returns = np.unique(cells[~anonymous], return_counts=True)
-        guests = np.bincount(np.unique(cells[anonymous], return_counts=True)[0] & 0xFFFFFFFF, minlength=size)
-        counted_guests = guests // returns.max(initial=1)
-        return np.maximum(np.bincount(known & 0xFFFFFFFF, minlength=size) + counted_guests, guests > 0)
+        guests = Itemsets.from_cells(cells[anonymous] >> 32, rows.items[anonymous], 0).item_counts(size)
+        holders = np.bincount(known & 0xFFFFFFFF, minlength=size) + guests // returns.max(initial=1)
+        return np.maximum(holders, guests > 0)
 
 
 class _Candidate(NamedTuple):
@@ -100,7 +100,7 @@ def find_people(records: Records, names: Sequence[str], plan: Plan, options: Sou
     if not options.person:
         guests = int(anonymous.sum())
         rivals = [one for one in candidates if hints.is_person_key(one.name) and one.repeats]
-        others = [one.name for one in rivals if not _groups(chosen, one)]
+        others = [one.name for one in rivals if one is not chosen and not _groups(chosen, one)]
         note(
             f"Privacy counts people by {chosen.name!r}, which gives {chosen.size - guests:,} of them"
             + f" and {counted(guests, 'record')} of nobody" * bool(guests)
@@ -170,7 +170,7 @@ def _groups(coarse: _Candidate, fine: _Candidate) -> bool:
     """Whether nearly all of `fine`'s people have one value of `coarse`, which few others share."""
     both = (coarse.codes >= 0) & (fine.codes >= 0)
     groups, members = coarse.codes[both], fine.codes[both]
-    pairs = len(np.unique(members.astype(np.int64) << 32 | groups))
+    pairs = len(Itemsets.from_cells(members, groups, 0).items)
     people = np.count_nonzero(np.bincount(members))
     return bool(0 < pairs <= 1.1 * people and people <= _MAX_GROUP * np.count_nonzero(np.bincount(groups)))
 
