@@ -10,7 +10,7 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import event
-from numba.extending import intrinsic, is_jitted
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from synthspec.kernel_cache import KernelCache
@@ -21,14 +21,18 @@ Result = TypeVar("Result")
 RandomState = NDArray[np.uint64]
 # Narrower numbers are widened before a call, or numba would compile the helper once for each width.
 Wide = int | np.int64
-# Code that allocates nothing needs no reference counting, and without it is faster both to compile and to call.
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+
+
+def _dispatcher(function: Callable[..., Any], **options: Any) -> Any:
+    # Code that allocates nothing needs no reference counting, and without it is faster both to compile and to call.
+    options |= {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+    return numba.njit(function, **options)
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls and that allocates nothing. It is cached on disk and releases the GIL."""
-    dispatcher = numba.njit(function, nogil=True, **_OPTIONS)
-    if not is_jitted(dispatcher):
+    dispatcher = _dispatcher(function, nogil=True)
+    if dispatcher is function:
         return _interpreted(function)
     dispatcher._cache = KernelCache(function)
     return cast(Function, dispatcher)
@@ -36,8 +40,8 @@ def kernel(function: Function) -> Function:
 
 def helper(function: Function) -> Function:
     """Compile a function that only kernels call, and that allocates nothing."""
-    dispatcher = numba.njit(function, no_cpython_wrapper=True, **_OPTIONS)
-    if is_jitted(dispatcher):
+    dispatcher = _dispatcher(function, no_cpython_wrapper=True)
+    if dispatcher is not function:
         # One version serves `f(2)` and `f(n)`, where numba would compile one for each constant.
         template = dispatcher.get_call_template
         dispatcher.get_call_template = lambda given, named: template(tuple(map(numba.types.unliteral, given)), named)
