@@ -66,6 +66,11 @@ def prepare(spec: Spec, data: Any = None, cache: Cache | None = None) -> Problem
     source = _shared(cache, "source", origin, lambda: sources.load(spec, data))
     validation.refuse_unmeasurable(spec, source)
     rows, rare = spec.rows or len(source.rows), spec.privacy.rare_items
+    if source.people is not None and (people := len(np.unique(source.people))) < rare:
+        raise SpecError(
+            f"source.person finds only {people} in {source.person!r}, and privacy.rare_items asks for {rare} people "
+            "behind whatever is shown. Lower it, or if that column names no person, set source.person: false."
+        )
     threshold = choose_threshold(spec, source, rows)
 
     def mine() -> mining.Mined:

@@ -105,3 +105,16 @@ def test_an_extracted_spec_has_no_forbidden_number():
     )
     assert "917" not in repr(shared)
     assert set(synthspec.generate(shared)[0]["code"].to_pylist()) == {0, 1, 2}
+
+
+def test_a_source_of_too_few_people_is_refused():
+    source = order_lines([(f"c{number % 3}", items) for number, (_, items) in enumerate(shop())])
+    with pytest.raises(synthspec.SpecError, match="only 3 in 'buyer'"):
+        synthspec.generate({"source": LONG}, source=source)
+
+
+def test_a_pin_that_hides_a_rule_releases_every_superset():
+    source = [["a", "b", "c"]] * 20 + [["a", "b"]] * 40 + [["a"], ["b"], ["c"], ["d"]] * 40
+    spec = {"support": 15, "constraints": {"itemsets": [{"items": ["a", "b"], "max": 20}]}}
+    _, report = synthspec.generate(spec, source=source)
+    assert (report.status, set(report.owner.released)) == ("exact", {"{a, b}", "{a, b, c}"})

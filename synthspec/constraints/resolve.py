@@ -99,7 +99,9 @@ def _contradicted(supports: Bounds, pins: Bounds, forbidden: Itemsets, items: in
     limits = [*zip(pins.itemsets.tolist(), pins.low, pins.high, strict=True), *((s, 0, 0) for s in forbidden.tolist())]
     for itemset, low, high in limits:
         shared = supports.itemsets.sum_over_items(np.isin(np.arange(items), itemset))
-        contradicted |= (shared == len(itemset)) & (supports.low > high)
+        supersets = shared == len(itemset)
+        # If one superset goes they all do: those left would crowd the few rows, and hint at what the pin hides.
+        contradicted |= supersets & (supports.low[supersets] > high).any()
         contradicted |= (shared == supports.itemsets.lengths) & (supports.high < low)
     return contradicted
 

@@ -36,6 +36,8 @@ FILE_NAMES = {
     "onehot": "data.onehot.csv",
 }
 _BATCH_CELLS = 2_000_000
+# Well under the 2 GB of text that one Arrow array can hold.
+_BATCH_BYTES = 2**27
 # Quoted: whatever could be taken for a separator, a comment or JSON.
 _NEEDS_QUOTES = re.compile(r'[,;|"\t\r\n]|^[#%`{\[]|^[\d ]+ \d+$')
 _BREAKS_LINE = re.compile(r'^"|[\r\n]')
@@ -55,7 +57,7 @@ class Writer:
         """Add one part: `table` is `rows`, decoded."""
         if not self._file.tell():
             self._file.write("".join(f"{line}\n" for line in self.header(table)).encode())
-        size = _BATCH_CELLS // self.row_cells(rows) + 1
+        size = min(_BATCH_CELLS // self.row_cells(rows), _BATCH_BYTES * len(rows) // max(table.nbytes, 1)) + 1
         for start in range(0, len(rows), size):
             batch = rows.take(np.arange(start, min(start + size, len(rows))))
             ids = to_arrow(self._written + 1 + np.arange(len(batch))).cast(pa.string())

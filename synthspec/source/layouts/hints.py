@@ -46,13 +46,6 @@ def is_identifier(name: str) -> bool:
     return ends_as_one or _matches(rf"(.* )?({_BASKET}|{_PERSON}|{_ITEM}|row|record|serial) ?({_NUMBERED})", name)
 
 
-def is_personal(name: str) -> bool:
-    """Whether the values would point at a person, however often each one occurs."""
-    contact = r"(.* )?(e ?mail|phone|telephone|mobile|ssn|iban|passport|address|surname|ip)( (address|number|no))?"
-    names = rf"(first|last|full|given|family) ?name|(.* )?({_PERSON}) ?({_NUMBERED}|name)"
-    return _matches(f"{contact}|{names}", name)
-
-
 def is_code(name: str) -> bool:
     """Whether numbers in this column are labels, with no order."""
     return is_identifier(name) or _matches(r"(.* )?(zip|zip ?code|post ?code|postal|code|sku)", name)
