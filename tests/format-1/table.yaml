@@ -1,0 +1,2 @@
+source: {path: table.csv}
+support: 20
