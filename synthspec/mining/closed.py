@@ -24,7 +24,7 @@ from synthspec.mining.index import (
     mark_partners,
 )
 from synthspec.mining.lattice import Listing, in_order
-from synthspec.mining.limits import ANY, MOST, Limits, size_limit
+from synthspec.mining.limits import ANY, MAX_LIMITS, Limits, size_limit
 from synthspec.mining.rare import listed_or_refused
 from synthspec.mining.thresholds import refusal
 from synthspec.progress import Progress
@@ -42,14 +42,14 @@ class _Wanted(NamedTuple):
     only_maximal: bool
 
 
-class _Output(NamedTuple):
+class _Results(NamedTuple):
     starts: Counts
     ranks: Items
     supports: Counts
     totals: Counts
 
 
-class _Scratch(NamedTuple):
+class _Workspace(NamedTuple):
     together: Counts
     slots: Places
     path: Items
@@ -85,7 +85,7 @@ def _frequent(rows: Transactions, threshold: int, max_size: int | None, only_max
     def attempt(threshold: int, size: int | None, limits: Limits) -> Listing | None:
         return _list(rows, _Wanted(threshold, size_limit(size), ANY, only_maximal), limits)
 
-    if (listing := attempt(threshold, max_size, MOST)) is None:
+    if (listing := attempt(threshold, max_size, MAX_LIMITS)) is None:
         raise refusal(attempt, len(rows), threshold, max_size)
     return listing
 
@@ -99,7 +99,7 @@ def _list(rows: Transactions, wanted: _Wanted, limits: Limits) -> Listing | None
     # Each live item is in `threshold` of the root's rows, so their cells bound how many there are.
     cells = np.add.reduceat(rows.lengths[index.rows], index.starts[:-1]) if size else counts[:0]
     most_live = np.minimum(cells // wanted.threshold, size)
-    scratch = _Scratch(
+    scratch = _Workspace(
         together=np.zeros(size, np.int64),
         slots=np.zeros(size, np.uint32),
         path=np.empty(size, np.int32),
@@ -108,7 +108,7 @@ def _list(rows: Transactions, wanted: _Wanted, limits: Limits) -> Listing | None
         bits=np.empty(bitset_words(index, most_live + depth + 1), np.uint64),
     )
     room = limits.frequent + 2
-    output = _Output(
+    output = _Results(
         np.zeros(room, np.int64), np.empty(4 * limits.listed, np.int32), np.empty(room, np.int64), np.zeros(3, np.int64)
     )
     _admit_all(index)
@@ -128,7 +128,9 @@ def _admit_all(index: Index) -> None:
 
 
 @kernel
-def _visit_root(index: Index, root: int, wanted: _Wanted, limits: Limits, output: _Output, scratch: _Scratch) -> bool:
+def _visit_root(
+    index: Index, root: int, wanted: _Wanted, limits: Limits, output: _Results, scratch: _Workspace
+) -> bool:
     """Visit the closed itemsets whose rarest item is `root`; false as soon as a limit is passed."""
     together, slots, path, live, stack, bits = scratch
     support = index.starts[root + 1] - index.starts[root]
@@ -173,7 +175,7 @@ def _visit_root(index: Index, root: int, wanted: _Wanted, limits: Limits, output
 
 
 @helper
-def _extend(scratch: _Scratch, depth: int, place: int, words: int, own_slot: int, wanted: _Wanted) -> int:
+def _extend(scratch: _Workspace, depth: int, place: int, words: int, own_slot: int, wanted: _Wanted) -> int:
     """Put the closure with one live item on the stack, and return its support; 0 if too large or another's child."""
     _, slots, path, live, stack, bits = scratch
     support = intersect(bits, words, own_slot, np.int64(slots[live[depth, place]]), own_slot + 1)
@@ -195,7 +197,7 @@ def _extend(scratch: _Scratch, depth: int, place: int, words: int, own_slot: int
 
 
 @helper
-def _report(wanted: _Wanted, limits: Limits, output: _Output, path: Items, size: int, live: int, support: int) -> bool:
+def _report(wanted: _Wanted, limits: Limits, output: _Results, path: Items, size: int, live: int, support: int) -> bool:
     starts, ranks, supports, totals = output
     start = starts[totals[REPORTED]]
     totals[VISITED] += 1

@@ -1,18 +1,34 @@
-"""The kernel of the walk over itemsets.
+"""The walk over itemsets that every miner here shares, but for the closed one.
 
 It is Eclat within each root's rows, in an order that meets every subset of an itemset before the itemset. So it can
 prune as Apriori does, and what it counts and finds infrequent is exactly the negative border.
 """
 
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from synthspec.jit import Wide, helper, kernel
-from synthspec.mining.index import Bits, Index, Places, admit, count_partners, intersect, mark_partners
+from synthspec.jit import Wide, helper, kernel, lowest_bit
+from synthspec.mining.index import (
+    Bits,
+    Index,
+    Places,
+    admit,
+    bitset_words,
+    build_index,
+    by_rank,
+    count_partners,
+    intersect,
+    mark_partners,
+)
+from synthspec.mining.lattice import Level, Matrix, lexicographic_order
 from synthspec.mining.limits import ANY, Limits
-from synthspec.transactions import Counts, Hashes, Items
+from synthspec.progress import Progress
+from synthspec.transactions import Counts, Hashes, Items, Itemsets, item_hashes
 
 # The columns of a node: an itemset, as its parent's itemset and one more item.
 PARENT, RANK, SIZE, SUPPORT = range(4)
@@ -29,7 +45,7 @@ _STEP = 5_000_000
 _FEW_PARTNERS = 256
 
 
-class Goal(NamedTuple):
+class Criteria(NamedTuple):
     """Extend the itemsets with `threshold` rows or more, up to `max_size`; report those with `low..high` rows."""
 
     threshold: int
@@ -42,7 +58,7 @@ class Goal(NamedTuple):
     """Put the supports of all pairs in a table, and make no nodes of the infrequent ones, which may be millions."""
 
 
-class Store(NamedTuple):
+class NodeStore(NamedTuple):
     nodes: NDArray[np.int32]
     totals: Counts
     hashes: Hashes
@@ -66,9 +82,9 @@ class Scratch(NamedTuple):
 def visit_roots(
     index: Index,
     first: int,
-    goal: Goal,
+    criteria: Criteria,
     limits: Limits,
-    store: Store,
+    store: NodeStore,
     known: Hashes,
     outgrown: Hashes,
     scratch: Scratch,
@@ -99,10 +115,10 @@ def visit_roots(
         for rank in range(root):
             support = intersect(bits, words, rank + 2, rank + 2, used + 1) if few else together[rank]
             together[rank] = slots[rank] = 0
-            if goal.tabulate_pairs:
+            if criteria.tabulate_pairs:
                 pairs[_pair_place(places[rank], places[root], len(places))] = support
-            if support >= goal.threshold or not goal.tabulate_pairs:
-                node = _record(nodes, totals, known, goal, root, rank, rank, support, hashes[root] + hashes[rank])
+            if support >= criteria.threshold or not criteria.tabulate_pairs:
+                node = _record(nodes, totals, known, criteria, root, rank, rank, support, hashes[root] + hashes[rank])
                 if node >= 0:
                     used += 1
                     slots[rank] = members[used, BITSET] = used
@@ -113,7 +129,7 @@ def visit_roots(
             if not few:
                 words = mark_partners(index, root, slots, used, bits)
             stack[2, FIRST], stack[2, END], stack[2, CURRENT] = 1, used + 1, 1
-            _descend(hashes[root], words, goal, limits, nodes, totals, known, hashes, members, stack, bits)
+            _descend(hashes[root], words, criteria, limits, nodes, totals, known, hashes, members, stack, bits)
         if not _within(totals, limits):
             return -1
     return len(hashes)
@@ -130,7 +146,7 @@ def _pair_place(one: int, other: int, items: int) -> int:
 def _descend(
     root_hash: np.uint64,
     words: int,
-    goal: Goal,
+    criteria: Criteria,
     limits: Limits,
     nodes: NDArray[np.int32],
     totals: Counts,
@@ -154,7 +170,7 @@ def _descend(
             other = members[sibling, NODE]
             joined = np.uint64(members[slot, HASH]) + hashes[nodes[other, RANK]]
             # Deep itemsets are mostly frequent, and a frequent one needs no look at its subsets.
-            checked = size == 2 or goal.only_minimal
+            checked = size == 2 or criteria.only_minimal
             if checked and not _subsets_known(joined, root_hash, size, nodes, known, hashes, members, stack):
                 continue
             # On dense data an item is often in all the rows of the shared prefix, and then there is nothing to count.
@@ -164,11 +180,13 @@ def _descend(
             else:
                 support, bitset = intersect(bits, words, members[slot, BITSET], members[sibling, BITSET], free), free
             if (
-                support >= goal.threshold
+                support >= criteria.threshold
                 or checked
                 or _subsets_known(joined, root_hash, size, nodes, known, hashes, members, stack)
             ):
-                node = _record(nodes, totals, known, goal, own, other, np.int64(nodes[other, RANK]), support, joined)
+                node = _record(
+                    nodes, totals, known, criteria, own, other, np.int64(nodes[other, RANK]), support, joined
+                )
                 if node >= 0:
                     members[free, NODE], members[free, HASH], members[free, BITSET] = node, np.int64(joined), bitset
                     free += 1
@@ -203,24 +221,24 @@ def _record(
     nodes: NDArray[np.int32],
     totals: Counts,
     known: Hashes,
-    goal: Goal,
+    criteria: Criteria,
     parent: int,
     sibling: int,
     rank: Wide,
     support: Wide,
     own_hash: np.uint64,
 ) -> int:
-    """Keep the union of two nodes if the goal needs it. Returns its node if it may be extended, or else -1."""
+    """Keep the union of two nodes if the criteria needs it. Returns its node if it may be extended, or else -1."""
     size = nodes[parent, SIZE] + 1
-    extends = support >= goal.threshold and size < goal.max_size
-    if goal.only_minimal and (support == nodes[parent, SUPPORT] or support == nodes[sibling, SUPPORT]):
+    extends = support >= criteria.threshold and size < criteria.max_size
+    if criteria.only_minimal and (support == nodes[parent, SUPPORT] or support == nodes[sibling, SUPPORT]):
         extends = False
-    if not extends and not goal.low <= support <= goal.high:
+    if not extends and not criteria.low <= support <= criteria.high:
         return -1
     node = totals[LISTED]
     nodes[node, PARENT], nodes[node, RANK], nodes[node, SIZE], nodes[node, SUPPORT] = parent, rank, size, support
     totals[LISTED] += 1
-    totals[FREQUENT] += support >= goal.threshold
+    totals[FREQUENT] += support >= criteria.threshold
     if not extends:
         return -1
     known[_probe(known, own_hash)] = own_hash
@@ -241,3 +259,128 @@ def _probe(known: Hashes, wanted: np.uint64) -> np.uint64:
 @helper
 def _within(totals: Counts, limits: Limits) -> bool:
     return totals[FREQUENT] <= limits.frequent and totals[LISTED] <= limits.listed and totals[TRIED] <= limits.tried
+
+
+# The items that fit in a word beside an itemset's size.
+_BITS = 57
+
+
+@dataclass(frozen=True, eq=False)
+class Found:
+    criteria: Criteria
+    ranked: Items
+    nodes: NDArray[np.int32]
+    pairs: Items
+    """With `tabulate_pairs`, the supports of all pairs of frequent items, in lexicographic order."""
+
+    def levels(self, low: int, high: int, smallest: int = 1) -> list[Level]:
+        """The itemsets with `low..high` rows, by size and in lexicographic order, but for infrequent single items."""
+        if len(self.ranked) <= _BITS:
+            return self._levels_of_few_items(low, high)[smallest - 1 :]
+        levels = []
+        for matrix, supports, order in self._by_size[smallest - 1 :]:
+            chosen = order[((supports >= low) & (supports <= high)).take(order)]
+            levels.append(Level(matrix.take(chosen, axis=0), supports.take(chosen)))
+        return levels
+
+    def _levels_of_few_items(self, low: int, high: int) -> list[Level]:
+        """Dense data has few items and long itemsets, which are ordered in half the time as one word each."""
+        supports = self.nodes[:, SUPPORT]
+        chosen = np.flatnonzero((supports >= low) & (supports <= high))
+        chosen = chosen.take(np.argsort(self._words.take(chosen)))
+        words, supports, items = self._words.take(chosen), supports[chosen], np.sort(self.ranked)[::-1].copy()
+        ends = np.searchsorted(words, np.arange(1, self.nodes[:, SIZE].max(initial=0) + 2, dtype=np.int64) << _BITS)
+        levels = []
+        for size, (first, end) in enumerate(pairwise(ends), 1):
+            levels.append(Level(np.empty((end - first, size), np.int32), supports[first:end]))
+            _spell_out(words[first:end], items, levels[-1].itemsets)
+        return levels
+
+    @cached_property
+    def _words(self) -> Counts:
+        """For each node, its size and then a bit for each item, clear if it is held. The first item has the top bit."""
+        words = np.empty(len(self.nodes), np.int64)
+        _inherit(self.nodes, (1 << _BITS) - (1 << np.argsort(np.argsort(-self.ranked))), words)
+        return words
+
+    @cached_property
+    def _by_size(self) -> list[tuple[Matrix, Items, Counts]]:
+        sizes = self.nodes[:, SIZE].astype(np.uint8)
+        line = np.zeros(len(self.nodes), np.int64)
+        columns = np.empty((0, 1), np.int32)
+        levels = []
+        for numbers in np.split(np.argsort(sizes, kind="stable"), np.cumsum(np.bincount(sizes))[1:-1]):
+            nodes = self.nodes.take(numbers, axis=0)
+            parents = columns.take(line.take(nodes[:, PARENT]), axis=1)
+            columns = _inserted(parents, self.ranked.take(nodes[:, RANK]))
+            line[numbers] = np.arange(len(numbers))
+            levels.append((columns.T.copy(), nodes[:, SUPPORT].copy(), lexicographic_order(columns.T)))
+        return levels
+
+
+def _inserted(columns: Matrix, items: Items) -> Matrix:
+    """Each ascending column with one more item in its place; far faster than sorting the columns again."""
+    longer = np.empty((len(columns) + 1, len(items)), np.int32)
+    longer[0] = items
+    np.maximum(columns, items, out=longer[1:])
+    np.minimum(columns, longer[:-1], out=longer[:-1])
+    return longer
+
+
+@kernel
+def _inherit(nodes: NDArray[np.int32], steps: Counts, words: Counts) -> None:
+    for node in range(len(nodes)):
+        words[node] = steps[nodes[node, RANK]] + (
+            words[nodes[node, PARENT]] if node >= len(steps) else (1 << _BITS) - 1
+        )
+
+
+@kernel
+def _spell_out(words: Counts, items: Items, matrix: Matrix) -> None:
+    for line in range(len(words)):
+        held = ~words[line]
+        for column in range(matrix.shape[1] - 1, -1, -1):
+            matrix[line, np.uint64(column)] = items[np.uint64(lowest_bit(held))]
+            held &= held - 1
+
+
+def walk(rows: Itemsets, counts: Counts, criteria: Criteria, limits: Limits) -> Found | None:
+    """The itemsets that `criteria` asks for, or None once they pass `limits`. `counts` are the items' supports."""
+    ranked = by_rank(np.flatnonzero(counts >= criteria.threshold), counts)
+    size = len(ranked)
+    pairs = size * (size - 1) // 2 if criteria.max_size > 1 else 0
+    tabulated = pairs if criteria.tabulate_pairs else 0
+    if pairs > limits.tried or size + tabulated > limits.listed or size > limits.frequent:
+        return None
+    limits = limits._replace(listed=limits.listed - tabulated)
+    # Limits are checked once for each batch of siblings, so there is room for one batch more.
+    nodes = np.empty((limits.listed + size + 1, 4), np.int32)
+    nodes[:size] = np.column_stack([np.zeros(size), np.arange(size), np.ones(size), counts[ranked]])
+    places = np.argsort(np.argsort(ranked))
+    store = NodeStore(nodes, np.array([size, size, 0, 0]), item_hashes(size), places, np.zeros(tabulated, np.int32))
+    if pairs and not _walk_in_steps(build_index(rows, ranked, counts), criteria, limits, store):
+        return None
+    return Found(criteria, ranked, nodes[: store.totals[LISTED]], store.pairs)
+
+
+def _walk_in_steps(index: Index, criteria: Criteria, limits: Limits, store: NodeStore) -> bool:
+    size = len(store.hashes)
+    # An itemset comes after all its subsets, so the limit on their number bounds the depth.
+    depth = min(criteria.max_size, limits.frequent.bit_length() + 1) + 1
+    scratch = Scratch(
+        together=np.zeros(size, np.int64),
+        slots=np.zeros(size, np.uint32),
+        members=np.empty((depth * size + 2, 3), np.int64),
+        stack=np.empty((depth + 1, 3), np.int64),
+        bits=np.empty(bitset_words(index, depth * np.arange(size) + 2), np.uint64),
+    )
+    progress = Progress("Mining")
+    known = np.zeros(0, np.uint64)
+    root = 0
+    while 0 <= root < size:
+        progress.update(f"{root:,} of {size:,} items, {store.totals[FREQUENT]:,} itemsets")
+        outgrown = known[:0]
+        if len(known) < (needed := SPARSENESS * int(store.totals[KNOWN] + size)):
+            outgrown, known = known[known != 0], np.zeros(max(2 << needed.bit_length(), 1 << 14), np.uint64)
+        root = visit_roots(index, root, criteria, limits, store, known, outgrown, scratch)
+    return root == size

@@ -4,12 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from synthspec.mining.eclat import Goal
-from synthspec.mining.found import Found
+from synthspec.mining.eclat import Criteria, Found, walk
 from synthspec.mining.lattice import Level, Listing, joined
-from synthspec.mining.limits import ANY, MOST, Limits, size_limit
+from synthspec.mining.limits import ANY, MAX_LIMITS, Limits, size_limit
 from synthspec.mining.thresholds import frequent_walk, refusal
-from synthspec.mining.walk import walk
 from synthspec.transactions import Counts, Itemsets, Transactions
 
 
@@ -32,7 +30,7 @@ def mine(rows: Transactions, threshold: int, max_size: int | None = None) -> Min
         raise ValueError("the threshold must be at least 1 row")
     counts = rows.item_counts(len(rows.catalog))
     attempt = frequent_walk(rows, counts)
-    found = attempt(threshold, max_size, MOST)
+    found = attempt(threshold, max_size, MAX_LIMITS)
     if found is None:
         raise refusal(attempt, len(rows), threshold, max_size)
     border = [infrequent_items(counts, 0, threshold - 1), _infrequent_pairs(found)]
@@ -45,9 +43,9 @@ def without_border(rows: Transactions, threshold: int, max_size: int | None = No
     counts = rows.item_counts(len(rows.catalog))
 
     def attempt(threshold: int, size: int | None, limits: Limits) -> Found | None:
-        return walk(rows, counts, Goal(threshold, size_limit(size), low=threshold), limits)
+        return walk(rows, counts, Criteria(threshold, size_limit(size), low=threshold), limits)
 
-    if (found := attempt(threshold, max_size, MOST)) is None:
+    if (found := attempt(threshold, max_size, MAX_LIMITS)) is None:
         raise refusal(attempt, len(rows), threshold, max_size)
     return joined(found.levels(threshold, ANY))
 
@@ -64,6 +62,6 @@ def _infrequent_pairs(found: Found) -> Level:
     if len(pairs):
         pairs[:, 0] = np.repeat(items, np.arange(len(items))[::-1])
         np.concatenate([items[first:] for first in range(1, len(items))], out=pairs[:, 1])
-    infrequent = found.pairs < found.goal.threshold
+    infrequent = found.pairs < found.criteria.threshold
     # As one word a pair, the lines are filtered several times faster.
     return Level(pairs.view(np.int64)[:, 0][infrequent].view(np.int32).reshape(-1, 2), found.pairs[infrequent])

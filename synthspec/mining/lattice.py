@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from synthspec.mining.limits import MOST, Explosion
+from synthspec.mining.limits import MAX_LIMITS, Explosion
 from synthspec.transactions import Counts, Hashes, Itemsets, Mask, item_hashes, starts_of
 
 Matrix = NDArray[np.int32]
@@ -101,12 +101,12 @@ def _closure(itemsets: Itemsets, max_size: int | None) -> list[Matrix]:
     sizes = sizes_in(itemsets)
     longest = max(sizes, default=0)
     top = min(longest, max_size or longest)
-    _refuse_over(MOST.frequent, sum(math.comb(longest, size) for size in range(1, min(top, 64) + 1)), longest)
+    _refuse_over(MAX_LIMITS.frequent, sum(math.comb(longest, size) for size in range(1, min(top, 64) + 1)), longest)
     larger = [of_size(itemsets, size)[1] for size in sizes if size > top]
     levels: list[Matrix] = []
     for size in range(top, 0, -1):
         subsets = sum(len(matrix) * math.comb(matrix.shape[1], size) for matrix in larger)
-        _refuse_over(MOST.listed, subsets + sum(map(len, levels)), longest)
+        _refuse_over(MAX_LIMITS.listed, subsets + sum(map(len, levels)), longest)
         parts = [matrix[:, list(combinations(range(matrix.shape[1]), size))].reshape(-1, size) for matrix in larger]
         matrix = np.concatenate([*parts, of_size(itemsets, size)[1]])
         matrix = matrix[lexicographic_order(matrix)]
@@ -120,7 +120,7 @@ def _candidates(level: Matrix, words: Hashes) -> Matrix:
     opens = _differs_from_previous(level[:, :-1])
     ends = np.append(np.flatnonzero(opens)[1:], len(level))[np.cumsum(opens) - 1]
     later = ends - np.arange(len(level)) - 1
-    _refuse_over(MOST.listed, int(later.sum()), level.shape[1] + 1)
+    _refuse_over(MAX_LIMITS.listed, int(later.sum()), level.shape[1] + 1)
     left = np.repeat(np.arange(len(level)), later)
     added = level[np.arange(len(left)) - starts_of(later)[left] + left + 1, -1]
     hashes = words[level].sum(axis=1)

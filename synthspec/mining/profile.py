@@ -4,17 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from synthspec.mining.eclat import SIZE, SUPPORT
-from synthspec.mining.exposure import rows_at_risk
-from synthspec.mining.found import Found
-from synthspec.mining.limits import ANY, MOST, Limits, size_limit
+from synthspec.mining.eclat import SIZE, SUPPORT, Found
+from synthspec.mining.limits import ANY, MAX_LIMITS, Limits, size_limit
+from synthspec.mining.rare import rows_at_risk
 from synthspec.mining.thresholds import Cost, frequent_walk, ladder
 from synthspec.null_model import Independent
 from synthspec.progress import Progress
 from synthspec.transactions import Counts, Floats, Transactions
 
 # The ladder ends here, far past what a run can solve, so that the survey takes seconds.
-LIMITS = Limits(frequent=500_000, listed=MOST.listed // 2, tried=100_000_000)
+LIMITS = Limits(frequent=500_000, listed=MAX_LIMITS.listed // 2, tried=100_000_000)
 _PAIRS_SHOWN = 10
 
 
@@ -31,7 +30,7 @@ class Rung:
 
 
 @dataclass(frozen=True)
-class Pair:
+class SurprisingPair:
     items: tuple[int, ...]
     support: int
     expected: float
@@ -43,7 +42,7 @@ class Profile:
     """From the highest threshold down."""
     too_low: str | None
     """The support at which the ladder passed its limits, if it did."""
-    pairs: tuple[Pair, ...]
+    pairs: tuple[SurprisingPair, ...]
     """The frequent pairs furthest above chance."""
     at_risk: dict[int, int]
     """By size: the rows with an itemset of at most that size which no other row holds."""
@@ -79,13 +78,15 @@ def profile(rows: Transactions, max_size: int | None, floor: int, also: int | No
     )
 
 
-def _surprising_pairs(found: Found, counts: Counts, rows: int) -> tuple[Pair, ...]:
+def _surprising_pairs(found: Found, counts: Counts, rows: int) -> tuple[SurprisingPair, ...]:
     """Ranked by the likelihood ratio, since lift alone would favour rare pairs that may be luck."""
-    levels = found.levels(found.goal.threshold, ANY, smallest=2)
+    levels = found.levels(found.criteria.threshold, ANY, smallest=2)
     if not levels:
         return ()
     pairs, supports = levels[0]
     expected = counts[pairs].prod(axis=1) / rows
     surprise = np.where(supports > expected, supports * np.log(supports / expected) - supports + expected, 0)
     best = [place for place in np.argsort(-surprise, kind="stable")[:_PAIRS_SHOWN] if surprise[place] > 0]
-    return tuple(Pair(tuple(pairs[place].tolist()), int(supports[place]), float(expected[place])) for place in best)
+    return tuple(
+        SurprisingPair(tuple(pairs[place].tolist()), int(supports[place]), float(expected[place])) for place in best
+    )

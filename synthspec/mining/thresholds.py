@@ -7,10 +7,8 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import partial
 
-from synthspec.mining.eclat import SIZE, SUPPORT, Goal
-from synthspec.mining.found import Found
-from synthspec.mining.limits import MODEST, MOST, Explosion, Limits, size_limit
-from synthspec.mining.walk import walk
+from synthspec.mining.eclat import SIZE, SUPPORT, Criteria, Found, walk
+from synthspec.mining.limits import MAX_LIMITS, QUICK_LIMITS, Explosion, Limits, size_limit
 from synthspec.spec.values import Quantity
 from synthspec.transactions import Counts, Itemsets, Transactions
 
@@ -55,7 +53,7 @@ class Cost:
     @staticmethod
     def of(found: Found, counts: Counts, rows: int) -> "Cost":
         sizes, supports = found.nodes[:, SIZE], found.nodes[:, SUPPORT]
-        frequent = sizes[supports >= found.goal.threshold]
+        frequent = sizes[supports >= found.criteria.threshold]
         listed = len(counts) + len(found.pairs) + int((sizes > 2).sum())
         work = (int(found.pairs.sum()) + int(supports[sizes != 2].sum())) / max(rows, 1)
         longest = int(frequent.max(initial=0))
@@ -84,7 +82,7 @@ def ladder(rows: int, floor: int) -> dict[int, str]:
 def frequent_walk(rows: Itemsets, counts: Counts) -> Callable[[int, int | None, Limits], Found | None]:
     """The attempt that finds the frequent itemsets and the border."""
     return lambda threshold, max_size, limits: walk(
-        rows, counts, Goal(int(threshold), size_limit(max_size), tabulate_pairs=True), limits
+        rows, counts, Criteria(int(threshold), size_limit(max_size), tabulate_pairs=True), limits
     )
 
 
@@ -97,7 +95,7 @@ def auto_threshold(rows: Transactions, max_size: int | None, floor: int, rounded
         return threshold
     # Only items in every row are left. Their itemsets hold by themselves, so being able to list them is enough.
     attempt, highest = frequent_walk(rows, rows.item_counts(len(rows.catalog))), max(len(rows), floor)
-    if attempt(highest, max_size, MODEST) is None:
+    if attempt(highest, max_size, QUICK_LIMITS) is None:
         raise refusal(attempt, len(rows), highest, max_size)
     return highest
 
@@ -127,8 +125,8 @@ def _lowest_cheap(rows: Transactions, max_size: int | None, floor: int, rounded:
     attempt = frequent_walk(rows, counts)
     is_dense = (2 * counts > len(rows)).sum() >= DENSE_ITEMS
     most = AUTO_ALWAYS_FREQUENT if rounded and is_dense else AUTO_FREQUENT
-    most_work = AUTO_TABLE_WORK_PER_ROW if rows.catalog.columns else math.inf
-    limits = Limits(most, most + AUTO_BORDER, MODEST.tried)
+    max_work = AUTO_TABLE_WORK_PER_ROW if rows.catalog.columns else math.inf
+    limits = Limits(most, most + AUTO_BORDER, QUICK_LIMITS.tried)
     # A pair with an item that hardly any row lacks is next to no work, since the search counts the rows that lack it.
     everywhere = int((counts >= NEARLY_ALL * len(rows)).sum())
     free_work = everywhere * (len(rows.items) / max(len(rows), 1) - everywhere / 2) if max_size == 2 else 0
@@ -139,7 +137,7 @@ def _lowest_cheap(rows: Transactions, max_size: int | None, floor: int, rounded:
             return False
         cost = Cost.of(found, counts, len(rows))
         cost = replace(cost, work_per_row=cost.work_per_row - free_work)
-        return cost.load <= 1 and cost.work_per_row <= most_work
+        return cost.load <= 1 and cost.work_per_row <= max_work
 
     return _lowest(list(ladder(len(rows), max(floor, 1))), is_cheap)
 
@@ -147,7 +145,7 @@ def _lowest_cheap(rows: Transactions, max_size: int | None, floor: int, rounded:
 def refusal(attempt: Attempt, rows: int, threshold: int, max_size: int | None) -> Explosion:
     """The error for an attempt that passed the limits. Each setting that it advises has been tried."""
     rungs = ladder(rows, threshold)
-    support = _lowest(list(rungs)[1:], lambda higher: attempt(higher, max_size, MODEST) is not None)
+    support = _lowest(list(rungs)[1:], lambda higher: attempt(higher, max_size, QUICK_LIMITS) is not None)
     size = workable_size(partial(attempt, threshold), max_size)
     problem = f"Too many itemsets are in {threshold:,} or more of the {rows:,} rows to list them."
     if support is None:
@@ -159,7 +157,7 @@ def workable_size(attempt: Callable[[int, Limits], object | None], max_size: int
     """The largest size limit, under one that failed, at which the attempt is quick."""
     size = 1
     # Even millions of pairs are quick, and single items alone would be poor advice.
-    while size + 1 < size_limit(max_size) and attempt(size + 1, MOST if size == 1 else MODEST) is not None:
+    while size + 1 < size_limit(max_size) and attempt(size + 1, MAX_LIMITS if size == 1 else QUICK_LIMITS) is not None:
         size += 1
     return size
 

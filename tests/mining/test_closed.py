@@ -35,7 +35,7 @@ def test_closed_itemsets_are_found_where_the_frequent_ones_explode():
 
 
 def test_too_many_closed_itemsets_are_refused_with_a_support_that_works(monkeypatch):
-    monkeypatch.setattr(closed, "MOST", Limits(200_000, 3_000_000, 10**9))
+    monkeypatch.setattr(closed, "MAX_LIMITS", Limits(200_000, 3_000_000, 10**9))
     rows = dataset(map(np.flatnonzero, 1 - np.eye(24)))
     with pytest.raises(Explosion) as refused:
         closed.closed(rows, 1)

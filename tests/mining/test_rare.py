@@ -3,7 +3,7 @@ import re
 import pytest
 
 from synthspec.mining import Explosion, rare
-from synthspec.mining.exposure import rows_at_risk
+from synthspec.mining.rare import rows_at_risk
 from tests.mining.oracles import all_supports, awkward, listed, paired, subsets, where
 
 

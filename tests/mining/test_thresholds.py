@@ -20,7 +20,7 @@ def test_the_cost_is_that_of_what_mining_lists(seed):
     rows, threshold, max_size = awkward(seed)
     counts = rows.item_counts(len(rows.catalog))
     cost = thresholds.Cost.of(
-        thresholds.frequent_walk(rows, counts)(threshold, max_size, thresholds.MODEST), counts, len(rows)
+        thresholds.frequent_walk(rows, counts)(threshold, max_size, thresholds.QUICK_LIMITS), counts, len(rows)
     )
     mined = mine(rows, threshold, max_size)
     assert (cost.frequent, cost.border) == (len(mined.frequent), len(mined.border))

@@ -146,7 +146,7 @@ def test_the_classifier_keeps_to_one_thread(with_holdout, baskets, monkeypatch):
 
 
 def test_too_many_minimal_uniques_are_refused_with_the_key_to_lower(report_on, baskets, monkeypatch):
-    monkeypatch.setattr("synthspec.mining.rare.MOST", Limits(frequent=10, listed=10, tried=10))
+    monkeypatch.setattr("synthspec.mining.rare.MAX_LIMITS", Limits(frequent=10, listed=10, tried=10))
     with pytest.raises(SpecError, match=r"Lower validate\.unique_size"):
         report_on(baskets(200, 0), baskets(200, 1), validate={"unique_size": 3})
 
