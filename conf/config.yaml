@@ -1,6 +1,5 @@
-# The base that every spec is composed over. The keys of a spec and their defaults are in synthspec/spec/schema.py,
-# and each folder here holds the presets of one section. What is left is to keep Hydra from logging and from
-# writing files of its own.
+# Hydra's own settings in a sweep, which keep it from logging and from writing files. The keys of a spec and their
+# defaults are in synthspec/spec/schema.py, and each folder here holds the presets of one section.
 defaults:
   - override hydra/hydra_logging: none
   - override hydra/job_logging: none

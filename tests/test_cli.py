@@ -32,9 +32,9 @@ def test_help_and_import_load_nothing_heavy():
     assert heavy_imports("import synthspec.cli; synthspec.cli.execute(['run', '--help'])") == []
 
 
-def test_a_lone_spec_loads_without_starting_hydra():
+def test_a_spec_loads_without_the_numerical_libraries():
     code = f"from synthspec.spec.load import load; load({str(TOY)!r}, ['variant=ifm_i', 'rows=5'])"
-    assert heavy_imports(code) == ["pydantic", "yaml"]
+    assert heavy_imports(code) == ["hydra", "omegaconf", "pydantic", "yaml"]
 
 
 @pytest.mark.parametrize("command", COMMANDS)

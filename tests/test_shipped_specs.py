@@ -4,7 +4,7 @@ import pyarrow.parquet
 import pytest
 
 import synthspec
-from synthspec.spec.load import Draft, load
+from synthspec.spec.load import SpecLoader, load
 
 SPECS = Path(__file__).parents[1] / "specs"
 NAMES = sorted(path.stem for path in SPECS.glob("*.yaml"))
@@ -14,10 +14,8 @@ LEAST_VIOLATION = {"toy_ifm_di_5_suppressed": 179}
 @pytest.mark.parametrize("name", NAMES)
 def test_every_spec_and_variant_composes_and_those_without_torch_run(name):
     path = SPECS / f"{name}.yaml"
-    draft = Draft.read(path)
-    if len(draft.stack.files) == 1:
-        for variant in draft.variants:
-            assert load(path, {"variant": variant}).source.path.is_file()
+    for variant in SpecLoader(path).primary.variants:
+        assert load(path, {"variant": variant}).source.path.is_file()
     spec = load(path)
     if spec.backend in ("vae", "gan"):
         assert spec.source.path.is_file()
@@ -28,7 +26,7 @@ def test_every_spec_and_variant_composes_and_those_without_torch_run(name):
 
 
 def test_each_column_of_table_5_has_a_spec_of_its_own():
-    variants = Draft.read(SPECS / "toy.yaml").variants
+    variants = SpecLoader(SPECS / "toy.yaml").variants()
     assert len(variants) == 8
     for variant in variants:
         assert load(SPECS / f"toy_{variant}.yaml") == load(SPECS / "toy.yaml", {"variant": variant})

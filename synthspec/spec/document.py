@@ -4,6 +4,7 @@ YAML's own typing would turn items called `no`, `007` or `12:30` into other thin
 the schema converts the rest, since it knows which keys hold numbers.
 """
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -26,7 +27,10 @@ _STRAYS = {
 _Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 
-def read(path: Path) -> Any:
+def read(path: Path) -> tuple[dict[str, Any], str | None]:
+    """A spec file's keys, and the package that a `# @package` header puts them in."""
+    if path.suffix.lower() in (".csv", ".tsv", ".dat", ".parquet", ".xlsx", ".gz", ".jsonl", ".arff"):
+        raise SpecError(f"{path} is a data file. `synthspec init {path.name}` writes a spec for it.")
     try:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
@@ -34,7 +38,10 @@ def read(path: Path) -> Any:
         raise SpecError(f"cannot read the spec {path}: {error.strerror}") from None
     if len(content) > MAX_BYTES:
         raise SpecError(f"{path} is over {MAX_BYTES >> 20} MB, the limit for a spec")
-    return parse(content, str(path))
+    if not isinstance(tree := parse(content, str(path)), dict | None):
+        raise SpecError(f"{path} is not a spec, which is made of `key: value` lines, such as `rows: 100`")
+    header = re.search(rb"^(?:\xef\xbb\xbf)?# *@package +([\w.]+)\s*$", content[:512], re.MULTILINE)
+    return tree or {}, header[1].decode() if header else None
 
 
 def parse(content: str | bytes, origin: str) -> Any:

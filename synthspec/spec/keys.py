@@ -1,12 +1,13 @@
-"""What the schema says about a key, for the steps that come before validation."""
+"""What the schema says about a key, and the messages for a key or a value that it refuses."""
 
+import re
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from synthspec.errors import SpecError, nearest
 from synthspec.spec.schema import Spec
@@ -19,6 +20,23 @@ PRESETS = next(
 )
 DIRECTIVES = ("defaults", "variants", "variant", "hydra")
 """Top-level keys that steer composition, and so are not in the typed spec."""
+Keys = tuple[str, ...]
+"""A dotted key, cut at the dots."""
+_WANTED = {
+    "int_parsing": "a whole number",
+    "int_from_float": "a whole number",
+    "int_type": "a whole number",
+    "float_parsing": "a number",
+    "float_type": "a number",
+    "bool_parsing": "true or false",
+    "bool_type": "true or false",
+    "string_type": "text",
+    "path_type": "a path",
+    "tuple_type": "a list, such as [a, b]",
+    "list_type": "a list, such as [a, b]",
+    "dict_type": "a mapping, such as {key: value}",
+    "model_type": "a mapping, such as {key: value}",
+}
 
 
 @dataclass(frozen=True)
@@ -91,7 +109,8 @@ class Shape:
 ROOT = Shape.of(Spec)
 
 
-def shape_at(keys: tuple[str, ...]) -> Shape:
+@lru_cache(maxsize=1024)
+def shape_at(keys: Keys) -> Shape:
     shape = ROOT
     for depth, key in enumerate(keys):
         inner = shape.inside(key)
@@ -101,7 +120,14 @@ def shape_at(keys: tuple[str, ...]) -> Shape:
     return shape
 
 
-def unknown_key(keys: tuple[str, ...], parent: Shape) -> str:
+def find_shape(dotted: str) -> Shape | None:
+    try:
+        return shape_at(tuple(dotted.split(".")))
+    except SpecError:
+        return None
+
+
+def unknown_key(keys: Keys, parent: Shape) -> str:
     """The message for a key that its section lacks. It may be misspelt, or belong in another section."""
     *above, key = keys
     siblings = [*parent.fields, *(() if above else DIRECTIVES)]
@@ -127,3 +153,46 @@ def all_keys(shape: Shape = ROOT, prefix: str = "") -> list[str]:
 def presets(group: str) -> list[str]:
     """The names of the files in conf/<group>/."""
     return sorted(path.stem for path in (PRESETS / group).glob("*.yaml")) if group in ROOT.fields else []
+
+
+def describe(failure: ValidationError) -> str:
+    """Pydantic's list of errors as one message that says where, what, and what would do."""
+    located = [(*_locate(error["loc"]), error) for error in failure.errors(include_url=False)]
+    # Each alternative of a union fails in its own way. The one that got furthest is the one that was meant.
+    first = located[0][0]
+    keys, shape, error = max((one for one in located if one[0][: len(first)] == first), key=lambda one: len(one[0]))
+    if error["type"] == "extra_forbidden":
+        return unknown_key((*keys, str(error["loc"][-1])), shape)
+    errors = [other for other_keys, _, other in located if other_keys == keys]
+    where = f"`{'.'.join(keys)}`" if keys else ""
+    for other in errors:
+        if other["type"] == "missing":
+            return f"{where} is missing"
+        if other["type"] == "value_error":
+            return f"{where}{': ' if where else ''}{other['ctx']['error']}"
+    wanted = " or ".join(dict.fromkeys(map(_wanted, errors)))
+    hint = nearest(error["input"], re.findall(r"'([^']*)'", wanted)) if isinstance(error["input"], str) else ""
+    return f"{where} must be {wanted}; it is {_shown(error['input'])}.{hint}"
+
+
+def _locate(location: tuple[int | str, ...]) -> tuple[Keys, Shape]:
+    """The spec's own keys in a location, which also names the alternatives of unions, and the last one's shape."""
+    keys: list[str] = []
+    shape, is_label = ROOT, False
+    for part in map(str, location):
+        if not is_label and (inner := shape.inside(part)):
+            keys.append(part)
+            shape = inner
+            is_label = len(shape.types) - shape.is_nullable > 1
+        else:
+            is_label = False
+    return tuple(keys), shape
+
+
+def _wanted(error: Any) -> str:
+    return _WANTED.get(error["type"]) or re.sub(r"^\w+ should (be )?", "", error["msg"])
+
+
+def _shown(value: Any) -> str:
+    text = "null" if value is None else repr(value)
+    return text if len(text) <= 60 else f"{text[:57]}..."

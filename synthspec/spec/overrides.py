@@ -1,91 +1,123 @@
-"""`key=value`, as typed on a command line.
+"""`key=value`, as typed on a command line, read by Hydra's override parser.
 
-Hydra's grammar refuses values that people type every day (`<t4,t6>`, `é.csv`, `d(1).csv`) and reads `007` as 7, so
-a value is taken as it stands, and only lists and mappings are parsed.
+Its grammar refuses words that people type every day (`<t4,t6>`, `é.csv`, `sex=Male`) and reads `1.10` as 1.1. So each
+word is written in hexadecimal for it, and it works on the punctuation alone. Calls such as `range(0,5)` go as typed.
 """
 
 import re
-from collections.abc import Mapping
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
+
+from hydra import version
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import ChoiceSweep, Glob, Sweep
+from hydra.errors import HydraException
 
 from synthspec.errors import SpecError
 from synthspec.spec import Overrides, document
-from synthspec.spec.keys import DIRECTIVES, shape_at
+from synthspec.spec.keys import Shape, find_shape
 
 UNSET = ...
 """The value of `~key`, which puts the key back to its default."""
-
 DATA_GOES_IN_SOURCE = "Pass data by name, as in generate({}, source=frame)."
+INTERPOLATION = r"\$\{(?:[^{}]|\{[^{}]*\})*\}"
 
-_QUOTED = r"""(?<![^\s,:\[{(])(?:'[^']*'|"[^"]*")"""
-_TIGHT_COLON = re.compile(rf"({_QUOTED})|([{{,]\s*[\w.]+):(?=\S)")
-_SWEEP_FUNCTION = re.compile(r"(choice|glob|range|interval|int|float|tag|sort|shuffle)\((.*)\)", re.DOTALL)
-
-
-def split(override: str) -> tuple[str, Any]:
-    """The key and the text of its value. Hydra's `+` and `++` are accepted, and never needed."""
-    key, equals, text = str(override).partition("=")
-    if key.startswith("~"):
-        return key[1:], UNSET
-    if not equals or not key.strip("+ "):
-        raise SpecError(f"`{override}` is not an override. Write key=value with no spaces around =, as in rows=100.")
-    return key.strip().lstrip("+"), text
+_QUOTED = r"""(?P<quoted>'[^']*'|"[^"]*")(?=\s*(?:[,:\]}]|$))"""
+_IN_BRACKETS = rf"{INTERPOLATION}|[<⟨][^<>⟨⟩\[\]{{}}]*[>⟩]"
+# A word ends at a comma that is outside brackets; in a list or a mapping, also at their own punctuation.
+_IN_SCALAR = rf"(?:{_IN_BRACKETS}|\([^()]*\)|\[[^\[\]]*\]|\{{[^{{}}]*\}}|[^\s,])"
+_IN_NESTED = rf"(?:{_IN_BRACKETS}|[^\s,:\[\]{{}}])"
+_CALL = r"(choice|glob|range|interval|int|float|str|bool|tag|sort|shuffle)\((.*)\)"
+_hydra_lock = threading.RLock()
 
 
-def parse(overrides: Overrides) -> list[tuple[str, Any]]:
-    """Each dotted key with its value, in order."""
-    if hasattr(overrides, "shape"):
-        raise SpecError(f"overrides are a list or a mapping, not a {type(overrides).__name__}. {DATA_GOES_IN_SOURCE}")
-    if isinstance(overrides, Mapping):
-        overrides = list(overrides.items())
-    return list(map(_parse_one, [overrides] if isinstance(overrides, str) else overrides or ()))
-
-
-def _parse_one(override: str | tuple[str, Any]) -> tuple[str, Any]:
-    if isinstance(override, tuple):
-        return str(override[0]), document.Copier().copy(override[1])
-    key, text = split(override)
-    return key, text if text is UNSET else _single_value(key, text)
+@contextmanager
+def using_hydra() -> Iterator[None]:
+    """Hydra's parser is not safe for threads, and Hydra fixes its global version base when it first reads it."""
+    with _hydra_lock:
+        base = version.getbase()
+        try:
+            yield
+        finally:
+            if not isinstance(base, version.Version) and version.getbase() is version.__compat_version__:
+                version.VersionBase.instance().version_base = base
 
 
 def is_hydra(key: str) -> bool:
     return re.match(r"hydra($|[./])", key) is not None
 
 
-def value_of(key: str, text: str) -> Any:
-    if is_hydra(key):
-        return text
-    if re.fullmatch(_QUOTED, text):
-        return text[1:-1]
-    if text.lstrip().startswith(("[", "{")) and key not in DIRECTIVES and shape_at(tuple(key.split("."))).is_nested:
-        # Hydra's users write {min:2}, where YAML needs {min: 2}.
-        spaced = _TIGHT_COLON.sub(lambda match: match[1] or f"{match[2]}: ", text) if "{" in text else text
-        return document.parse(spaced, f"the value of {key}")
-    return None if text in document.NULLS - {"~"} else text
+def parse(overrides: Overrides) -> list[tuple[str, Any]]:
+    """Each dotted key of a single run with its value, in order."""
+    if hasattr(overrides, "shape"):
+        raise SpecError(f"overrides are a list or a mapping, not a {type(overrides).__name__}. {DATA_GOES_IN_SOURCE}")
+    if isinstance(overrides, Mapping):
+        overrides = list(overrides.items())
+    return [
+        (str(one[0]), document.Copier().copy(one[1])) if isinstance(one, tuple) else parse_override(str(one))
+        for one in ([overrides] if isinstance(overrides, str) else overrides or ())
+    ]
 
 
-def _single_value(key: str, text: str) -> Any:
-    if not is_hydra(key) and (len(choices(text)) > 1 or sweep_function(text)):
-        shape = None if key in DIRECTIVES else shape_at(tuple(key.split(".")))
-        if shape is None or shape.is_list or not (shape.is_path or shape.is_text):
-            as_list = f", or write {key}=[{text}] for a list" if shape and shape.is_list else ""
-            raise SpecError(f"{key}={text} gives several values. Sweep over them with `synthspec run -m`{as_list}.")
-    return value_of(key, text)
+def parse_override(override: str, multirun: bool = False) -> tuple[str, Any]:
+    """The key and its value, which in a multirun may be a Hydra `Sweep` or `Glob`. `+` and `++` are never needed."""
+    key, equals, text = override.partition("=")
+    if key.startswith("~"):
+        return key[1:], UNSET
+    if not equals or not (key := key.strip().lstrip("+")):
+        raise SpecError(f"`{override}` is not an override. Write key=value with no spaces around =, as in rows=100.")
+    if is_hydra(key) or not text.strip():
+        return key, text or None
+    shape = find_shape(key) or Shape(())
+    is_one_name = not multirun and not shape.is_list and (shape.is_text or shape.is_path)
+    call = None if is_one_name else re.fullmatch(_CALL, text.strip(), re.DOTALL)
+    listed = call[2] if call else text
+    is_nested = shape.is_nested and re.search(r"(^|,)\s*[\[{]", listed) is not None
+    try:
+        if call and call[1] != "choice":
+            value = _parse_value(text.strip())
+        else:
+            words = _to_hex(listed, _IN_NESTED if is_nested else _IN_SCALAR)
+            value = _from_hex(_parse_value(f"choice({words})" if call else words))
+    except (HydraException, RecursionError):
+        if not (call or is_nested):
+            return key, text
+        advice = "Close each [ and {, and put quotes around text that holds any of , : [ ] { }"
+        advice = "Write range(0,5) or interval(0.1,0.5)" if call else advice
+        raise SpecError(f"cannot read {key}={text[:80]}. {advice}") from None
+    if multirun or not isinstance(value, Sweep | Glob):
+        return key, value
+    if is_one_name:
+        return key, text
+    as_list = f", or write {key}=[{text}] for a list" if shape.is_list else ""
+    raise SpecError(f"{key}={text} gives several values. Sweep over them with `synthspec run -m`{as_list}.")
 
 
-def sweep_function(text: str) -> tuple[str, str] | None:
-    """The name and arguments of a call such as `range(0,5)`."""
-    call = _SWEEP_FUNCTION.fullmatch(text.strip())
-    return (call[1], call[2]) if call else None
+def _parse_value(text: str) -> Any:
+    with using_hydra():
+        return OverridesParser.create().parse_override(f"key={text}").value()
 
 
-def choices(text: str) -> list[str]:
-    """`text` cut at each comma that is outside quotes and brackets."""
-    cuts, depth = [-1], 0
-    # An angle bracket counts only as one of a pair: `<50K` is a name.
-    for match in re.finditer(rf"{_QUOTED}|[<⟨][^<>⟨⟩\[\]]*[>⟩]|[,()\[\]{{}}]", text):
-        depth += (match[0] in "([{") - (match[0] in ")]}")
-        if match[0] == "," and depth == 0:
-            cuts.append(match.start())
-    pieces = [text[start + 1 : end].strip() for start, end in zip(cuts, [*cuts[1:], len(text)], strict=True)]
-    return pieces if len(pieces) > 1 and all(pieces) else [text]
+def _to_hex(text: str, letter: str) -> str:
+    """Each word as `q` if it was quoted and `w` if not, then its bytes."""
+
+    def encoded(match: re.Match[str]) -> str:
+        mark, word = ("q", match[0][1:-1]) if match["quoted"] else ("w", match[0])
+        return mark + word.encode(errors="surrogatepass").hex()
+
+    return re.sub(r"\s", " ", re.sub(rf"{_QUOTED}|{letter}(?:\s*{letter})*", encoded, text))
+
+
+def _from_hex(value: Any, nullable: bool = True) -> Any:
+    if isinstance(value, ChoiceSweep):
+        return replace(value, list=list(map(_from_hex, value.list)))
+    if isinstance(value, dict):
+        return {_from_hex(key, nullable=False): _from_hex(entry) for key, entry in value.items()}
+    if isinstance(value, list):
+        # In a list, `null` is an item's name.
+        return [_from_hex(entry, nullable=False) for entry in value]
+    text = re.sub(r"[qw](\w*)", lambda word: bytes.fromhex(word[1]).decode(errors="surrogatepass"), value)
+    return None if nullable and value.startswith("w") and text in document.NULLS - {"~"} else text

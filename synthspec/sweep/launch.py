@@ -1,122 +1,163 @@
-"""Hydra's part in a sweep: its sweeper draws the jobs, and its launcher runs them."""
+"""Hydra's part in a sweep: its parser reads what varies, its sweeper draws the jobs, and its launcher runs them."""
 
+import copy
 import importlib.util
 import math
+import random
 import warnings
-from contextlib import AbstractContextManager, ExitStack, nullcontext
-from dataclasses import dataclass
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from fractions import Fraction
 from typing import Any
-from unittest.mock import patch
 
-from hydra.core.config_store import ConfigStore
-from hydra.core.hydra_config import HydraConfig
-from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra import version
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.hydra import Hydra
+from hydra._internal.utils import create_config_search_path
+from hydra.core.override_parser.types import ChoiceSweep, Glob, Quote, QuotedString, RangeSweep, Sweep
 from hydra.errors import HydraException
-from hydra.plugins.sweeper import Sweeper
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from synthspec import ray_cluster
 from synthspec.errors import SpecError
 from synthspec.messages import FAILURES
-from synthspec.spec.compose import own_hydra
-from synthspec.spec.sweeps import SweepSettings
-from synthspec.sweep.axes import Axis
-from synthspec.sweep.job import Job
+from synthspec.spec import Tree
+from synthspec.spec.configs import PARAMS, Config, Origin
+from synthspec.spec.keys import PRESETS, shape_at
+from synthspec.spec.load import SpecLoader
+from synthspec.spec.overrides import parse_override
+from synthspec.sweep.job import Jobs, Param, label_of
 
 MAX_JOBS = 10_000
 _PLUGINS = {
-    "joblib": "hydra_joblib_launcher",
-    "ray": "hydra_ray_launcher",
-    "submitit": "hydra_submitit_launcher",
-    "optuna": "hydra_optuna_sweeper",
+    "joblib": "hydra-joblib-launcher",
+    "ray": "hydra-ray-launcher",
+    "submitit": "hydra-submitit-launcher",
+    "optuna": "hydra-optuna-sweeper",
 }
 """Each extra of synthspec, and the plugin that it brings."""
 
 
-@dataclass(frozen=True)
-class _Task:
-    job: Job
-
-    def __call__(self, drawn: DictConfig) -> float:
-        return self.job.run(HydraConfig.get().job.num, {str(name): value for name, value in drawn.items()})
-
-
-def launch(job: Job, settings: SweepSettings, held: ExitStack) -> None:
-    """Once the sweep is known to be sound, its folder is locked until `held` closes."""
-    options = {"hydra/launcher": "basic", "hydra/sweeper": "basic"} | settings.options
-    _require_plugin(options["hydra/launcher"])
-    _require_plugin(options["hydra/sweeper"])
-    sizes = [_size(axis) for axis in job.axes]
-    if options["hydra/sweeper"] == "basic":
-        _check_grid(math.prod(sizes))
-    arguments = [
-        *(f"{'++' * ('.ray.' in key)}{key}={value}" for key, value in options.items() if key != "hydra.mode"),
-        *(axis.argument for axis in job.axes),
-    ]
-    # A sweeper composes every job once more, in silence, before it starts the first. These configs cannot be wrong.
-    unchecked = patch.object(Sweeper, "validate_batch_is_legal")
-    with own_hydra() as instance, unchecked, warnings.catch_warnings():
-        # The plugins warn of their own deprecated calls, which users can do nothing about.
-        warnings.filterwarnings("ignore", module=r"hydra_plugins|optuna")
-        try:
-            instance.compose_config(_stored_config(job), arguments, RunMode.MULTIRUN)
-            held.enter_context(job.records.locked())
-            with _cluster(options):
-                instance.multirun(_stored_config(job), _Task(job), arguments, with_log_configuration=False)
-        except FAILURES:
-            raise
-        except Exception as error:
-            # Jobs record their own failures, so this is the launcher's: a bad option, or a worker that was killed.
-            raise SpecError(f"the sweep stopped: {str(error).strip() or type(error).__name__}") from None
+def split_overrides(loader: SpecLoader, typed: Sequence[str]) -> tuple[list[Config], list[Param]]:
+    """The overrides that all jobs share, and the swept keys. The command line beats the spec's grid, key by key."""
+    parsed = [parse_override(override, multirun=True) for override in typed]
+    fixed = loader.overrides((key, value) for key, value in parsed if not isinstance(value, Sweep | Glob))
+    swept = {
+        key.removeprefix(PARAMS).lstrip("+"): (values, config.origin)
+        for config in loader.root(fixed).walk()
+        for key, values in config.hydra.items()
+        if key.startswith(PARAMS)
+    }
+    for override, (key, value) in zip(typed, parsed, strict=True):
+        if isinstance(value, Sweep | Glob):
+            swept[key] = (override.partition("=")[2], loader.command_line)
+        else:
+            swept.pop(key, None)
+    variants = list(loader.variants(fixed))
+    if not swept and variants and "variant" not in dict(parsed):
+        return fixed, [Param("variant", loader.command_line, variants)]
+    is_grid = loader.hydra_options(fixed).get("hydra/sweeper", "basic") == "basic"
+    params = [_param(loader, variants, key, *written, is_grid) for key, written in swept.items()]
+    _check_size(math.prod(len(param.values) for param in params) if is_grid else 0)
+    return fixed, params
 
 
-def _stored_config(job: Job) -> str:
-    """The name of a config that holds only the swept keys. Each job makes its own spec from their values."""
-    # Hydra's own files go beside the records. A backslash keeps it from reading ${...} in the folder's name.
-    hydra = {"sweep": {"dir": str(job.records.folder).replace("${", "\\${")}}
-    config = {"defaults": ["config", "_self_"], "hydra": hydra} | {axis.name: None for axis in job.axes}
-    ConfigStore.instance().store("synthspec_sweep", config)
-    return "synthspec_sweep"
+def _param(loader: SpecLoader, variants: list[str], key: str, written: Any, origin: Origin, is_grid: bool) -> Param:
+    if key == "output.dir":
+        raise SpecError("a sweep has one `output.dir`. To name each job's folder, write 'output.dir=out/${seed}'.")
+    if key != "variant" and not loader.is_group(key, origin):
+        shape_at(tuple(key.split(".")))
+    if isinstance(written, list) and written:
+        return Param(key, origin, [None if value in ("null", "~") else value for value in written])
+    sweep = parse_override(override := f"{key}={label_of(written)}", multirun=True)[1]
+    if isinstance(sweep, Glob):
+        values = sweep.filter(variants if key == "variant" else loader.options(key, origin))
+        if not values:
+            raise SpecError(f"{override} matches no variant or preset")
+    elif isinstance(sweep, ChoiceSweep):
+        values = [value.text if isinstance(value, QuotedString) else value for value in sweep.list]
+    elif not isinstance(sweep, Sweep):
+        values = [sweep]
+    elif not is_grid:
+        return Param(key, origin, [], written)
+    else:
+        values = _range(sweep, override)
+    return Param(key, origin, random.sample(values, len(values)) if getattr(sweep, "shuffle", False) else values)
 
 
-def _require_plugin(choice: str) -> None:
-    extra = choice.partition("_")[0]
-    if extra in _PLUGINS and not all(
-        map(importlib.util.find_spec, ("hydra_plugins", f"hydra_plugins.{_PLUGINS[extra]}"))
-    ):
-        raise SpecError(f"{choice} is not installed. Run: pip install 'synthspec[{extra}]'")
-
-
-def _size(axis: Axis) -> float:
-    """How many values an axis has; an interval has no end of them."""
-    if not axis.expression:
-        return len(axis.labels)
-    try:
-        override = OverridesParser.create().parse_override(axis.argument)
-    except (HydraException, RecursionError):
-        raise SpecError(f"cannot read {axis.key}={axis.expression}. Write range(0,5) or interval(0.1,0.5).") from None
-    values: Any = override.value()
-    if override.is_range_sweep():
-        size = math.ceil((values.stop - values.start) / values.step) if values.step else 0
-        if size <= 0:
-            raise SpecError(f"{axis.key}={axis.expression} has no values")
-        return size
-    return math.inf if override.is_interval_sweep() else len(getattr(values, "list", [values]))
-
-
-def _check_grid(jobs: float) -> None:
-    if jobs == math.inf:
+def _range(sweep: Any, override: str) -> list[Any]:
+    """Hydra would add floats, which takes 0.2 + 2 × 0.05 over 0.3, and may pass the stop."""
+    if not isinstance(sweep, RangeSweep):
         raise SpecError("a grid cannot cover an interval. Use range(start,stop,step), or add hydra/sweeper=optuna.")
+    ends: Any = (sweep.start, sweep.stop, sweep.step)
+    start, stop, step = (Fraction(label_of(end if abs(end) < math.inf else 0)) for end in ends)
+    if not step or (size := math.ceil((stop - start) / step)) <= 0:
+        raise SpecError(f"{override} has no values")
+    _check_size(size)
+    number = int if all(isinstance(end, int) for end in ends) else float
+    return [label_of(number(start + place * step)) for place in range(size)]
+
+
+def _check_size(jobs: int) -> None:
     if jobs > MAX_JOBS:
         raise SpecError(f"this grid has {jobs:,} jobs, and the limit is {MAX_JOBS:,}")
 
 
-def _cluster(options: dict[str, str]) -> AbstractContextManager[None]:
-    """Hydra's launcher uses a Ray that is already running. One of its own would listen on every interface."""
-    if options["hydra/launcher"] != "ray":
-        return nullcontext()
-    prefix = "hydra.launcher.ray.init."
-    given = [f"{key.removeprefix(prefix)}={value}" for key, value in options.items() if key.startswith(prefix)]
-    chosen: Any = OmegaConf.to_container(OmegaConf.from_dotlist(given))
-    return ray_cluster.connected(**chosen)
+class _SweepConfigLoader(ConfigLoaderImpl):
+    def load_sweep_config(self, master_config: DictConfig, sweep_overrides: list[str]) -> DictConfig:
+        """Jobs differ only in what was drawn, from which each composes its own spec. A sweeper asks twice a job."""
+        config = copy.deepcopy(master_config)
+        OmegaConf.set_readonly(config.hydra, False)
+        config.hydra.overrides.task = sweep_overrides
+        return config
+
+
+class HydraSweep:
+    """Hydra with its launcher and sweeper configured. Whatever is wrong with them is refused here, before any job."""
+
+    def __init__(self, options: Tree, params: Sequence[Param] = ()) -> None:
+        self.overrides = [param.override for param in params]
+        for key, text in options.items():
+            if key in ("hydra/launcher", "hydra/sweeper"):
+                _require_plugin(key, text)
+            if not key.startswith((PARAMS, "hydra.sweep.subdir")):
+                # Hydra adds a key to one of these mappings only when told to.
+                is_open = key.startswith(("hydra.launcher.ray.", "hydra.job.env_set.", "hydra.callbacks."))
+                self.overrides.append(f"{'++' * is_open}{key}={text}")
+        version.setbase("1.3")
+        self.hydra = Hydra("synthspec", _SweepConfigLoader(create_config_search_path(str(PRESETS))))
+        try:
+            self._launcher = self.hydra.compose_config("config", self.overrides, RunMode.MULTIRUN).hydra.launcher
+        except HydraException as error:
+            raise SpecError(str(error).partition("\nTo append")[0]) from None
+
+    def launch(self, jobs: Jobs) -> None:
+        # Hydra's own files go beside the records. A backslash keeps it from reading ${...} in the folder's name.
+        folder = QuotedString(str(jobs.records.folder).replace("${", "\\${"), Quote.single).with_quotes()
+        with warnings.catch_warnings():
+            # The plugins warn of their own deprecated calls, which users can do nothing about.
+            warnings.filterwarnings("ignore", module=r"hydra_plugins|optuna")
+            try:
+                with self._cluster():
+                    overrides = [*self.overrides, f"hydra.sweep.dir={folder}"]
+                    self.hydra.multirun("config", jobs, overrides, with_log_configuration=False)
+            except FAILURES:
+                raise
+            except Exception as error:
+                # Jobs record their own failures, so this is the launcher's: a bad option, or a worker that was killed.
+                raise SpecError(f"the sweep stopped: {str(error).strip() or type(error).__name__}") from None
+
+    def _cluster(self) -> AbstractContextManager[None]:
+        """Hydra's launcher uses a Ray that is already running. One of its own would listen on every interface."""
+        if "ray" not in self._launcher:
+            return nullcontext()
+        options: Any = OmegaConf.to_container(self._launcher.ray.init, resolve=True)
+        return ray_cluster.connected(**options)
+
+
+def _require_plugin(group: str, choice: str) -> None:
+    if plugin := _PLUGINS.get(extra := choice.partition("_")[0]):
+        modules = ("hydra_plugins", f"hydra_plugins.{plugin.replace('-', '_')}")
+        if not all(map(importlib.util.find_spec, modules)):
+            raise SpecError(f"{group}={choice} needs the plugin {plugin}. Run: pip install 'synthspec[{extra}]'")

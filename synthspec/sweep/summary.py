@@ -1,20 +1,29 @@
-"""A sweep's results, a row a job: summary.parquet, summary.html and the table in the terminal."""
+"""A sweep's results, a row a job: summary.parquet, the table in the terminal, and summary.html."""
 
 import os
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from statistics import fmean
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+import pyarrow.parquet
+from markupsafe import Markup
 
 from synthspec.errors import SpecError
-from synthspec.sweep.records import WORK_FOLDER, Record
+from synthspec.output import terminal
+from synthspec.output.pages import charts, render
+from synthspec.output.pages.charts import Scale, Series
+from synthspec.sweep.job import WORK_FOLDER, Record
 from synthspec.validation.report import Figure
-
-if TYPE_CHECKING:
-    import pyarrow as pa
 
 TABLE, PAGE = "summary.parquet", "summary.html"
 LEADING = ("frequency_accuracy", "overall_accuracy", "discrepancy", "unique_rows_copied", "detection_auc")
 """The figures that stand beside each job; the files hold all of them."""
+TABLE_5 = {"transaction_discrepancy": "Transactions", "discrepancy": "Items and item pairs"}
+_JOBS_SIDE_BY_SIDE = 8
+_MAX_BARS = 40
 _FACTS = {
     "status": "string",
     "exit_status": "int64",
@@ -24,6 +33,7 @@ _FACTS = {
     "seconds": "float64",
     "digest": "string",
     "message": "string",
+    "folder": "string",
 }
 
 
@@ -41,10 +51,6 @@ def figures_of(records: Sequence[Record]) -> dict[str, Figure]:
 
 
 def write(records: Sequence[Record], folder: Path) -> None:
-    import pyarrow.parquet
-
-    from synthspec.sweep.page import summary_page
-
     staged = folder / WORK_FOLDER
     pyarrow.parquet.write_table(_table(records), staged / TABLE)
     (staged / PAGE).write_text(summary_page(records), "utf-8")
@@ -52,9 +58,7 @@ def write(records: Sequence[Record], folder: Path) -> None:
         (staged / name).replace(folder / name)
 
 
-def _table(records: Sequence[Record]) -> "pa.Table":
-    import pyarrow as pa
-
+def _table(records: Sequence[Record]) -> pa.Table:
     columns: dict[str, Any] = {"job": pa.array([record.job for record in records], "int64")}
     for key in records[0].swept:
         typed = [record.swept[key] for record in records]
@@ -78,8 +82,6 @@ def result(record: Record) -> str:
 
 
 def show(records: Sequence[Record], folder: Path) -> None:
-    from synthspec.output import terminal
-
     names = [name for name in LEADING if name in figures_of(records)]
     headers = ["job", *records[0].swept, "result", *(name.replace("_", " ") for name in names), "score", "time"]
     rows = [
@@ -102,3 +104,58 @@ def best_of(records: Sequence[Record]) -> Record | None:
 
 def _time(record: Record) -> str:
     return f"{record.seconds:.2f} s"
+
+
+class Plot(NamedTuple):
+    title: str
+    reading: str
+    chart: Markup
+
+
+def summary_page(records: Sequence[Record]) -> str:
+    figures = figures_of(records)
+    written = [record for record in records if record.status != "failed"]
+    keys = [key for key in records[0].swept if len({record.swept[key] for record in written}) > 1]
+    return render(
+        Path(__file__).with_name("summary.html"),
+        records=records,
+        figures=figures,
+        leading=[figures[name] for name in LEADING if name in figures],
+        table_5={name: label for name, label in TABLE_5.items() if name in figures},
+        groups=[written[first : first + _JOBS_SIDE_BY_SIDE] for first in range(0, len(written), _JOBS_SIDE_BY_SIDE)],
+        plots={key: list(_plots(key, written)) for key in keys},
+        shown=shown,
+        result=result,
+        best=best_of(records),
+    )
+
+
+def _plots(key: str, records: Sequence[Record]) -> Iterator[Plot]:
+    for name in LEADING:
+        if having := [record for record in records if name in record.figures]:
+            figure, values = having[0].figures[name], [(one.swept[key], one.figures[name].value) for one in having]
+            scale = Scale(unit="share" if figure.unit == "share" else "number")
+            yield Plot(figure.label, figure.reading, _chart(key, figure.label, values, scale))
+    reading = "Seconds a job took. The first to need a source, its itemsets or a model pays for them; the rest share."
+    yield Plot("Time", reading, _chart(key, "Time", [(one.swept[key], one.seconds) for one in records], Scale()))
+
+
+def _chart(key: str, title: str, values: list[tuple[str, float]], scale: Scale) -> Markup:
+    """The mean for each label of a swept key."""
+    by_label = defaultdict(list)
+    for label, value in values:
+        by_label[label].append(value)
+    labels, means = list(by_label), list(map(fmean, by_label.values()))
+    if len(labels) > _JOBS_SIDE_BY_SIDE and (numbers := _numbers(labels)):
+        return charts.scatter([Series(title, means, numbers, labels)], Scale(key), scale)
+    return charts.bars(labels[:_MAX_BARS], [Series(title, means[:_MAX_BARS])], scale)
+
+
+def _numbers(labels: list[str]) -> list[float] | None:
+    """The labels as places on an axis, unless some are words, or shares are mixed with counts."""
+    if len({label.endswith("%") for label in labels}) > 1:
+        return None
+    try:
+        return [float(label.removesuffix("%")) for label in labels]
+    except ValueError:
+        return None

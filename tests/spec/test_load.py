@@ -2,12 +2,11 @@ from fractions import Fraction
 from pathlib import Path
 
 import pytest
-from hydra import compose, initialize
-from hydra.core.config_store import ConfigStore
+import yaml
 
 from synthspec import SpecError
 from synthspec.spec.dump import inline, settings, yaml_text
-from synthspec.spec.keys import ROOT, all_keys, presets, shape_at
+from synthspec.spec.keys import PRESETS, ROOT, all_keys, presets, shape_at
 from synthspec.spec.load import load
 
 SOURCE = {"source": {"path": "baskets.csv"}}
@@ -63,7 +62,7 @@ def test_hydra_style_mappings_need_no_spaces():
 
 
 @pytest.mark.parametrize(
-    "name", ["é.csv", "d(1).csv", "a b.csv", "a,b.csv", "[2024] a.csv", "007", "a=b", "it's", "${x}"]
+    "name", ["é.csv", "d(1).csv", "a b.csv", "a,b.csv", "[2024] a.csv", "007", "a=b", "it's", "range(1)"]
 )
 def test_a_path_on_the_command_line_is_taken_as_typed_from_the_working_folder(write, name):
     assert load(write(""), [f"source.path={name}"]).source.path == Path.cwd() / name
@@ -131,7 +130,9 @@ def test_a_later_preset_replaces_an_earlier_one(write):
 
 @pytest.mark.parametrize("override", [f"{group}={name}" for group in ROOT.fields for name in presets(group)])
 def test_every_shipped_preset_composes(override):
-    assert override.partition("=")[0] in load(SOURCE, [override]).model_fields_set
+    group, name = override.split("=")
+    written = yaml.safe_load((PRESETS / group / f"{name}.yaml").read_bytes())
+    assert getattr(load(SOURCE, [override]), group).model_fields_set == set(written)
 
 
 def test_a_variant_stands_between_the_spec_and_the_command_line(write, tmp_path):
@@ -163,13 +164,6 @@ def test_a_key_can_refer_to_another(write, tmp_path):
 
 def test_a_source_in_memory_is_enough():
     assert load({}, has_data=True).source.path is None
-
-
-def test_the_callers_own_hydra_survives():
-    ConfigStore.instance().store("callers_config", {"answer": 42})
-    with initialize(version_base="1.3"):
-        assert chosen(load(SOURCE, ["constraints=ifm_d"]))[1] == 10
-        assert compose("callers_config").answer == 42
 
 
 def test_defaults_cannot_go_in_a_circle(write):

@@ -1,6 +1,7 @@
 """Names stay as typed, in the specs that we read and in those that we write."""
 
 import random
+from pathlib import Path
 
 import pytest
 import yaml
@@ -63,6 +64,7 @@ def test_any_text_survives_writing_for_us_and_for_other_readers():
 )
 def test_the_resolved_spec_loads_to_the_same_values_and_sets_the_same_keys(write, overrides):
     names = YAML_TRAPS + SYMBOLS
+    Path("${x}.csv").touch()
     rules = {"forbid": [names], "itemsets": [{"items": names, "min": "5%"}], "suppress": ["007", names]}
     spec = load({"source": {"path": "${x}.csv", "item": "${seed}", "holdout": 0.2}, "constraints": rules}, overrides)
     again = load(write(to_yaml(spec), source=False))

@@ -7,8 +7,6 @@ from pathlib import Path
 import pyarrow.parquet
 import pytest
 
-from synthspec.sweep.launch import _PLUGINS
-
 TOY = Path(__file__).parents[2] / "specs" / "toy.yaml"
 
 
@@ -51,7 +49,7 @@ hydra:
     assert all(row["score"] == pytest.approx(row["discrepancy"]) for row in rows)
 
 
-def test_a_missing_plugin_names_its_extra(sweep, monkeypatch, capsys):
-    monkeypatch.setitem(_PLUGINS, "ray", "absent_launcher")
-    assert sweep("-m", "seed=0,1", "hydra/launcher=ray") == (2, None)
-    assert "pip install 'synthspec[ray]'" in capsys.readouterr().err
+def test_a_missing_plugin_is_named_with_its_extra(sweep, monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "hydra_plugins.hydra_joblib_launcher", None)
+    assert sweep("-m", "seed=0,1", "hydra/launcher=joblib") == (2, None)
+    assert "needs the plugin hydra-joblib-launcher. Run: pip install 'synthspec[joblib]'" in capsys.readouterr().err

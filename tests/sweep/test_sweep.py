@@ -1,11 +1,16 @@
 import json
 import re
+from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
+from urllib.parse import quote
 
+import pyarrow.parquet
 import pytest
 
 import synthspec
 from synthspec import pipeline, source
+from synthspec.cli import execute
 
 TOY = Path(__file__).parents[2] / "specs" / "toy.yaml"
 
@@ -59,7 +64,7 @@ def test_a_bug_in_one_job_stops_no_other(sweep, monkeypatch):
     run = pipeline.run
     monkeypatch.setattr(pipeline, "run", lambda spec, **rest: 1 / spec.seed and run(spec, **rest))
     status, rows = sweep("-m", "seed=0,1")
-    assert (status, column(rows, "passed")) == (2, [False, True])
+    assert (status, column(rows, "passed")) == (3, [False, True])
     assert "ZeroDivisionError" in rows[0]["message"]
 
 
@@ -102,6 +107,7 @@ def test_choosing_another_launcher_drops_the_options_of_the_specs_own(sweep, toy
 
 
 def test_values_that_hydra_would_refuse_can_be_swept(sweep, tmp_path):
+    (tmp_path / "é (1) ${x}").mkdir()
     _, rows = sweep("-m", "constraints.suppress=<t4,t6>,[[i2]]", folder="é (1) ${x}")
     assert column(rows, "constraints.suppress") == ["<t4,t6>", "[[i2]]"]
     assert "suppress: [t4, t6]" in (tmp_path / "é (1) ${x}/0/spec.yaml").read_text("utf-8")
@@ -174,3 +180,82 @@ def test_a_bad_sweep_is_refused_before_any_job(sweep, tmp_path, capsys, argument
     assert sweep("-m", argument) == (2, None)
     assert expected in capsys.readouterr().err
     assert not (tmp_path / "out").exists()
+
+
+def test_a_glob_can_exclude(sweep):
+    _, rows = sweep("-m", "constraints=glob(ifm_*,exclude=[ifm_s,ifm_g])")
+    assert column(rows, "constraints") == ["ifm_d", "ifm_i"]
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        ("range(0.2,0.35,0.05)", ["0.2", "0.25", "0.3"]),
+        ("range(0.3,0.9,0.3)", ["0.3", "0.6"]),
+        ("sort(0.3,0.25)", ["0.25", "0.3"]),
+        ("choice(0.30, 25%)", ["0.30", "25%"]),
+    ],
+)
+def test_numbers_are_swept_as_they_would_be_typed(sweep, tmp_path, values, expected):
+    assert column(sweep("-m", f"support={values}")[1], "support") == expected
+    assert "support: 30%\n" in (tmp_path / f"out/{[text[:3] for text in expected].index('0.3')}/spec.yaml").read_text()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "folders"),
+    [
+        (["output.dir=out/s${seed}"], ["s0", "s1"]),
+        (["output.dir=out/s${seed}", "support=250,300"], ["s0/0", "s0/1", "s1/2", "s1/3"]),
+        (["output.dir=out", "hydra.sweep.subdir=s${seed}"], ["s0", "s1"]),
+        (
+            ["output.dir=out", "hydra.sweep.subdir=${hydra:job.num}-${hydra.job.override_dirname}"],
+            ["0-seed=0", "1-seed=1"],
+        ),
+        (["output.dir=out", "hydra.sweep.subdir=same"], ["same/0", "same/1"]),
+        (["output.dir=${oc.env:PLACE}"], ["0", "1"]),
+    ],
+)
+def test_each_job_has_a_folder_of_its_own(tmp_path, monkeypatch, arguments, folders):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PLACE", "out")
+    assert execute(["run", str(TOY), "-m", "seed=0,1", *arguments]) == 0
+    rows = pyarrow.parquet.read_table("out/summary.parquet").to_pylist()
+    assert column(rows, "folder") == folders
+    for row in rows:
+        assert f"seed: {row['seed']}\n" in Path("out", row["folder"], "spec.yaml").read_text("utf-8")
+        assert f'href="{quote(row["folder"])}/report.html"' in Path("out/summary.html").read_text("utf-8")
+
+
+def test_a_group_beside_the_spec_can_hold_the_grid_and_be_swept(sweep, toy_with, tmp_path):
+    for name, text in {
+        "experiment/sizes": "# @package _global_\nhydra: {mode: MULTIRUN, sweeper: {params: {size: glob(*)}}}",
+        "size/a": "rows: 500",
+        "size/b": "rows: 600",
+    }.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / f"{name}.yaml").write_text(text)
+    _, rows = sweep("+experiment=sizes", spec=toy_with(""))
+    assert (column(rows, "size"), column(rows, "rows")) == (["a", "b"], [500, 600])
+
+
+@pytest.mark.parametrize("values", ["['${oc.env:SECRET}']", "'0,${oc.env:SECRET}'", "'sort(${oc.env:SECRET},a)'"])
+def test_a_specs_grid_cannot_read_the_environment(sweep, toy_with, monkeypatch, runs, capsys, values):
+    monkeypatch.setenv("SECRET", "4242")
+    assert sweep("-m", spec=toy_with(f"hydra: {{sweeper: {{params: {{seed: {values}}}}}}}"))[0] == 2
+    assert 4242 not in runs
+    assert "only to its own keys" in capsys.readouterr().err
+
+
+def test_a_job_that_lacks_a_figure_has_no_score(sweep, tmp_path, monkeypatch, capsys):
+    run = pipeline.run
+
+    def measure_less(spec, **rest):
+        report = run(spec, **rest).report
+        kept = tuple(figure for figure in report.fidelity if spec.seed or figure.name != "discrepancy")
+        return SimpleNamespace(report=replace(report, fidelity=kept))
+
+    monkeypatch.setattr(pipeline, "run", measure_less)
+    status, rows = sweep("-m", "seed=0,1")
+    assert (status, rows[0]["score"], rows[0]["discrepancy"]) == (0, None, None)
+    assert rows[1]["score"] == pytest.approx(rows[1]["discrepancy"])
+    assert "lacks discrepancy has no score" in capsys.readouterr().err
