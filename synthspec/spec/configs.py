@@ -210,7 +210,7 @@ def _leaves(keys: Keys, value: Any, origin: Origin) -> list[tuple[Keys, Any]]:
         return [(keys, [] if shape.is_list else {})]
     if value is None or value is UNSET or isinstance(value, list | dict):
         return [(keys, value)]
-    if shape.is_list and not (shape.is_text or shape.is_mapping or value == MISSING):
+    if shape.is_list and not (shape.is_text or shape.is_mapping):
         # One entry can stand for a list, but not for a `catalog`: there, 100 or items.txt is no item's name.
         return [(keys, [value])]
     # Names of items and columns are data, whatever they look like.

@@ -189,7 +189,8 @@ class Composition:
         return self._revealed(OmegaConf.to_container(config))
 
     def _add(self, config: Config) -> str:
-        defaults, body = [], {}
+        defaults = []
+        body: Tree = {}
         for entry in config.defaults:
             defaults.append(self._add(entry) if entry else "_self_")
             for keys, value in () if entry else config.values:

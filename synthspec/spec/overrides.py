@@ -25,11 +25,11 @@ UNSET = ...
 DATA_GOES_IN_SOURCE = "Pass data by name, as in generate({}, source=frame)."
 INTERPOLATION = r"\$\{(?:[^{}]|\{[^{}]*\})*\}"
 
-_QUOTED = r"""(?P<quoted>'[^']*'|"[^"]*")(?=\s*(?:[,:\]}]|$))"""
-_IN_BRACKETS = rf"{INTERPOLATION}|[<⟨][^<>⟨⟩\[\]{{}}]*[>⟩]"
-# A word ends at a comma that is outside brackets; in a list or a mapping, also at their own punctuation.
-_IN_SCALAR = rf"(?:{_IN_BRACKETS}|\([^()]*\)|\[[^\[\]]*\]|\{{[^{{}}]*\}}|[^\s,])"
-_IN_NESTED = rf"(?:{_IN_BRACKETS}|[^\s,:\[\]{{}}])"
+_ANGLED = r"[<⟨][^<>⟨⟩\[\]{}]*[>⟩]"
+# What a word is, in quotes and bare. A comma ends it, unless in brackets. In a list or a mapping, so does their
+# punctuation, and quotes are YAML's.
+_IN_SCALAR = r"""'[^']*'|"[^"]*\"""", rf"{INTERPOLATION}|{_ANGLED}|\([^()]*\)|\[[^\[\]]*\]|\{{[^{{}}]*\}}|[^\s,]"
+_IN_NESTED = r"""'(?:[^']|'')*'|"(?:[^"\\]|\\.)*\"""", rf"{INTERPOLATION}|{_ANGLED}(?![^\[{{]*[\]}}])|[^\s,:\[\]{{}}]"
 _CALL = r"(choice|glob|range|interval|int|float|str|bool|tag|sort|shuffle)\((.*)\)"
 _hydra_lock = threading.RLock()
 
@@ -69,7 +69,7 @@ def parse_override(override: str, multirun: bool = False) -> tuple[str, Any]:
         return key[1:], UNSET
     if not equals or not (key := key.strip().lstrip("+")):
         raise SpecError(f"`{override}` is not an override. Write key=value with no spaces around =, as in rows=100.")
-    if is_hydra(key) or not text.strip():
+    if is_hydra(key) or text.strip() in ("", "~"):
         return key, text or None
     shape = find_shape(key) or Shape(())
     is_one_name = not multirun and not shape.is_list and (shape.is_text or shape.is_path)
@@ -80,7 +80,7 @@ def parse_override(override: str, multirun: bool = False) -> tuple[str, Any]:
         if call and call[1] != "choice":
             value = _parse_value(text.strip())
         else:
-            words = _to_hex(listed, _IN_NESTED if is_nested else _IN_SCALAR)
+            words = _to_hex(listed, is_nested)
             value = _from_hex(_parse_value(f"choice({words})" if call else words))
     except (HydraException, RecursionError):
         if not (call or is_nested):
@@ -101,14 +101,17 @@ def _parse_value(text: str) -> Any:
         return OverridesParser.create().parse_override(f"key={text}").value()
 
 
-def _to_hex(text: str, letter: str) -> str:
+def _to_hex(text: str, is_nested: bool) -> str:
     """Each word as `q` if it was quoted and `w` if not, then its bytes."""
 
     def encoded(match: re.Match[str]) -> str:
-        mark, word = ("q", match[0][1:-1]) if match["quoted"] else ("w", match[0])
-        return mark + word.encode(errors="surrogatepass").hex()
+        word = match[0] if not match[1] else document.parse(match[0], match[0]) if is_nested else match[0][1:-1]
+        return ("q" if match[1] else "w") + word.encode(errors="surrogatepass").hex()
 
-    return re.sub(r"\s", " ", re.sub(rf"{_QUOTED}|{letter}(?:\s*{letter})*", encoded, text))
+    quoted, letter = _IN_NESTED if is_nested else _IN_SCALAR
+    words = re.sub(rf"({quoted})(?=\s*(?:[,:\]}}]|$))|(?:{letter})(?:\s*(?:{letter}))*", encoded, text)
+    # The grammar takes neither a line break nor a comma at the end of a list.
+    return re.sub(r"\s|,(?=\s*[\]}])", " ", words).strip()
 
 
 def _from_hex(value: Any, nullable: bool = True) -> Any:
@@ -120,4 +123,4 @@ def _from_hex(value: Any, nullable: bool = True) -> Any:
         # In a list, `null` is an item's name.
         return [_from_hex(entry, nullable=False) for entry in value]
     text = re.sub(r"[qw](\w*)", lambda word: bytes.fromhex(word[1]).decode(errors="surrogatepass"), value)
-    return None if nullable and value.startswith("w") and text in document.NULLS - {"~"} else text
+    return None if nullable and value.startswith("w") and text in document.NULLS else text

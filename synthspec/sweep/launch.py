@@ -72,7 +72,7 @@ def _param(loader: SpecLoader, variants: list[str], key: str, written: Any, orig
         return Param(key, origin, [None if value in ("null", "~") else value for value in written])
     sweep = parse_override(override := f"{key}={label_of(written)}", multirun=True)[1]
     if isinstance(sweep, Glob):
-        values = sweep.filter(variants if key == "variant" else loader.options(key, origin))
+        values: list[Any] = sweep.filter(variants if key == "variant" else loader.options(key, origin))
         if not values:
             raise SpecError(f"{override} matches no variant or preset")
     elif isinstance(sweep, ChoiceSweep):

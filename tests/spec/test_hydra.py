@@ -1,5 +1,6 @@
 """The habits of Hydra's users, and life beside a Hydra application."""
 
+import json
 import subprocess
 import sys
 import time
@@ -127,6 +128,13 @@ def test_words_reach_the_spec_as_typed():
     assert list(spec.catalog.values()) == [1, 2, 3, 4, 5, 6, 7]
     for separator in ",\t ;|'":
         assert load({}, [f"source.separator={separator}"], has_data=True).source.separator == separator
+
+
+def test_a_list_that_a_program_wrote_is_read_whole():
+    names = ["café", 'a"b', "it's", "a\\b", "\t", "[x],", "<50K", ">50K", ""]
+    for text in (json.dumps([names], indent=1), yaml.safe_dump([names], default_flow_style=True)):
+        assert load({}, [f"constraints.forbid={text}"], has_data=True).constraints.forbid == (tuple(names),)
+    assert load({}, ["constraints.forbid=[[<50K,>50K],]"], has_data=True).constraints.forbid == (("<50K", ">50K"),)
 
 
 def test_cfg_prints_a_spec_that_loads_the_same(write, printed, tmp_path):
