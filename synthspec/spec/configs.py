@@ -6,7 +6,8 @@ Specs get shared, so Hydra never opens a file itself. Through `hydra` keys a fil
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -86,6 +87,7 @@ class ConfigReader:
         self.command_line = Origin(Path.cwd(), is_trusted=True)
         self.files: set[Path] = set()
         """Every file that was read, or that would have been had it existed."""
+        self.now = time.localtime()
         self._files_read = 0
         if isinstance(spec, Mapping):
             self.search_path = [Path.cwd(), PRESETS]
@@ -112,14 +114,14 @@ class ConfigReader:
         return re.fullmatch(r"[\w/-]+", key) is not None and bool(self.options(key, origin))
 
     def _folders(self, group: str, origin: Origin) -> list[Path]:
-        return [folder / group for folder in (origin.folder, *self.search_path)]
+        """Beside the file that names the group, beside the spec, and then ours."""
+        return [folder / group for folder in (*(path.parent for path in origin.files[-1:]), *self.search_path)]
 
-    def _find(self, name: str, folders: list[Path]) -> Path | None:
-        for path in (folder / f"{name}{suffix}" for folder in folders for suffix in (".yaml", ".yml", "")):
-            if os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
+    def _find(self, name: str, folders: list[Path], suffixes: Sequence[str] = (".yaml", ".yml")) -> Path | None:
+        for path in (folder / f"{name}{suffix}" for folder in folders for suffix in suffixes):
+            if os.path.isfile(path):  # noqa: PTH113 (never raises)
                 return path.resolve()
-            if path.suffix in (".yaml", ".yml"):
-                self.files.add(path)
+            self.files.add(path)
         return None
 
     def _file(self, path: Path, origin: Origin) -> Config:
@@ -154,7 +156,8 @@ class ConfigReader:
 
     def _parent(self, name: str, origin: Origin) -> Config:
         """A file in a group may extend another option of the group, wherever that is."""
-        if path := self._find(name, [origin.folder, *(self._folders(origin.group, origin) if origin.group else ())]):
+        folders = [origin.folder, *(self._folders(origin.group, origin) if origin.group else ())]
+        if path := self._find(name, folders, (".yaml", ".yml", "")):
             return self._file(path, origin)
         hint = nearest(name, [path.stem for path in origin.folder.glob("*.y*ml")])
         raise SpecError(f"`defaults` names {name!r}, but {origin.folder} has no such spec.{hint}")

@@ -39,10 +39,6 @@ def load(spec: SpecLike, overrides: Overrides = (), *, has_data: bool = False) -
 class SpecLoader(ConfigReader):
     """A spec whose files have been read, ready to be composed with any overrides."""
 
-    def __init__(self, spec: SpecLike) -> None:
-        super().__init__(spec)
-        self._now = time.localtime()
-
     def load(self, overrides: Overrides = (), *, has_data: bool = False) -> Spec:
         return self.validate(self.compose(self.overrides(parse(overrides))), has_data=has_data)
 
@@ -116,7 +112,7 @@ class SpecLoader(ConfigReader):
                 raise SpecError(f"{match[0]}: a spec may refer only to its own keys, as in ${{seed}}")
             # Hydra's own two resolvers would have to be registered for the whole process.
             if name == "now":
-                return time.strftime(argument.strip("'\""), self._now)
+                return time.strftime(argument.strip("'\""), self.now)
             if name == "hydra":
                 return self._look_up(f"hydra.{argument}", tree, may_refer)
             try:

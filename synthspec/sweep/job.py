@@ -8,7 +8,7 @@ import re
 import time
 import traceback
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
@@ -92,23 +92,19 @@ class Records:
         content = {"format": FORMAT, "sweep": self.sweep, "record": asdict(record)}
         (self.folder / f"{record.job}.json").write_text(json.dumps(content), "utf-8")
 
-    def earlier(self, job: int) -> Record | None:
-        return _read(self.folder / f"{job}.json")[1]
+    def read(self, job: int | str, this_sweep_only: bool = False) -> Record | None:
+        """A record that is absent, cut short or of another format is no record: the job runs again."""
+        with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
+            content = json.loads((self.folder / f"{job}.json").read_bytes())
+            fields = content["record"]
+            figures = {kind: tuple(Figure(**figure) for figure in fields[kind]) for kind in ("fidelity", "risk")}
+            if content["format"] == FORMAT and (content["sweep"] == self.sweep or not this_sweep_only):
+                return Record(**fields | figures)
+        return None
 
     def of_this_sweep(self) -> list[Record]:
-        found = map(_read, self.folder.glob("*.json"))
-        return sorted((record for sweep, record in found if record and sweep == self.sweep), key=lambda one: one.job)
-
-
-def _read(path: Path) -> tuple[str, Record | None]:
-    """A record that is absent, cut short or of another format is no record: the job runs again."""
-    try:
-        content = json.loads(path.read_bytes())
-        fields = content["record"]
-        figures = {kind: tuple(Figure(**figure) for figure in fields[kind]) for kind in ("fidelity", "risk")}
-        return content["sweep"], Record(**fields | figures) if content["format"] == FORMAT else None
-    except (FileNotFoundError, ValueError, KeyError, TypeError):
-        return "", None
+        found = (self.read(path.stem, this_sweep_only=True) for path in self.folder.glob("*.json"))
+        return sorted(filter(None, found), key=lambda record: record.job)
 
 
 @dataclass(frozen=True)
@@ -198,7 +194,7 @@ class Jobs:
         folder = self._folder_of(tree) / (str(number) if self._is_numbered else "")
         spec = self._loader.validate(tree).writing_to(folder)
         inputs = fingerprints.of_run(settings(spec, only_set=True), fingerprints.input_files(spec))
-        record = self.records.earlier(number)
+        record = self.records.read(number)
         if record and record.inputs == inputs and record.outputs == fingerprints.of_file(folder):
             log.info(f"job {number} {record.label}: already done")
         else:

@@ -30,6 +30,7 @@ from synthspec.spec.overrides import parse_override
 from synthspec.sweep.job import Jobs, Param, label_of
 
 MAX_JOBS = 10_000
+MAX_SWEEP_LENGTH = 200_000
 _PLUGINS = {
     "joblib": "hydra-joblib-launcher",
     "ray": "hydra-ray-launcher",
@@ -70,7 +71,9 @@ def _param(loader: SpecLoader, variants: list[str], key: str, written: Any, orig
         shape_at(tuple(key.split(".")))
     if isinstance(written, list) and written:
         return Param(key, origin, [None if value in ("null", "~") else value for value in written])
-    sweep = parse_override(override := f"{key}={label_of(written)}", multirun=True)[1]
+    if len(override := f"{key}={label_of(written)}") > MAX_SWEEP_LENGTH:
+        raise SpecError(f"the values of {key} are over {MAX_SWEEP_LENGTH:,} characters long")
+    sweep = parse_override(override, multirun=True)[1]
     if isinstance(sweep, Glob):
         values: list[Any] = sweep.filter(variants if key == "variant" else loader.options(key, origin))
         if not values:
@@ -79,7 +82,8 @@ def _param(loader: SpecLoader, variants: list[str], key: str, written: Any, orig
         values = [value.text if isinstance(value, QuotedString) else value for value in sweep.list]
     elif not isinstance(sweep, Sweep):
         values = [sweep]
-    elif not is_grid:
+    elif not is_grid and "$" not in override:
+        # The tuner reads this text itself, so it may hold no interpolation.
         return Param(key, origin, [], written)
     else:
         values = _range(sweep, override)

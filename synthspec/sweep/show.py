@@ -18,15 +18,12 @@ from synthspec.spec.load import SpecLoader, select
 from synthspec.spec.overrides import is_hydra
 from synthspec.sweep.launch import HydraSweep
 
-_PARTS = {"config": ("searchpath", "defaults-tree", "defaults", "config")}
-_PARTS["all"] = ("plugins", *_PARTS["config"])
+_CONFIG = ["searchpath", "defaults-tree", "defaults", "config"]
 
 
-def show(
-    loader: SpecLoader, overrides: Sequence[Config], cfg: str | None, info: str, package: str | None, resolve: bool
-) -> None:
-    package = None if package == "_global_" else package
-    for part in _PARTS.get(info, [info] if info else []):
+def show(loader: SpecLoader, overrides: Sequence[Config], cfg: str, info: str, package: str, resolve: bool) -> None:
+    package = "" if package == "_global_" else package or ""
+    for part in {"all": ["plugins", *_CONFIG], "config": _CONFIG}.get(info, [info] if info else []):
         if part == "searchpath":
             print("", "Config search path", "*" * 18, *loader.search_path, sep="\n")
         elif part == "config":
@@ -39,17 +36,17 @@ def show(
             Hydra("synthspec", composition.loader).show_info(part, composition.name, [])
             logging.root.handlers = handlers
             logging.root.setLevel(level)
-    if cfg in ("job", "all") and not is_hydra(package or ""):
+    if cfg in ("job", "all") and not is_hydra(package):
         _show_spec(loader, overrides, package, resolve)
     if cfg and cfg != "job" and is_hydra(package or "hydra"):
         sweep = HydraSweep(loader.hydra_options(overrides))
         try:
-            sweep.hydra.show_cfg("config", sweep.overrides, "hydra", package, resolve)
+            sweep.hydra.show_cfg("config", sweep.overrides, "hydra", package or None, resolve)
         except (SystemExit, HydraException, OmegaConfBaseException):
             raise SpecError(f"cannot show {package or 'hydra'}") from None
 
 
-def _show_spec(loader: SpecLoader, overrides: Sequence[Config], package: str | None, resolve: bool) -> None:
+def _show_spec(loader: SpecLoader, overrides: Sequence[Config], package: str, resolve: bool) -> None:
     tree = loader.compose(overrides)
     spec = {key: select(tree, key) for key in ("backend", "seed", *tree) if key != "variant"}
     spec = _as_written(loader.resolve(spec, tree) if resolve else spec, ROOT)

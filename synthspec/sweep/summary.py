@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet
@@ -84,10 +84,10 @@ def result(record: Record) -> str:
 def show(records: Sequence[Record], folder: Path) -> None:
     names = [name for name in LEADING if name in figures_of(records)]
     headers = ["job", *records[0].swept, "result", *(name.replace("_", " ") for name in names), "score", "time"]
-    rows = [
-        [one.job, *one.swept.values(), result(one), *(shown(one, name) for name in names), one.score, _time(one)]
-        for one in records
-    ]
+    rows = []
+    for one in records:
+        figures = (shown(one, name) for name in names)
+        rows.append([one.job, *one.swept.values(), result(one), *figures, one.score, f"{one.seconds:.2f} s"])
     terminal.table(headers, rows)
     passed = sum(record.exit_status == 0 for record in records)
     terminal.say(f"{passed} of {len(records)} jobs passed.", "bold green" if passed == len(records) else "bold red")
@@ -100,16 +100,6 @@ def best_of(records: Sequence[Record]) -> Record | None:
     """The job with the lowest score, if scores differ."""
     scored = [record for record in records if record.score is not None]
     return min(scored, key=lambda record: record.score or 0) if len({one.score for one in scored}) > 1 else None
-
-
-def _time(record: Record) -> str:
-    return f"{record.seconds:.2f} s"
-
-
-class Plot(NamedTuple):
-    title: str
-    reading: str
-    chart: Markup
 
 
 def summary_page(records: Sequence[Record]) -> str:
@@ -130,14 +120,15 @@ def summary_page(records: Sequence[Record]) -> str:
     )
 
 
-def _plots(key: str, records: Sequence[Record]) -> Iterator[Plot]:
+def _plots(key: str, records: Sequence[Record]) -> Iterator[tuple[str, str, Markup]]:
+    """A title, how to read it, and a chart, for each leading figure that some job has, and for time."""
     for name in LEADING:
         if having := [record for record in records if name in record.figures]:
             figure, values = having[0].figures[name], [(one.swept[key], one.figures[name].value) for one in having]
             scale = Scale(unit="share" if figure.unit == "share" else "number")
-            yield Plot(figure.label, figure.reading, _chart(key, figure.label, values, scale))
+            yield figure.label, figure.reading, _chart(key, figure.label, values, scale)
     reading = "Seconds a job took. The first to need a source, its itemsets or a model pays for them; the rest share."
-    yield Plot("Time", reading, _chart(key, "Time", [(one.swept[key], one.seconds) for one in records], Scale()))
+    yield "Time", reading, _chart(key, "Time", [(one.swept[key], one.seconds) for one in records], Scale())
 
 
 def _chart(key: str, title: str, values: list[tuple[str, float]], scale: Scale) -> Markup:

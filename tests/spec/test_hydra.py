@@ -37,6 +37,16 @@ def test_groups_beside_the_spec_work_as_ours_do(write, tmp_path):
     assert load(tmp_path / "spec.yaml", ["constraints=ifm"]).constraints.max_duplicates is None
 
 
+def test_groups_are_not_looked_for_in_the_working_folder(write):
+    write("effort: 9", "work/ifm/paper.yaml", source=False)
+    assert load(write(""), ["ifm=paper"]).ifm.effort == 1
+
+
+def test_any_name_can_be_a_columns(write):
+    names = ["defaults", "hydra", "_target_", "_content", "???", "${x}", "${", "", "a.b", "a[0]", "0"]
+    assert list(load(write(""), {"source.columns": dict.fromkeys(names, "drop")}).source.columns) == names
+
+
 def test_a_package_header_moves_a_groups_keys(write):
     write("# @package _global_\nrows: 7\nifm: {effort: 2}", "ifm/small.yaml", source=False)
     spec = load(write("rows: 5"), ["ifm=small"])

@@ -168,6 +168,7 @@ def test_someone_elses_summary_is_left_alone(sweep, tmp_path):
     [
         ("sede=0,1", "Did you mean 'seed'?"),
         ("seed=range(0,1000000000)", "the limit is 10,000"),
+        pytest.param("seed=" + "0," * 100_000 + "0", "characters long", id="long"),
         ("seed=range(5,0)", "has no values"),
         ("seed=range(a)", "cannot read"),
         ("seed=interval(0,9)", "hydra/sweeper=optuna"),
