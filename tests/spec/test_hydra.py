@@ -12,6 +12,7 @@ import yaml
 
 from synthspec import SpecError
 from synthspec.cli import execute
+from synthspec.fixtures.cache import cached_run
 from synthspec.spec.load import SpecLoader, load
 
 PINS = "constraints: {itemsets: [{items: [a], min: 1}, {items: ['007'], min: 2}]}\n"
@@ -97,6 +98,12 @@ def test_the_command_line_may_use_resolvers(write, monkeypatch):
     typed = ["seed=${oc.env:SEED}", "rows=${oc.env:NOT_SET,9}", "output.dir=o/${now:%Y}-${seed}"]
     spec = load(write(""), typed)
     assert (spec.seed, spec.rows, spec.output.dir) == (7, 9, Path.cwd() / f"o/{time.strftime('%Y')}-7")
+
+
+def test_a_cached_fixture_follows_the_environment_that_its_overrides_read(tmp_path, monkeypatch):
+    for rows in (3, 5):
+        monkeypatch.setenv("ROWS", str(rows))
+        assert cached_run({"catalog": ["a", "b"]}, ["rows=${oc.env:ROWS}"], tmp_path).table.num_rows == rows
 
 
 @pytest.mark.parametrize(
