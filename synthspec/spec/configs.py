@@ -165,7 +165,9 @@ class ConfigReader:
     def _option(self, group: str, option: Any, origin: Origin, is_optional: bool = False) -> Config:
         name, section = f"{group}={option}", group if group in ROOT.fields else ""
         if option not in (None, UNSET) and (path := self._find(str(option), self._folders(group, origin))):
-            return replace(self._file(path, replace(origin, group=group, package=section)), name=name, group=group)
+            config = self._file(path, replace(origin, group=group, package=section))
+            # An option that names another of its own group extends it, and is no second choice.
+            return replace(config, name=name, group="" if group == origin.group else group)
         if option in (None, UNSET) or is_optional:
             return Config(name, origin, group)
         if option == MISSING:

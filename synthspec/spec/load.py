@@ -60,6 +60,7 @@ class SpecLoader(ConfigReader):
 
     def root(self, overrides: Sequence[Config], variant: Sequence[Config] = ()) -> Config:
         """The config whose defaults list is everything, in order."""
+        # Overrides that choose a preset come before those that set a value.
         ordered = [self.primary, *variant, *sorted(overrides, key=lambda one: len(one.defaults) == 1)]
         return _last_choices(Config("synthspec", self.command_line, defaults=[*ordered, None]), set())
 

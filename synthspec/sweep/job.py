@@ -137,7 +137,10 @@ def label_of(value: Any) -> str:
 
 
 class Jobs:
-    """Hydra's task function. A launcher may pickle it and call it in another process."""
+    """Hydra's task function. A launcher may pickle it and call it in another process.
+
+    A job's folder is `output.dir`, then `hydra.sweep.subdir`, then its number unless those two tell every job apart.
+    """
 
     def __init__(self, loader: SpecLoader, fixed: list[Config], params: list[Param], default: Path) -> None:
         self._loader, self._fixed, self._params, self._default = loader, fixed, params, default

@@ -28,8 +28,9 @@ def printed(capsys):
     return run
 
 
-def test_groups_beside_the_spec_work_as_ours_do(write, tmp_path):
-    write("defaults: [ifm_g]\nmax_duplicates: 7", "constraints/mine.yaml", source=False)
+@pytest.mark.parametrize("extended", ["ifm_g", "/constraints: ifm_g"])
+def test_groups_beside_the_spec_work_as_ours_do(write, tmp_path, extended):
+    write(f"defaults: [{extended}]\nmax_duplicates: 7", "constraints/mine.yaml", source=False)
     write("path: ../shop.csv\nignore: [no, 007]", "source/shop.yaml", source=False)
     typed = load(write("", source=False), ["constraints=mine", "source=shop"])
     assert typed == load(write("defaults: [constraints: mine, source: shop]", source=False))
