@@ -1,0 +1,18 @@
+"""From an instance and a model to rows: by sampling and enforcing the hard rules, or by making the supports exact."""
+
+import numpy as np
+
+from synthspec.backends.model import Model, Trace
+from synthspec.constraints.instance import Instance
+from synthspec.solve import ifm
+from synthspec.solve.enforce import enforce
+from synthspec.spec.schema import Spec
+from synthspec.transactions import Itemsets
+
+
+def solve(spec: Spec, instance: Instance, model: Model | None, rng: np.random.Generator) -> tuple[Itemsets, Trace]:
+    """The rows of an instance, in no particular order. They meet the hard rules whatever the backend."""
+    if spec.backend == "ifm":
+        return ifm.solve(instance, model, spec.ifm, rng)
+    assert model is not None
+    return enforce(model.sample(instance.rules.rows, rng), instance.rules, model, rng), model.trace

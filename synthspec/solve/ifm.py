@@ -1,0 +1,57 @@
+"""Inverse frequent itemset mining: start from a model's rows, search, and solve the IFM_G model for what is left."""
+
+import time
+from dataclasses import replace
+
+import numpy as np
+
+from synthspec.solve.enforce import enforce
+from synthspec.solve import lp
+from synthspec.backends.model import Model, Trace
+from synthspec.constraints.instance import Instance, ThresholdTooLow
+from synthspec.spec.schema import IfmOptions
+from synthspec.transactions import Itemsets
+
+# Where chance alone makes more of a sample than this copy source rows, drawing again would favour odd rows.
+MOST_REDRAWN_COPIES = 0.05
+SEARCH_SHARE_OF_TIME = 0.7
+
+
+def solve(
+    instance: Instance, model: Model | None, options: IfmOptions, rng: np.random.Generator
+) -> tuple[Itemsets, Trace]:
+    """Without a model this is the paper's method: column generation from no rows at all."""
+    began = time.monotonic()
+
+    def deadline(share: float) -> float | None:
+        return options.time_limit and began + share * options.time_limit
+
+    rows, exact, trace = None, False, Trace()
+    if model is not None:
+        rows, trace = _start(instance, model, rng), model.trace
+        if not lp.few_items(instance):
+            from synthspec.solve.search import search
+
+            rows, exact, curve = search(instance, rows, options.effort, deadline(SEARCH_SHARE_OF_TIME), rng)
+            trace = replace(trace, curves=(*trace.curves, curve))
+            if instance.provisional and not exact:
+                raise ThresholdTooLow
+    if rows is None or not exact:
+        rows, solved = lp.solve(instance, rows, options, deadline(1), rng)
+        if instance.provisional and solved.infeasible:
+            raise ThresholdTooLow
+        trace = replace(solved, curves=trace.curves + solved.curves, latent=trace.latent)
+    return rows, replace(trace, files=lp.extra_files(instance, rows, options))
+
+
+def _start(instance: Instance, model: Model, rng: np.random.Generator) -> Itemsets:
+    rules = instance.rules
+    rows = model.sample(rules.rows, rng)
+    copies = (rules.protected.find(rows) >= 0).mean()
+    free = instance.itemsets.item_counts(len(rules.catalog)) == 0
+    rows = enforce(rows, rules, model if copies <= MOST_REDRAWN_COPIES else None, rng, free)
+    if rules.catalog.columns and len(instance.preferred):
+        from synthspec.solve.marginals import fit_marginals
+
+        rows = enforce(fit_marginals(rows, instance), rules, None, rng, free)
+    return rows

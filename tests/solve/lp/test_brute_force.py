@@ -1,0 +1,108 @@
+"""Seeded random instances, small enough to go through every dataset."""
+
+import numpy as np
+import pytest
+
+from synthspec.solve.lp import columns, pricing
+from synthspec.solve.lp.budget import Budget
+from synthspec.solve.lp.generation import generate
+from synthspec.solve.lp.goals import Goals
+from synthspec.solve.lp.incidence import holds
+from synthspec.solve.lp.pricing import price_exactly
+from synthspec.errors import SpecError
+from synthspec.transactions import Itemsets
+from tests.solve.lp.cases import BruteForce, dropped, random_instance, score, solve, subsets, support
+
+SEEDS = range(20)
+
+
+@pytest.fixture(params=["branching", "enumeration"])
+def exact_pricing(request, monkeypatch):
+    if request.param == "branching":
+        monkeypatch.setattr(pricing, "ENUMERABLE_ITEMS", 0)
+    return request.param
+
+
+def check_trace(truth, trace):
+    assert trace.lower_bound <= truth.least_total
+    assert trace.infeasible == bool(trace.conflict) == (trace.lower_bound > 0)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_listing_every_column_keeps_the_priorities(seed):
+    instance = random_instance(seed)
+    truth = BruteForce(instance)
+    if not truth.possible:
+        with pytest.raises(SpecError, match="infrequent_support" if len(truth.datasets) else "hard rules"):
+            solve(instance)
+        return
+    assert score(instance, solve(instance)[0]) == truth.best
+
+    number = seed % len(truth.datasets)
+    start = truth.rows(number)
+    rows, trace = solve(instance, start)
+    apart = np.abs(truth.supports(instance.preferred) - instance.preferred_supports).sum(axis=1)
+    changed = np.maximum(truth.datasets[number] - truth.datasets, 0).sum(axis=1)
+    supports = [support(rows.tolist(), itemset) for itemset in instance.preferred.tolist()]
+    found = (*score(instance, rows), np.abs(supports - instance.preferred_supports).sum(), dropped(start, rows))
+    assert found == min(map(tuple, np.c_[truth.scores, apart, changed]))
+    check_trace(truth, trace)
+    assert trace.lower_bound == truth.least_total or instance.pinned.any()
+    assert trace.infeasible == (truth.least_total > 0)
+
+
+@pytest.mark.parametrize("from_nothing", [True, False])
+@pytest.mark.parametrize("seed", SEEDS)
+def test_generating_columns_finds_the_same_optimum(seed, from_nothing, monkeypatch):
+    instance = random_instance(seed)
+    truth = BruteForce(instance)
+    monkeypatch.setattr(columns, "LISTABLE", 0)
+    if truth.possible:
+        rows, trace = solve(instance, None if from_nothing else truth.rows(seed % len(truth.datasets)))
+        assert score(instance, rows) == truth.best
+        check_trace(truth, trace)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_column_generation_proves_the_fractional_optimum_of_all_columns(seed, exact_pricing, monkeypatch):
+    instance = random_instance(seed, items=7, rows=60)
+    goals = Goals.of(instance)
+
+    def relaxed():
+        return generate(goals, instance.rules, goals.weights(), np.random.default_rng(0), Budget(1e8))
+
+    listed = relaxed()
+    monkeypatch.setattr(columns, "LISTABLE", 0)
+    generated = relaxed()
+    assert listed.optimal and generated.optimal
+    assert generated.objective == pytest.approx(listed.objective, abs=0.01, rel=1e-6)
+    assert listed.objective - 0.01 <= generated.bound <= listed.objective + 0.001
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_exact_pricing_gives_the_lagrangian_bound_of_any_duals(seed, exact_pricing):
+    instance = random_instance(seed)
+    truth, goals = BruteForce(instance), Goals.of(instance)
+    rng = np.random.default_rng(seed)
+    duals = goals.prices(rng.uniform(-1, 1, len(goals)), np.ones(len(goals), bool), goals.weights())
+    worth = sum(
+        dual * (low if dual > 0 else high) for dual, low, high in zip(duals, goals.low, goals.high, strict=True)
+    )
+    found, bound = price_exactly(goals, duals, Itemsets.of(), instance.rules, Budget(1e8))
+    assert instance.rules.allows(found).all()
+    if len(truth.datasets):
+        least = worth - (truth.supports(goals.itemsets) @ duals).max()
+        assert bound <= least + 1e-9
+        uncapped = instance.rules.duplicates.other == instance.rules.rows and not len(instance.rules.duplicates.listed)
+        if uncapped or exact_pricing == "enumeration":
+            assert bound == pytest.approx(least, abs=1e-4)
+
+
+def test_the_matrix_holds_the_change_in_each_support():
+    every = subsets(range(7))
+    after, before = every[:128], every[::-1]
+    matrix = holds(Itemsets.of(every), Itemsets.of(after), Itemsets.of(before))
+    dense = np.zeros((128, 128), int)
+    dense[matrix.rows, matrix.columns] = matrix.values
+    pairs = list(zip(after, before, strict=True))
+    assert dense.tolist() == [[support([new], held) - support([old], held) for new, old in pairs] for held in every]
