@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from synthspec.constraints.bounds import Bounds
 from synthspec.constraints.rules import Rules
 from synthspec.transactions import Counts, Itemsets, Mask
 
@@ -35,6 +36,6 @@ class Instance:
     provisional: bool = False
     """Whether `support: auto` would rather raise the threshold than miss a support."""
 
-    def misses(self, supports: Counts) -> Counts:
-        """For each of `itemsets`, by how many rows its support is outside its bounds."""
-        return np.maximum(self.low - supports, 0) + np.maximum(supports - self.high, 0)
+    @property
+    def bounds(self) -> Bounds:
+        return Bounds(self.itemsets, self.low, self.high)

@@ -1,7 +1,7 @@
 """The one mechanism that makes any backend's rows meet the hard rules.
 
-Rows that break a rule are drawn again while that works, then edited, ever more boldly. What is still missing comes
-from a list of every transaction that the rules allow, and if that list runs out the rules cannot hold.
+Rows that break a rule are drawn again while that works, then edited, more and more. What is still missing comes from
+a list of every transaction that the rules allow, and if that list runs out the rules cannot hold.
 """
 
 from collections.abc import Iterator
@@ -9,13 +9,14 @@ from dataclasses import replace
 from itertools import islice
 
 import numpy as np
+from numpy.typing import NDArray
 
 from synthspec.backends.draws import in_proportion, rank_among_equals
 from synthspec.backends.implied import implied_columns
 from synthspec.backends.model import Model
 from synthspec.constraints.rules import Rules
 from synthspec.errors import SpecError
-from synthspec.transactions import Floats, Itemsets, Mask
+from synthspec.transactions import Catalog, Counts, Floats, Itemsets, Mask
 
 REDRAWS = 8
 EDITS = 60
@@ -30,9 +31,9 @@ def enforce(
     `spare` marks the items that edits should try to make do with.
     """
     bounds = rules.duplicates
-    if len(rows) == rules.rows == bounds.other and not len(bounds.listed) and rules.allows(rows).all():
+    if len(rows) == rules.rows == bounds.other and not (len(bounds) or len(bounds.banned)) and rules.allows(rows).all():
         return rows
-    owed = bounds.listed.take(np.repeat(np.arange(len(bounds.low)), bounds.low))
+    owed = bounds.as_rows(bounds.low)
     if len(owed):
         rows = rows.take(rank_among_equals(rows.hashes) >= bounds.of(rows)[0])
     kept, refused = _admit(owed, rows, rules)
@@ -47,7 +48,6 @@ def enforce(
             break
 
     frequencies = rows.item_counts(len(rules.catalog)) + 0.01
-    nothing = np.zeros(len(frequencies), bool)
     # Rows that look like a table's stay so, and none gets shorter than the shortest, unless that is in the way.
     catalog = replace(rules.catalog, column=implied_columns(rows, rules.catalog))
     shortest = np.clip(rows.lengths.min(initial=rules.max_length), rules.min_length, rules.max_length)
@@ -56,10 +56,10 @@ def enforce(
         refused = refused.take(np.arange(min(len(refused), rules.rows - len(kept))))
         if not len(refused):
             break
-        boldness = attempt / EDITS
-        shape = usual if boldness < 0.5 and not rules.only_frequent else rules
-        favoured = spare if spare is not None and boldness < 0.25 else True
-        edited = _edited(refused, shape, frequencies ** (1 - boldness), favoured | nothing, boldness, rng)
+        strength = attempt / EDITS
+        shape = usual if strength < 0.5 and not rules.only_frequent else rules
+        favoured = spare if spare is not None and strength < 0.25 else np.ones(len(frequencies), bool)
+        edited = _edited(refused, shape, frequencies ** (1 - strength), favoured, strength, rng)
         kept, refused = _admit(kept, edited, rules)
     return kept if len(kept) == rules.rows else _filled_from_list(kept, rules)
 
@@ -75,43 +75,59 @@ def _admit(kept: Itemsets, candidates: Itemsets, rules: Rules) -> tuple[Itemsets
 
 
 def _edited(
-    rows: Itemsets, rules: Rules, weights: Floats, favoured: Mask, boldness: float, rng: np.random.Generator
+    rows: Itemsets, rules: Rules, weights: Floats, favoured: Mask, strength: float, rng: np.random.Generator
 ) -> Itemsets:
     """Each row, less what breaks a rule, and refilled to a value in every column and an allowed length."""
-    column, columns = rules.catalog.column, rules.catalog.columns
-    too_common = rules.allows(rows)
-    if rules.only_frequent:
-        lengths = rows.lengths - too_common
-    else:
-        stretched = too_common & (rows.lengths != columns) & (rng.random(len(rows)) < boldness)
-        lengths = rows.lengths + stretched * rng.integers(-1, 3, len(rows))
-    free_wanted = np.maximum(np.clip(lengths, rules.min_length, rules.max_length) - columns, 0)
+    # A row that was refused although its items are allowed has too many copies, so it must become another.
+    duplicated = rules.allows(rows)
+    free_items = _free_items_wanted(rows, rules, duplicated, strength, rng)
+    row_index, items = _surviving_items(rows, rules, duplicated, favoured, strength, rng)
+    return _refilled(row_index, items, free_items, rules.catalog, weights * (favoured + 1e-9), rng)
 
-    shuffled = np.argsort(2 * rows.owners + ~favoured[rows.items] + rng.random(len(rows.items)))
-    owners, items = rows.owners, rows.items[shuffled]
-    dropped = too_common[owners] & (
-        (rank_among_equals(owners) == 0) | (rng.random(len(items)) < favoured[items] * boldness / 4)
-    )
+
+def _free_items_wanted(
+    rows: Itemsets, rules: Rules, duplicated: Mask, strength: float, rng: np.random.Generator
+) -> Counts:
+    """For each row, how many items it should have outside the single-valued columns."""
+    columns = rules.catalog.columns
+    if rules.only_frequent:
+        lengths = rows.lengths - duplicated  # A shorter row is likelier to be a frequent itemset.
+    else:
+        resized = duplicated & (rows.lengths != columns) & (rng.random(len(rows)) < strength)
+        lengths = rows.lengths + resized * rng.integers(-1, 3, len(rows))
+    return np.maximum(np.clip(lengths, rules.min_length, rules.max_length) - columns, 0)
+
+
+def _surviving_items(
+    rows: Itemsets, rules: Rules, duplicated: Mask, favoured: Mask, strength: float, rng: np.random.Generator
+) -> tuple[Counts, NDArray]:
+    """The (row, item) pairs left when each duplicated row, and each forbidden itemset, has lost an item or more."""
+    row_index = rows.owners
+    # Within each row the items are shuffled, with the favoured ones first.
+    items = rows.items[np.argsort(2 * row_index + ~favoured[rows.items] + rng.random(len(rows.items)))]
+    is_first = rank_among_equals(row_index) == 0
+    dropped = duplicated[row_index] & (is_first | (rng.random(len(items)) < favoured[items] * strength / 4))
     for itemset in rules.forbidden.tolist():
         inside = np.flatnonzero(np.isin(items, itemset) & ~dropped)
-        dropped[inside[rank_among_equals(owners[inside]) == len(itemset) - 1]] = True
-    owners, items = owners[~dropped], items[~dropped]
+        completes_it = rank_among_equals(row_index[inside]) == len(itemset) - 1
+        dropped[inside[completes_it]] = True
+    return row_index[~dropped], items[~dropped]
 
-    # Fresh items queue behind each row's own, and each column and the free items take from the front.
-    everyone = np.arange(len(rows))
-    for group in range(-1, columns):
-        takers = np.repeat(everyone, 2 * free_wanted) if group < 0 else everyone
-        if (column == group).any():
-            owners = np.concatenate([owners, takers])
-            items = np.concatenate(
-                [items, in_proportion(weights * (column == group) * (favoured + 1e-9), len(takers), rng)]
-            )
-    first = rank_among_equals(owners * len(column) + items) == 0
-    owners, items = owners[first], items[first]
-    places: Mask = rank_among_equals(owners * (columns + 1) + column[items] + 1) < np.where(
-        column[items] < 0, free_wanted[owners], 1
-    )
-    return Itemsets.from_cells(owners[places], items[places], len(rows))
+
+def _refilled(
+    row_index: Counts, items: NDArray, free_items: Counts, catalog: Catalog, weights: Floats, rng: np.random.Generator
+) -> Itemsets:
+    """Drawn items queue behind each row's own. Each column then takes the first of its values, and so do free items."""
+    column, rows = catalog.column, np.arange(len(free_items))
+    for group in np.unique(column):
+        takers = np.repeat(rows, 2 * free_items) if group < 0 else rows
+        drawn = in_proportion(weights * (column == group), len(takers), rng)
+        row_index, items = np.concatenate([row_index, takers]), np.concatenate([items, drawn])
+    is_new = rank_among_equals(row_index * len(column) + items) == 0
+    row_index, items = row_index[is_new], items[is_new]
+    place_in_queue = rank_among_equals(row_index * (catalog.columns + 1) + column[items] + 1)
+    taken = place_in_queue < np.where(column[items] < 0, free_items[row_index], 1)
+    return Itemsets.from_cells(row_index[taken], items[taken], len(rows))
 
 
 def _filled_from_list(kept: Itemsets, rules: Rules) -> Itemsets:
@@ -161,14 +177,4 @@ def _allowed_transactions(rules: Rules) -> Iterator[tuple[int, ...]]:
 
 
 def _names(rules: Rules) -> str:
-    in_force = {
-        "suppress": len(rules.suppressed),
-        "forbid": len(rules.forbidden),
-        "length": rules.min_length > 1 or rules.max_length < len(rules.catalog),
-        "max_duplicates": rules.max_duplicates is not None,
-        "infrequent_duplicates": rules.infrequent_duplicates is not None,
-        "only_frequent": rules.only_frequent,
-        "duplicates_within": rules.banded.lengths.any(),
-        "no copies of unique source rows": len(rules.protected),
-    }
-    return ", ".join(name for name, applies in in_force.items() if applies) or "no empty rows"
+    return ", ".join(words.partition(":")[0] for words in rules.in_force())

@@ -5,15 +5,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from synthspec.solve.enforce import enforce
-from synthspec.solve import lp
 from synthspec.backends.model import Model, Trace
 from synthspec.constraints.instance import Instance, ThresholdTooLow
+from synthspec.core.hashes import locate
+from synthspec.solve import lp
+from synthspec.solve.enforce import enforce
+from synthspec.solve.marginals import fit_marginals
+from synthspec.solve.search import search
 from synthspec.spec.schema import IfmOptions
 from synthspec.transactions import Itemsets
 
 # Where chance alone makes more of a sample than this copy source rows, drawing again would favour odd rows.
-MOST_REDRAWN_COPIES = 0.05
+MAX_REDRAWN_COPIES = 0.05
 SEARCH_SHARE_OF_TIME = 0.7
 
 
@@ -30,8 +33,6 @@ def solve(
     if model is not None:
         rows, trace = _start(instance, model, rng), model.trace
         if not lp.few_items(instance):
-            from synthspec.solve.search import search
-
             rows, exact, curve = search(instance, rows, options.effort, deadline(SEARCH_SHARE_OF_TIME), rng)
             trace = replace(trace, curves=(*trace.curves, curve))
             if instance.provisional and not exact:
@@ -47,11 +48,9 @@ def solve(
 def _start(instance: Instance, model: Model, rng: np.random.Generator) -> Itemsets:
     rules = instance.rules
     rows = model.sample(rules.rows, rng)
-    copies = (rules.protected.find(rows) >= 0).mean()
+    copies = (locate(rules.protected_hashes, rows.hashes) >= 0).mean()
     free = instance.itemsets.item_counts(len(rules.catalog)) == 0
-    rows = enforce(rows, rules, model if copies <= MOST_REDRAWN_COPIES else None, rng, free)
+    rows = enforce(rows, rules, model if copies <= MAX_REDRAWN_COPIES else None, rng, free)
     if rules.catalog.columns and len(instance.preferred):
-        from synthspec.solve.marginals import fit_marginals
-
         rows = enforce(fit_marginals(rows, instance), rules, None, rng, free)
     return rows

@@ -1,11 +1,12 @@
-"""Bring a table's rows near the preferred supports, which are the common cells of its 1-, 2- and 3-column marginals.
+"""Bring a table's rows near the soft targets, which are the common cells of its 1-, 2- and 3-column marginals.
 
-Far more cells are preferred than the search could meet exactly, so this is plain descent on their squared errors:
-each value in turn gives way to the best one of its column. A cell too small to be preferred is only held where the
+There are far more of them than the search could meet exactly, so this is coordinate descent on their squared errors:
+each value in turn gives way to the best one of its column. A cell too small to have a target is only held where the
 start put it, for fitting those as well would begin to rebuild source rows.
 """
 
 import math
+from collections.abc import Iterator
 from itertools import combinations
 from typing import NamedTuple
 
@@ -13,127 +14,141 @@ import numpy as np
 from numpy.typing import NDArray
 
 from synthspec.backends.draws import rank_among_equals
-from synthspec.solve.search.habits import Habits
 from synthspec.constraints.instance import Instance
+from synthspec.core.hashes import contains
 from synthspec.jit import helper, kernel
 from synthspec.progress import Progress
+from synthspec.solve.search.constraints import SoftConstraints
 from synthspec.transactions import Counts, Floats, Hashes, Itemsets, item_hashes, starts_of
 
-LEAST_TARGET = 3
+MIN_TARGET = 3
 # The weight of two values that exclude each other.
 EXCLUDED = 1e4
-MOST_CELLS_A_MARGINAL = 50_000
-MOST_WORK_A_ROW = 60_000
+MAX_CELLS_A_MARGINAL = 50_000
+MAX_WORK_A_ROW = 60_000
 WORK, SWEEPS = 3e9, (2, 12)
 
 OFFSET, STRIDE, FIRST, FIRST_STRIDE, SECOND, SECOND_STRIDE = range(6)
 ENTER, WEIGHT = range(2)
 
+Marginal = tuple[int, ...]
+_contains = helper(contains)
 
-class Table(NamedTuple):
+
+class _CodedRows(NamedTuple):
     codes: NDArray[np.int32]
     """(row, column): the value, numbered within its column."""
     hashes: Hashes
     value_starts: Counts
-    words: Hashes
-    """What each value adds to a row's hash."""
-    banned: Hashes
-    """Ascending."""
+    value_hashes: Hashes
+    """What each value adds to a row's hash, column by column."""
+
+
+class _Views(NamedTuple):
+    """A view is a marginal as one of its columns sees it. Those of column c are `starts[c]:starts[c + 1]`."""
+
+    starts: Counts
+    layout: Counts
+    """(view, 6): the OFFSET of the marginal's cells, the column's STRIDE, and the two other columns with theirs."""
+    bases: Counts
+    """For the row at hand, the cell that the column's first value would put it in."""
 
 
 def fit_marginals(rows: Itemsets, instance: Instance) -> Itemsets:
     """`rows` must have one value in each single-valued column. Their free items stay as they are."""
-    column, columns = instance.rules.catalog.column, instance.rules.catalog.columns
+    column = instance.rules.catalog.column
     sizes = np.bincount(column[column >= 0])
     marginals = _affordable(sizes.tolist(), int(instance.preferred.lengths.max()))
     if not marginals:
         return rows
-    values, code = np.argsort(column, kind="stable")[-sizes.sum() :], rank_among_equals(column)
+    values = np.argsort(column, kind="stable")[-sizes.sum() :]
     single, free = rows.keep_items(column >= 0), rows.keep_items(column < 0)
-    codes = np.zeros((len(rows), columns), np.int32)
-    codes[single.owners, column[single.items]] = code[single.items]
-    banned = np.sort(instance.rules.protected.hashes)
-    table = Table(codes, rows.hashes.copy(), starts_of(sizes), item_hashes(len(column))[values], banned)
+    codes = np.zeros((len(rows), len(sizes)), np.int32)
+    codes[single.owners, column[single.items]] = rank_among_equals(column)[single.items]
+    table = _CodedRows(codes, rows.hashes.copy(), starts_of(sizes), item_hashes(len(column))[values])
 
+    cells = np.concatenate(list(_cell_costs(table, marginals, instance, SoftConstraints.of(rows, instance).exclusions)))
+    views, progress = _views(marginals, sizes), Progress("Fitting")
+    sweeps = int(np.clip(WORK / (len(rows) * np.diff(views.starts) @ sizes), *SWEEPS))
+    for sweep in range(sweeps):
+        _sweep(table, cells, views, instance.rules.protected_hashes, np.zeros(sizes.max()))
+        progress.update(f"pass {sweep + 1} of {sweeps} over the table's marginals")
+
+    row_index = np.concatenate([np.repeat(np.arange(len(rows)), len(sizes)), free.owners])
+    items = np.concatenate([values[table.value_starts[:-1] + codes].ravel(), free.items])
+    return Itemsets.from_cells(row_index, items, len(rows))
+
+
+def _cell_costs(
+    table: _CodedRows, marginals: list[Marginal], instance: Instance, exclusions: Itemsets
+) -> Iterator[NDArray[np.float32]]:
+    """For each marginal, (cell, 2): what it costs to ENTER the cell, and the WEIGHT of its squared error."""
     known = Itemsets.concat([instance.itemsets, instance.preferred])
     supports = np.concatenate([(instance.low + instance.high) / 2, instance.preferred_supports, [0]])
-    exclusions = Habits.of(rows, instance).exclusions
-    least = max(instance.preferred_supports.min(), LEAST_TARGET)
-    cells, views, offset = [], list[list[tuple[int, ...]]]([] for _ in sizes), 0
+    small = max(instance.preferred_supports.min(), MIN_TARGET)
+    by_column = np.split(table.value_hashes, table.value_starts[1:-1])
     for marginal in marginals:
-        shape = sizes[list(marginal)]
-        counts = np.bincount(np.ravel_multi_index(tuple(codes.T[list(marginal)]), shape), minlength=shape.prod())
-        hashes = sum(np.ix_(*(table.words[table.value_starts[k] : table.value_starts[k + 1]] for k in marginal)))
-        targets = supports[known.locate(np.ravel(hashes))]
+        hashes = np.asarray(sum(np.ix_(*(by_column[k] for k in marginal))))
+        cell_of_row = np.ravel_multi_index(tuple(table.codes.T[list(marginal)]), hashes.shape)
+        counts, targets = np.bincount(cell_of_row, minlength=hashes.size), supports[known.locate(hashes.ravel())]
         # A cell without a target is a small one or, if it is far from small, one that a pin has released.
-        held = np.where(counts > 3 * least, counts, np.minimum(counts, least - 1))
-        targets = np.where(targets >= least, targets, held)
-        weights = columns ** (3 - len(marginal)) / np.sqrt(targets + least) / 3 ** (3 - len(marginal))
-        weights[exclusions.locate(np.ravel(hashes)) >= 0] = EXCLUDED
-        cells.append(np.column_stack([weights * (counts - targets + 0.5), weights]).astype(np.float32))
-        strides = [int(shape[place + 1 :].prod()) for place in range(len(shape))]
-        for own, stride in zip(marginal, strides, strict=True):
-            others = [n for k, other in zip(marginal, strides, strict=True) if k != own for n in (k, other)]
-            views[own].append((offset, stride, *others, 0, 0, 0, 0)[:6])
-        offset += len(counts)
-
-    all_cells, view_starts = np.concatenate(cells), starts_of(list(map(len, views)))
-    all_views = np.array([view for own in views for view in own], np.int64)
-    sweeps, progress = int(np.clip(WORK / (len(rows) * np.diff(view_starts) @ sizes), *SWEEPS)), Progress("Fitting")
-    for sweep in range(sweeps):
-        _sweep(table, all_cells, view_starts, all_views, np.zeros(sizes.max()), np.zeros(len(all_views), np.int64))
-        progress.update(f"pass {sweep + 1} of {sweeps} over the table's marginals")
-    owners = np.concatenate([np.repeat(np.arange(len(rows)), columns), free.owners])
-    items = np.concatenate([values[table.value_starts[:-1] + codes].ravel(), free.items])
-    return Itemsets.from_cells(owners, items, len(rows))
+        held = np.where(counts > 3 * small, counts, np.minimum(counts, small - 1))
+        targets = np.where(targets >= small, targets, held)
+        # Narrow marginals are few, so each weighs more.
+        weights = len(by_column) ** (3 - len(marginal)) / np.sqrt(targets + small) / 3 ** (3 - len(marginal))
+        weights[exclusions.locate(hashes.ravel()) >= 0] = EXCLUDED
+        yield np.column_stack([weights * (counts - targets + 0.5), weights]).astype(np.float32)
 
 
-def _affordable(sizes: list[int], widest: int) -> list[tuple[int, ...]]:
+def _views(marginals: list[Marginal], sizes: Counts) -> _Views:
+    by_column: list[list[list[int]]] = [[] for _ in sizes]
+    offset = 0
+    for marginal in marginals:
+        strides = {k: math.prod(sizes[later] for later in marginal if later > k) for k in marginal}
+        for own in marginal:
+            others = [number for k in marginal if k != own for number in (k, strides[k])]
+            by_column[own].append([offset, strides[own], *others] + [0] * (4 - len(others)))
+        offset += math.prod(sizes[k] for k in marginal)
+    layout = np.array([view for views in by_column for view in views], np.int64)
+    return _Views(starts_of(list(map(len, by_column))), layout, np.zeros(len(layout), np.int64))
+
+
+def _affordable(sizes: list[int], widest: int) -> list[Marginal]:
     """All marginals up to the most columns at which weighing a row stays cheap."""
-    chosen: list[tuple[int, ...]] = []
+    chosen: list[Marginal] = []
     for width in range(1, widest + 1):
-        if math.comb(len(sizes) - 1, width - 1) * sum(sizes) > MOST_WORK_A_ROW:
+        if math.comb(len(sizes) - 1, width - 1) * sum(sizes) > MAX_WORK_A_ROW:
             break
         wider = combinations(range(len(sizes)), width)
-        chosen += [marginal for marginal in wider if math.prod(sizes[k] for k in marginal) <= MOST_CELLS_A_MARGINAL]
+        chosen += [marginal for marginal in wider if math.prod(sizes[k] for k in marginal) <= MAX_CELLS_A_MARGINAL]
     return chosen
 
 
-@helper
-def _is_banned(banned: Hashes, key: np.uint64) -> bool:
-    low, high = 0, len(banned)
-    while low < high:
-        middle = (low + high) // 2
-        low, high = (middle + 1, high) if banned[middle] < key else (low, middle)
-    return low < len(banned) and banned[low] == key
-
-
 @kernel
-def _sweep(
-    table: Table, cells: NDArray[np.float32], view_starts: Counts, views: Counts, costs: Floats, bases: Counts
-) -> None:
-    """`cells` has what it costs to ENTER each, and its WEIGHT. A view is a marginal as one of its columns sees it."""
-    for column in range(len(view_starts) - 1):
-        words = table.words[table.value_starts[column] : table.value_starts[column + 1]]
+def _sweep(table: _CodedRows, cells: NDArray[np.float32], views: _Views, banned: Hashes, costs: Floats) -> None:
+    """Give each row the cheapest value of each column in turn, unless that makes it a `banned` row."""
+    for column in range(len(views.starts) - 1):
+        value_hashes = table.value_hashes[table.value_starts[column] : table.value_starts[column + 1]]
+        first_view, end_view = views.starts[column], views.starts[column + 1]
         for row in range(len(table.codes)):
             codes = table.codes[row]
             old = int(codes[column])
-            for value in range(len(words)):
+            for value in range(len(value_hashes)):
                 costs[value] = 0
-            for view in range(view_starts[column], view_starts[column + 1]):
-                at = views[view]
+            for view in range(first_view, end_view):
+                at = views.layout[view]
                 base = at[OFFSET] + codes[at[FIRST]] * at[FIRST_STRIDE] + codes[at[SECOND]] * at[SECOND_STRIDE]
-                bases[view] = base
-                for value in range(len(words)):
+                views.bases[view] = base
+                for value in range(len(value_hashes)):
                     costs[value] += cells[np.uint64(base + value * at[STRIDE]), ENTER]
                 costs[old] -= cells[np.uint64(base + old * at[STRIDE]), WEIGHT]
-            rest = table.hashes[row] - words[old]
-            new, least = old, costs[old]
-            for value in range(len(words)):
-                if costs[value] < least and not _is_banned(table.banned, rest + words[value]):
-                    new, least = value, costs[value]
-            for view in range(view_starts[column], view_starts[column + 1] if new != old else 0):
-                left, entered = bases[view] + old * views[view, STRIDE], bases[view] + new * views[view, STRIDE]
-                cells[left, ENTER] -= cells[left, WEIGHT]
-                cells[entered, ENTER] += cells[entered, WEIGHT]
-            codes[column], table.hashes[row] = new, rest + words[new]
+
+            rest, new = table.hashes[row] - value_hashes[old], old
+            for value in range(len(value_hashes)):
+                if costs[value] < costs[new] and not _contains(banned, rest + value_hashes[value]):
+                    new = value
+            for view in range(first_view, end_view if new != old else 0):
+                base, stride = views.bases[view], views.layout[view, STRIDE]
+                cells[base + old * stride, ENTER] -= cells[base + old * stride, WEIGHT]
+                cells[base + new * stride, ENTER] += cells[base + new * stride, WEIGHT]
+            codes[column], table.hashes[row] = new, rest + value_hashes[new]

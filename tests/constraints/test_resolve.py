@@ -7,8 +7,8 @@ import pytest
 
 import synthspec
 from synthspec import SpecError, pipeline
-from synthspec.backends import ifm
 from synthspec.constraints.resolve_rules import scaled_range
+from synthspec.solve import ifm
 from synthspec.spec.load import load
 from synthspec.spec.values import Quantity
 from tests.sample_data import baskets, frequent
@@ -96,12 +96,12 @@ def test_empty_rows_come_in_the_share_that_the_source_has():
 def test_auto_raises_a_threshold_that_is_not_solved(monkeypatch):
     source = baskets()
     first = synthspec.generate({}, source=source)[1].to_dict()["mining"]["threshold"]
-    search = ifm.search.search
+    search = ifm.search
 
     def failing_at_first(instance, rows, *rest):
         return (rows, False, None) if instance.threshold == first else search(instance, rows, *rest)
 
-    monkeypatch.setattr(ifm.search, "search", failing_at_first)
+    monkeypatch.setattr(ifm, "search", failing_at_first)
     table, report = synthspec.generate({}, source=source)
     threshold = report.to_dict()["mining"]["threshold"]
     assert threshold > first

@@ -4,10 +4,10 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from synthspec.solve.enforce import enforce
 from synthspec.backends.implied import implied_columns
 from synthspec.constraints.rules import Rules
 from synthspec.errors import SpecError
+from synthspec.solve.enforce import enforce
 from synthspec.transactions import Catalog, Itemsets
 
 ITEMS = 6

@@ -8,14 +8,11 @@ import pytest
 import synthspec
 from synthspec import pipeline
 from synthspec.solve.search import search
-from synthspec.solve.search.bases import COUNT
-from synthspec.solve.search.draft import new_draft
-from synthspec.solve.search.goals import Tally
-from synthspec.solve.search.habits import Habits
-from synthspec.solve.search.state import editable, frozen, limits_of, violated_of
-from synthspec.solve.search.targets import lay_out
-from synthspec.solve.search.walk import Gait, walk
-from synthspec.jit import random_state
+from synthspec.solve.search.constraints import Evaluation, SoftConstraints
+from synthspec.solve.search.counters import COUNT, index_counters
+from synthspec.solve.search.moves import editable, frozen, move_rules, new_move, violated_of
+from synthspec.solve.search.walk import SearchParameters, walk
+from synthspec.solve.support_constraints import SupportConstraints
 from synthspec.spec.load import load
 from synthspec.transactions import Itemsets
 from tests.sample_data import baskets, frequent, people, supports
@@ -41,42 +38,35 @@ def instance_and_noise(kind, seed, **constraints):
 
 
 @pytest.mark.parametrize("kind", SOURCES)
-@pytest.mark.parametrize("restate", [False, True])
-def test_every_counter_agrees_with_brute_force_after_a_walk(kind, restate):
+@pytest.mark.parametrize("reformulate", [False, True])
+def test_every_counter_agrees_with_brute_force_after_a_walk(kind, reformulate):
     problem, rows, rng = instance_and_noise(kind, 0)
     rules, items = problem.instance.rules, len(problem.source.rows.catalog)
-    targets = lay_out(
-        Tally.of(problem.instance, rows).goals((1, 1, 1), Itemsets.of()),
-        rows.item_counts(items),
-        len(rows),
-        restate,
-        0.5,
-    )
-    state, violated = editable(rows, targets, np.bincount(rows.lengths)), violated_of(targets)
-    limits, gait = (
-        limits_of(rules, rows, Habits.none(problem.instance), rng),
-        Gait(10**6, True, 0.1, True, False, 12.0),
-    )
-    walk(new_draft(targets), targets, state, limits, violated, gait, random_state(rng))
+    evaluation = Evaluation.of(SupportConstraints.of(problem.instance), rows)
+    counted = evaluation.counted((1, 1, 1), rules.forbidden, Itemsets.of())
+    index = index_counters(counted, rows.item_counts(items), len(rows), 0.5 if reformulate else None)
+    state, violated = editable(rows, index, np.bincount(rows.lengths)), violated_of(index)
+    limits = move_rules(rules, rows, SoftConstraints.none(problem.instance), rng)
+    walk(new_move(index, rng), index, state, limits, violated, SearchParameters(10**6, one_sided=0.1))
 
     walked = frozen(state)
     assert walked.tolist() != rows.tolist()
     held = np.zeros((len(rows), items), bool)
     held[walked.owners, walked.items] = True
-    held = np.hstack([held, ~held[:, targets.twinned]])
-    for block, (first, end) in enumerate(zip(targets.first_counter, targets.first_counter[1:], strict=False)):
-        members = held[:, targets.block_items[targets.block_starts[block] : targets.block_starts[block + 1]]]
+    held = np.hstack([held, ~held[:, index.complemented]])
+    for block, (first, end) in enumerate(zip(index.first_counter, index.first_counter[1:], strict=False)):
+        members = held[:, index.block_items[index.block_starts[block] : index.block_starts[block + 1]]]
         if end - first == 1:
-            assert targets.counters[first, COUNT] == members.all(axis=1).sum()
+            assert index.counters[first, COUNT] == members.all(axis=1).sum()
         else:
             counted = np.bitwise_count(np.arange(end - first)) >= 3
             cells = np.bincount(members @ 2 ** np.arange(members.shape[1]), minlength=end - first)
-            assert (targets.counters[first:end, COUNT] == cells)[counted].all()
-    afresh = violated_of(targets)
+            assert (index.counters[first:end, COUNT] == cells)[counted].all()
+    afresh = violated_of(index)
     assert set(violated.counters[: violated.size[0]]) == set(afresh.counters[: afresh.size[0]])
-    if restate:
-        assert len(targets.counters) > len(targets.first_counter)
-        assert bool(len(targets.twinned)) >= (kind == "dense")
+    if reformulate:
+        assert len(index.counters) > len(index.first_counter)
+        assert bool(len(index.complemented)) >= (kind == "dense")
 
 
 @pytest.mark.parametrize("kind", ["sparse", "dense"])

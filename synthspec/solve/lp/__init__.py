@@ -1,11 +1,15 @@
-"""The IFM_G model, stated in Pyomo and solved by HiGHS. Neither is imported until a solve needs it."""
+"""The IFM_G model, active in Pyomo and solved by HiGHS. Neither is imported until a solve needs it."""
+
+import sys
+from functools import cache
+from importlib import import_module
 
 import numpy as np
 
-from synthspec.solve.lp.budget import Budget
-from synthspec.solve.lp.columns import FEW, count
 from synthspec.backends.model import Trace
 from synthspec.constraints.instance import Instance
+from synthspec.solve.budget import Budget
+from synthspec.solve.lp.columns import FEW_COLUMNS, count
 from synthspec.spec.schema import IfmOptions
 from synthspec.transactions import Itemsets
 
@@ -14,8 +18,8 @@ _WORK_FROM_NOTHING = 60_000_000
 
 
 def few_items(instance: Instance) -> bool:
-    """Whether listing every transaction and solving the integer program outright is quick."""
-    return count(instance.rules) <= FEW
+    """Whether listing every transaction and solving the enumerated integer program is quick."""
+    return count(instance.rules) <= FEW_COLUMNS
 
 
 def solve(
@@ -26,6 +30,7 @@ def solve(
     `start` must meet the hard rules, and the result is no worse. Without it, columns are generated from nothing.
     `deadline` is a reading of `time.monotonic`.
     """
+    _import_pyomo()
     from synthspec.solve.lp.solver import Solver
 
     work = _WORK_FROM_NOTHING if start is None else _WORK_FROM_A_START
@@ -34,18 +39,33 @@ def solve(
 
 def prove(instance: Instance, sample: Itemsets, options: IfmOptions) -> Trace:
     """A proof of infeasibility, if one is found, for an output too large to hold. `sample` only says where to look."""
+    _import_pyomo()
     from synthspec.solve.lp.solver import Solver
 
-    return Solver(instance, np.random.default_rng(0), Budget(options.effort * _WORK_FROM_A_START / 3)).prove(sample)
+    budget = Budget(options.effort * _WORK_FROM_A_START / 3)
+    return Solver(instance, np.random.default_rng(0), budget).prove(sample)
 
 
 def extra_files(instance: Instance, rows: Itemsets, options: IfmOptions) -> dict[str, bytes]:
     """`model.lp` and `relaxed.parquet`, as far as the options ask for them."""
     if not (options.export_lp or options.relaxed):
         return {}
+    _import_pyomo()
     from synthspec.solve.lp.export import model_file, relaxed_file
 
     files = {"model.lp": model_file(instance, rows)} if options.export_lp else {}
     if options.relaxed:
         files["relaxed.parquet"] = relaxed_file(instance, rows, Budget(options.effort * _WORK_FROM_NOTHING))
     return files
+
+
+@cache
+def _import_pyomo() -> None:
+    """If Pyomo finds SciPy loaded, as numba leaves it, it imports `scipy.stats`, which outlasts a small run."""
+    scipy = sys.modules.pop("scipy", None)
+    try:
+        import_module("pyomo.core")  # `pyomo.environ` would double the time with plugins.
+        import_module("pyomo.repn.standard_repn")
+    finally:
+        if scipy is not None:
+            sys.modules["scipy"] = scipy

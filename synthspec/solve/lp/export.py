@@ -6,42 +6,41 @@ from typing import Any
 
 import numpy as np
 
-from synthspec.solve.lp.budget import Budget
-from synthspec.solve.lp.columns import Columns, every_column, listable
-from synthspec.solve.lp.generation import at_a_vertex, generate
-from synthspec.solve.lp.goals import TOLERANCE, Goals, Rank
-from synthspec.solve.lp.incidence import supports_of
-from synthspec.solve.lp.model import Program, ifm_model
 from synthspec.constraints.instance import Instance
+from synthspec.solve.budget import Budget
+from synthspec.solve.lp.columns import columns_of, every_column, listable, supports_of
+from synthspec.solve.lp.generation import at_a_vertex, generate
+from synthspec.solve.lp.model import TOLERANCE, Program, ifm_model
+from synthspec.solve.support_constraints import Priority, SupportConstraints
 from synthspec.transactions import Itemsets
 
 FORMAT = 1
 # Readers of the LP format take names of up to 255 characters, and Pyomo adds a few.
-_LONGEST_NAME = 240
+_MAX_NAME_LENGTH = 240
 
 
 def model_file(instance: Instance, rows: Itemsets) -> bytes:
     """The integer program over every transaction if they can be listed, and otherwise over those of `rows`."""
     from pyomo.repn.plugins.lp_writer import LPWriter
 
-    rules, goals = instance.rules, Goals.of(instance)
-    columns = every_column(rules) if listable(rules) else Columns.of(rows, rules)
-    goals = goals.take(goals.binding(columns.transactions))
-    model = ifm_model(Program.of(goals, columns), goals.weights())
-    for hard in Rank.ROWS, Rank.BORDER:
-        model.miss[hard].setub(0)
+    rules, constraints = instance.rules, SupportConstraints.of(instance)
+    columns = every_column(rules) if listable(rules) else columns_of(rows, rules)
+    constraints = constraints.take(constraints.binding(columns.itemsets))
+    model = ifm_model(Program.of(constraints, columns), constraints.weights())
+    for hard in Priority.ROWS, Priority.BORDER:
+        model.violation[hard].setub(0)
     words = [_safe(name) for name in rules.catalog.names]
 
     def name(part: Any) -> str:
         kind, number = part.parent_component().name, part.index()
-        if kind in ("miss", "total"):
-            return f"{kind}_{Rank(number).name.lower()}"
+        if kind in ("violation", "total"):
+            return f"{kind}_{Priority(number).name.lower()}"
         if number is None:
             return kind
-        itemsets = columns.transactions if kind == "duplicates" else goals.itemsets
+        itemsets = columns.itemsets if kind == "duplicates" else constraints.itemsets
         if kind == "support":
-            kind = Rank(goals.rank[number]).name.lower()
-        return f"{kind}_{number}({','.join(words[item] for item in itemsets[number])}"[:_LONGEST_NAME] + ")"
+            kind = Priority(constraints.priority[number]).name.lower()
+        return f"{kind}_{number}({','.join(words[item] for item in itemsets[number])}"[:_MAX_NAME_LENGTH] + ")"
 
     text = io.StringIO()
     LPWriter().write(model, text, labeler=name)
@@ -53,13 +52,13 @@ def relaxed_file(instance: Instance, rows: Itemsets, budget: Budget) -> bytes:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    goals = Goals.of(instance)
-    weights = goals.weights()
-    relaxation = generate(goals, instance.rules, weights, np.random.default_rng(0), budget.part(0.8))
-    transactions, optimal = relaxation.columns.transactions, relaxation.optimal
-    duplicates = at_a_vertex(goals, relaxation, weights, budget)
-    if not optimal and (score := goals.score(goals.supports_in(rows))) <= goals.score(
-        supports_of(goals.itemsets, transactions, duplicates)
+    constraints = SupportConstraints.of(instance)
+    weights = constraints.weights()
+    relaxation = generate(constraints, instance.rules, weights, np.random.default_rng(0), budget.part(0.8))
+    transactions, optimal = relaxation.columns.itemsets, relaxation.optimal
+    duplicates = at_a_vertex(constraints, relaxation, weights, budget)
+    if not optimal and (score := constraints.score(constraints.supports_in(rows))) <= constraints.score(
+        supports_of(constraints.itemsets, transactions, duplicates)
     ):
         transactions, copies = rows.distinct()
         duplicates, optimal = copies.astype(float), not any(score)

@@ -1,4 +1,7 @@
-"""The boundary to HiGHS: a linear Pyomo model goes in, is solved within a budget, and arrays come out."""
+"""The boundary to HiGHS: a linear Pyomo model goes in, is solved within a budget, and arrays come out.
+
+An integer solve dives from the fractional optimum first, and uses branch and bound if that leaves a gap.
+"""
 
 import threading
 from collections.abc import Iterable, Sequence
@@ -7,12 +10,20 @@ from typing import Any, NamedTuple
 import highspy
 import numpy as np
 from numpy.typing import ArrayLike
+from pyomo.core import ConcreteModel, Constraint, Objective, Var
+from pyomo.repn.standard_repn import generate_standard_repn
 
-from synthspec.solve.lp.algebra import ConcreteModel, Constraint, Objective, Var, generate_standard_repn
-from synthspec.solve.lp.budget import Budget
+from synthspec.solve.budget import Budget
+from synthspec.solve.lp.model import TOLERANCE, integral_bound
+from synthspec.solve.support_constraints import Priority
 from synthspec.transactions import Floats, Items
 
 _Status = highspy.HighsModelStatus
+
+_MAX_BRANCHING = 2_000_000
+_MAX_BRANCHED = 500
+_MAX_BRANCHED_NEARBY = 6000
+_RADIUS = 2
 
 
 class Solution(NamedTuple):
@@ -66,7 +77,7 @@ class Highs:
         return self._solution() if self._highs.getModelStatus() == _Status.kOptimal else None
 
     def branch(self, budget: Budget, known: Floats | None = None, gap: float = 1e-7) -> tuple[Solution | None, float]:
-        """The best whole solution that branch and bound finds, starting from `known`, and its proved lower bound."""
+        """The best integer solution that branch and bound finds, starting from `known`, and its proved lower bound."""
         self._make(highspy.HighsVarType.kInteger)
         self._set(solver="choose", run_crossover="on", simplex_iteration_limit=2**30, ipm_iteration_limit=2**30)
         # These heuristics solve integer programs of their own, whose work can be neither counted nor interrupted.
@@ -76,7 +87,7 @@ class Highs:
             self._highs.setSolution(len(known), np.arange(len(known), dtype=np.int32), known)
 
         def charge(_: Any) -> None:
-            budget.spend(self._step_work)
+            budget.spend(30 * self._simplex_work)  # Between two looks that branch and bound takes at its limits.
 
         self._highs.cbMipInterrupt.subscribe(charge)
         self._run(budget)
@@ -95,11 +106,6 @@ class Highs:
     @property
     def _interior_work(self) -> float:
         return 50 + self._entries * (0.1 + 0.003 * self._rows**0.5)
-
-    @property
-    def _step_work(self) -> float:
-        """Between two looks that branch and bound takes at its limits."""
-        return 30 * self._simplex_work
 
     def _add_constraints(self, model: ConcreteModel) -> tuple[int, int]:
         bounds: list[list[float | None]] = []
@@ -169,3 +175,76 @@ def _check(status: Any, what: str = "a change to its model") -> None:
     """HiGHS reports a refusal only by its return code."""
     if status == highspy.HighsStatus.kError:
         raise RuntimeError(f"HiGHS refused {what}")
+
+
+def solve_integer(solver: Highs, budget: Budget, known: Solution | None = None) -> tuple[Solution | None, float]:
+    """The best integer solution found, no worse than `known`, and a proved bound. The objective must be integral."""
+    relaxed = solver.relax(budget)
+    if relaxed is None:
+        return known, 0.0
+    bound = integral_bound(relaxed.objective)
+    dived = relaxed if _reaches(known, bound) else dive(solver, relaxed, budget.part(0.5))
+    if is_integral(solver, dived):
+        known = better(known, dived)
+    if _reaches(known, bound) or budget.spent:
+        return known, bound
+    budget = budget.part(1, _MAX_BRANCHING)
+    if len(solver.low) > _MAX_BRANCHED:
+        return better(known, branch_near(solver, known or dived, budget)), bound
+    found, proved = solver.branch(budget, None if known is None else known.values)
+    return better(known, found), max(bound, integral_bound(proved))
+
+
+def branch_near(solver: Highs, solution: Solution, budget: Budget) -> Solution | None:
+    """Branch and bound within a few rows of a solution, which proves nothing.
+
+    On thousands of variables with wide ranges, HiGHS spends minutes in steps that cannot be interrupted.
+    """
+    if len(solver.low) > _MAX_BRANCHED_NEARBY:
+        return None
+    places = np.setdiff1d(np.arange(len(solver.low), dtype=np.int32), solver.integer[-len(Priority) :])
+    low, high, centre = solver.low[places], solver.high[places], np.rint(solution.values[places])
+    solver.restrict(places, np.maximum(low, centre - _RADIUS), np.minimum(high, centre + _RADIUS))
+    found, _ = solver.branch(budget, solution.values if is_integral(solver, solution) else None, gap=0.9)
+    solver.restrict(places, low, high)
+    return found
+
+
+def dive(solver: Highs, solution: Solution, budget: Budget) -> Solution:
+    """Fix the duplicates that are nearly integral, solve again, and so on. At a dead end, the last fractional point."""
+    integer = solver.integer[: -len(Priority)]
+    low, high = solver.low[integer], solver.high[integer]
+    while not is_integral(solver, solution):
+        values = solution.values[integer]
+        distance = np.abs(values - np.rint(values))
+        fractional = np.flatnonzero(distance > TOLERANCE)
+        nearest = fractional[np.argsort(distance[fractional], kind="stable")[: len(fractional) // 4 + 1]]
+        deeper = _fix(solver, integer[nearest], values[nearest], budget)
+        if deeper is None:
+            break
+        solution = deeper
+    solver.restrict(integer, low, high)
+    return solution
+
+
+def is_integral(solver: Highs, solution: Solution) -> bool:
+    values = solution.values[solver.integer[: -len(Priority)]]
+    return bool((np.abs(values - np.rint(values)) <= TOLERANCE).all())
+
+
+def better(first: Solution | None, second: Solution | None) -> Solution | None:
+    if first is None or second is None:
+        return first or second
+    return second if second.objective < first.objective - TOLERANCE else first
+
+
+def _fix(solver: Highs, places: Items, values: Floats, budget: Budget) -> Solution | None:
+    for rounded in np.rint(values), np.floor(values):
+        solver.restrict(places, rounded, rounded)
+        if (solution := solver.relax(budget)) is not None:
+            return solution
+    return None
+
+
+def _reaches(solution: Solution | None, bound: float) -> bool:
+    return solution is not None and solution.objective < bound + 0.5

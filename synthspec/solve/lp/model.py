@@ -1,4 +1,4 @@
-"""The IFM_G model of Manco et al., section 3.2, over given goals and columns. Every solve states it through here."""
+"""The IFM_G model of Manco et al., section 3.2, over given constraints and columns. Every solve is stated here."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,23 +7,28 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from pyomo.core import ConcreteModel, Constraint, Integers, Objective, Var
+from pyomo.core.expr import LinearExpression, MonomialTermExpression
 
-from synthspec.solve.lp.algebra import (
-    ConcreteModel,
-    Constraint,
-    Integers,
-    LinearExpression,
-    MonomialTermExpression,
-    Objective,
-    Var,
-)
-from synthspec.solve.lp.columns import Columns
-from synthspec.solve.lp.goals import Goals, Rank
-from synthspec.solve.lp.incidence import Matrix, holds
+from synthspec.constraints.bounds import Bounds
+from synthspec.solve.lp.columns import Matrix, holds
+from synthspec.solve.support_constraints import Priority, SupportConstraints
 from synthspec.transactions import Floats
 
+TOLERANCE = 1e-5
 
-class Shared(NamedTuple):
+
+def total_violation(hard: float) -> Floats:
+    """Weights that count the violation on supports in rows, at a penalty of `hard` for breaking `rows` or σ′."""
+    return np.array([hard, hard, 1, 1, 0, 0], float)
+
+
+def integral_bound(bound: float) -> float:
+    """The least whole number that a computed lower bound allows."""
+    return max(0.0, float(np.ceil(bound - 1e-3)))
+
+
+class SharedBounds(NamedTuple):
     """Bounds on duplicates that several columns draw on: row k of `matrix` adds up to at most `room[k]`."""
 
     matrix: Matrix
@@ -34,23 +39,24 @@ class Shared(NamedTuple):
 class Program:
     """A column is a transaction, or an edit of a present row; `matrix` is what one use of it adds to each support."""
 
-    goals: Goals
+    constraints: SupportConstraints
     matrix: Matrix
     low: NDArray
     high: NDArray
     cost: NDArray | None = None
-    shared: Shared | None = None
+    shared: SharedBounds | None = None
     start: NDArray | None = None
-    """Duplicates to stay near: each copy fewer is a miss at the last rank."""
+    """Duplicates to stay near: each copy fewer is a violation at the last priority."""
 
     @staticmethod
-    def of(goals: Goals, columns: Columns, start: NDArray | None = None) -> "Program":
-        return Program(goals, holds(goals.itemsets, columns.transactions), columns.low, columns.high, start=start)
+    def of(constraints: SupportConstraints, columns: Bounds, start: NDArray | None = None) -> "Program":
+        matrix = holds(constraints.itemsets, columns.itemsets)
+        return Program(constraints, matrix, columns.low, columns.high, start=start)
 
 
 def ifm_model(program: Program, weights: Floats) -> ConcreteModel:
-    """Minimise the weighted miss. The duplicates are the first variables, and the supports the first constraints."""
-    goals = program.goals
+    """Minimise the weighted violation. The duplicates are the first variables, and supports the first constraints."""
+    constraints = program.constraints
     model = ConcreteModel(name="IFM_G")
 
     # δ′, like every other rule on the copies of a transaction, is a bound on its column: (9) in the paper.
@@ -59,17 +65,17 @@ def ifm_model(program: Program, weights: Floats) -> ConcreteModel:
     duplicates = list(model.duplicates.values())
 
     # The artificial variables take up what a support lacks or has too much: (6) to (8), (10) and (11).
-    model.short = Var(np.flatnonzero(np.isfinite(goals.low)).tolist(), bounds=(0, None))
-    model.excess = Var(np.flatnonzero(np.isfinite(goals.high)).tolist(), bounds=(0, None))
-    supports = list(_sums(program.matrix, duplicates, len(goals)))
-    misses: list[list[Any]] = [[] for _ in Rank]
-    for goal, short in model.short.items():
-        supports[goal].append(short)
-        misses[goals.rank[goal]].append(short)
-    for goal, excess in model.excess.items():
-        supports[goal].append(-excess)
-        misses[goals.rank[goal]].append(excess)
-    model.support = _between(goals.low, supports, goals.high)
+    model.short = Var(np.flatnonzero(np.isfinite(constraints.low)).tolist(), bounds=(0, None))
+    model.excess = Var(np.flatnonzero(np.isfinite(constraints.high)).tolist(), bounds=(0, None))
+    supports = list(_sums(program.matrix, duplicates, len(constraints)))
+    violations: list[list[Any]] = [[] for _ in Priority]
+    for constraint, short in model.short.items():
+        supports[constraint].append(short)
+        violations[constraints.priority[constraint]].append(short)
+    for constraint, excess in model.excess.items():
+        supports[constraint].append(-excess)
+        violations[constraints.priority[constraint]].append(excess)
+    model.support = _between(constraints.low, supports, constraints.high)
 
     if program.shared is not None:
         matrix, room = program.shared
@@ -79,13 +85,16 @@ def ifm_model(program: Program, weights: Floats) -> ConcreteModel:
         model.dropped = Var(present, bounds=(0, None))
         kept = [[duplicates[column], model.dropped[column]] for column in present]
         model.near = _between(program.start[present], kept, np.full(len(present), np.inf))
-        misses[Rank.START] += model.dropped.values()
+        violations[Priority.START] += model.dropped.values()
 
-    model.miss = Var(range(len(Rank)), domain=Integers, bounds=(0, None))
-    model.total = Constraint(range(len(Rank)), rule=lambda _, rank: LinearExpression(misses[rank]) == model.miss[rank])
+    model.violation = Var(range(len(Priority)), domain=Integers, bounds=(0, None))
+    model.total = Constraint(
+        range(len(Priority)),
+        rule=lambda _, priority: LinearExpression(violations[priority]) == model.violation[priority],
+    )
     costs = [] if program.cost is None else zip(program.cost.tolist(), duplicates, strict=True)
-    terms = [*zip(weights.tolist(), model.miss.values(), strict=True), *costs]
-    model.violation = Objective(expr=LinearExpression(list(map(MonomialTermExpression, terms))))
+    terms = [*zip(weights.tolist(), model.violation.values(), strict=True), *costs]
+    model.cost = Objective(expr=LinearExpression(list(map(MonomialTermExpression, terms))))
     return model
 
 

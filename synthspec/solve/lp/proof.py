@@ -1,34 +1,44 @@
-"""Proofs that goals cannot all be met. Each looks at a few goals: what holds for a part holds for the whole."""
+"""Proofs that support constraints cannot all be met, and the conflict behind a proof, in the words of the spec.
+
+Each proof looks at a few constraints: if a part of the instance is infeasible, so is all of it.
+"""
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from pyomo.core import Binary, ConcreteModel, Constraint, Objective, Var, quicksum
 
-from synthspec.solve.lp.budget import Budget
-from synthspec.solve.lp.columns import FEW, count, listable, projected
+from synthspec.constraints.rules import MAX_NAMED, Rules
+from synthspec.solve.budget import Budget
+from synthspec.solve.lp.columns import FEW_COLUMNS, count, listable, projected
 from synthspec.solve.lp.generation import generate
-from synthspec.solve.lp.goals import Goals, Rank, total_miss, whole
-from synthspec.solve.lp.highs import Highs
-from synthspec.solve.lp.integer import least
-from synthspec.solve.lp.model import Program, ifm_model
+from synthspec.solve.lp.highs import Highs, solve_integer
+from synthspec.solve.lp.model import Program, ifm_model, integral_bound, total_violation
 from synthspec.solve.lp.pricing import enumerable, price_exactly
-from synthspec.constraints.rules import Rules
+from synthspec.solve.support_constraints import Priority, SupportConstraints
 from synthspec.transactions import Counts, Floats, Itemsets, Mask
 
-_WEIGHTS = total_miss(1000)
+_WEIGHTS = total_violation(1000)
 _PROJECTED_COLUMNS = 512
-_FEW_GOALS = 300
-_WORK_A_GOAL = 2000
+_FEW_CONSTRAINTS = 300
+_WORK_A_CONSTRAINT = 2000
 """Column generation is not begun with less work than this to spend."""
 _NEIGHBOURHOODS = ((32, 40), (256, 10))
 """For each pass, the columns of a sub-instance, and how many may prove nothing before the pass ends."""
+_EXAMPLES = 3
+_MAX_IIS_START = 60
+_KEYS = {
+    Priority.PIN: "constraints.itemsets",
+    Priority.MINED: "mined support",
+    Priority.BORDER: "constraints.infrequent_support",
+}
 
 
 @dataclass(frozen=True, eq=False)
 class Proof:
-    """The goals numbered in `core` cannot all be met, and rows that keep σ′ miss by `bound` or more. False if 0."""
+    """The constraints numbered in `core` cannot all be met: under σ′ the violation is `bound` or more. False if 0."""
 
     bound: float
     core: Counts
@@ -46,82 +56,89 @@ class Proof:
 NO_PROOF = Proof(0.0, np.zeros(0, np.int64))
 
 
-def refute(goals: Goals, chosen: Counts, rules: Rules, budget: Budget) -> Proof:
-    """A proof, if one is found, that the chosen goals cannot all be met in `rules.rows` rows."""
+def refute(constraints: SupportConstraints, chosen: Counts, rules: Rules, budget: Budget) -> Proof:
+    """A proof, if one is found, that the chosen constraints cannot all be met in `rules.rows` rows."""
     if budget.spent:
         return NO_PROOF
     chosen = np.union1d([0], chosen).astype(np.int64)
-    part = goals.take(chosen)
+    part = constraints.take(chosen)
     proof = _by_counting(part, rules) or _by_solving(part, rules, budget)
     return Proof(proof.bound, chosen[proof.core])
 
 
-def find_proof(goals: Goals, rules: Rules, supports: Floats, duals: Floats, budget: Budget) -> Proof:
-    """Look for proofs around the missed goals. Those that share no support add up their bounds."""
-    if count(rules) <= FEW:
-        return refute(goals, np.arange(len(goals)), rules, budget)
-    misses = goals.misses(supports)
-    in_the_way = (misses > 0) | (np.abs(duals) > 0.05)
-    interest = in_the_way + 0.025 * ((supports <= goals.low) | (supports >= goals.high))
-    left = np.ones(len(goals), bool)
+def find_proof(constraints: SupportConstraints, rules: Rules, supports: Floats, duals: Floats, budget: Budget) -> Proof:
+    """Look for proofs around the violated constraints. Those that share no support add up their bounds."""
+    if count(rules) <= FEW_COLUMNS:
+        return refute(constraints, np.arange(len(constraints)), rules, budget)
+    violations = constraints.violations(supports)
+    in_the_way = (violations > 0) | (np.abs(duals) > 0.05)
+    interest = in_the_way + 0.025 * ((supports <= constraints.low) | (supports >= constraints.high))
+    left = np.ones(len(constraints), bool)
     found = NO_PROOF
-    budget.show(f"a total miss of {misses.sum():,.0f}; looking for a proof that it cannot be 0")
+    budget.show(f"a total violation of {violations.sum():,.0f}; looking for a proof that it cannot be 0")
     for columns, patience in _NEIGHBOURHOODS:
         share = budget.part(0.5)
-        for items in _neighbourhoods(goals, rules, misses, interest, left, columns, share):
-            if not patience or share.spent or found.bound >= misses.sum():
+        for items in _neighbourhoods(constraints, rules, violations, interest, left, columns, share):
+            if not patience or share.spent or found.bound >= violations.sum():
                 break
-            proof = refute(goals, np.flatnonzero(goals.within(items) & left), rules, share)
-            left[proof.core[goals.rank[proof.core] > Rank.BORDER] if proof else []] = False
+            proof = refute(constraints, np.flatnonzero(constraints.within(items) & left), rules, share)
+            left[proof.core[constraints.priority[proof.core] > Priority.BORDER] if proof else []] = False
             found = Proof(found.bound + proof.bound, (found | proof).core)
             patience -= not proof
-    found |= _by_counting(goals, rules)
+    found |= _by_counting(constraints, rules)
     if enumerable(rules) and duals.any():
-        found |= _by_pricing(goals, rules, duals, budget)
-    suspects = np.flatnonzero(in_the_way | (len(goals) <= _FEW_GOALS))
-    if found.bound < misses.sum() and budget.left > _WORK_A_GOAL * len(suspects):
-        found |= refute(goals, suspects, rules, budget)
+        found |= _by_pricing(constraints, rules, duals, budget)
+    suspects = np.flatnonzero(in_the_way | (len(constraints) <= _FEW_CONSTRAINTS))
+    if found.bound < violations.sum() and budget.left > _WORK_A_CONSTRAINT * len(suspects):
+        found |= refute(constraints, suspects, rules, budget)
     return found
 
 
-def _by_pricing(goals: Goals, rules: Rules, duals: Floats, budget: Budget) -> Proof:
+def _by_pricing(constraints: SupportConstraints, rules: Rules, duals: Floats, budget: Budget) -> Proof:
     """The Lagrangian bound of duals that are at hand, scaled so that no support is priced above one a row."""
-    duals = duals / np.abs(duals[goals.rank > Rank.BORDER]).max(initial=1)
-    return Proof(whole(price_exactly(goals, duals, Itemsets.of(), rules, budget)[1]), np.flatnonzero(duals))
+    duals = duals / np.abs(duals[constraints.priority > Priority.BORDER]).max(initial=1)
+    _, bound = price_exactly(constraints, duals, Itemsets.of(), rules, budget)
+    return Proof(integral_bound(bound), np.flatnonzero(duals))
 
 
-def _by_solving(goals: Goals, rules: Rules, budget: Budget) -> Proof:
-    """Solve the model on the goals' own items: with every column if they are few, and else by generating them."""
-    items = goals.itemsets.item_counts(len(rules.catalog)) > 0
+def _by_solving(constraints: SupportConstraints, rules: Rules, budget: Budget) -> Proof:
+    """Solve the model on the constraints' own items: with every column if they are few, and else by generating them."""
+    items = constraints.itemsets.item_counts(len(rules.catalog)) > 0
     if not listable(rules) and count(rules, items) > _PROJECTED_COLUMNS:
-        relaxation = generate(goals, rules, _WEIGHTS, np.random.default_rng(0), budget, enough=0.01)
-        return Proof(whole(relaxation.bound), np.flatnonzero(relaxation.duals))
+        relaxation = generate(constraints, rules, _WEIGHTS, np.random.default_rng(0), budget, enough=0.01)
+        return Proof(integral_bound(relaxation.bound), np.flatnonzero(relaxation.duals))
     columns = projected(rules, items)
-    solver = Highs(ifm_model(Program.of(goals, columns), _WEIGHTS), budget)
+    solver = Highs(ifm_model(Program.of(constraints, columns), _WEIGHTS), budget)
     relaxed = solver.relax(budget)
-    if relaxed is not None and whole(relaxed.objective):
-        return Proof(whole(relaxed.objective), np.flatnonzero(np.abs(relaxed.duals[: len(goals)]) > 1e-9))
-    if len(columns) > FEW:
+    if relaxed is not None and (bound := integral_bound(relaxed.objective)):
+        return Proof(bound, np.flatnonzero(np.abs(relaxed.duals[: len(constraints)]) > 1e-9))
+    if len(columns) > FEW_COLUMNS:
         return NO_PROOF
-    return Proof(least(solver, budget.part(0.2))[1], np.arange(len(goals)))
+    return Proof(solve_integer(solver, budget.part(0.2))[1], np.arange(len(constraints)))
 
 
 def _neighbourhoods(
-    goals: Goals, rules: Rules, misses: Floats, interest: Floats, left: Mask, columns: int, budget: Budget
+    constraints: SupportConstraints,
+    rules: Rules,
+    violations: Floats,
+    interest: Floats,
+    left: Mask,
+    columns: int,
+    budget: Budget,
 ) -> Iterator[Mask]:
-    """For each missed goal that is still `left`, the worst first: its items, and those that tie it most to others."""
-    telling = np.flatnonzero(interest)
-    itemsets, size = goals.itemsets.take(telling), len(rules.catalog)
+    """For each violated constraint still `left`, the worst first: its items, and those that tie it most to others."""
+    relevant = np.flatnonzero(interest)
+    itemsets, size = constraints.itemsets.take(relevant), len(rules.catalog)
     seen = set()
-    for goal in np.argsort(-misses, kind="stable")[: np.count_nonzero(misses)]:
+    for constraint in np.argsort(-violations, kind="stable")[: np.count_nonzero(violations)]:
         items = np.zeros(size, bool)
-        items[goals.itemsets[goal]] = True
-        if not left[goal] or count(rules, items) > _PROJECTED_COLUMNS:
+        items[constraints.itemsets[constraint]] = True
+        if not left[constraint] or count(rules, items) > _PROJECTED_COLUMNS:
             continue
         while not items.all():
             inside = itemsets.sum_over_items(items)
-            near = np.flatnonzero((inside > 0) & (inside < itemsets.lengths) & left[telling])
-            pull = interest[telling[near]] * 0.25 ** (itemsets.lengths - inside)[near]
+            near = np.flatnonzero((inside > 0) & (inside < itemsets.lengths) & left[relevant])
+            pull = interest[relevant[near]] * 0.25 ** (itemsets.lengths - inside)[near]
             touching = itemsets.take(near)
             scores = np.bincount(touching.items, pull[touching.owners], size) * ~items
             budget.spend(100 + 0.02 * len(itemsets.items))
@@ -132,30 +149,30 @@ def _neighbourhoods(
             items = wider
         if items.tobytes() not in seen:
             seen.add(items.tobytes())
-            budget.spend(0.02 * len(goals.itemsets.items))
+            budget.spend(0.02 * len(constraints.itemsets.items))
             yield items
 
 
-def _by_counting(goals: Goals, rules: Rules) -> Proof:
+def _by_counting(constraints: SupportConstraints, rules: Rules) -> Proof:
     """The supports of single items add up to the rows in a single-valued column, and to the total length in all."""
     size, column = len(rules.catalog), rules.catalog.column
-    singles = np.flatnonzero(goals.itemsets.lengths == 1)
-    items, first = np.unique(goals.itemsets.take(singles).items, return_index=True)
+    singles = np.flatnonzero(constraints.itemsets.lengths == 1)
+    items, first = np.unique(constraints.itemsets.take(singles).items, return_index=True)
     singles = singles[first]
     groups = [(column == number, rules.rows, rules.rows) for number in range(rules.catalog.columns)]
     longest = min(rules.max_length, size) * rules.rows
-    for members, fewest, most in [*groups, (np.ones(size, bool), _least_total_length(rules), longest)]:
+    for members, low, high in [*groups, (np.ones(size, bool), _min_total_length(rules), longest)]:
         inside = singles[members[items]]
-        wanted = inside[goals.low[inside] > 0]
-        if (bound := goals.low[wanted].sum() - most) > 0:
+        wanted = inside[constraints.low[inside] > 0]
+        if (bound := constraints.low[wanted].sum() - high) > 0:
             return Proof(float(bound), np.r_[0, wanted])
-        if (bound := fewest - goals.high[inside].sum() - rules.rows * (members.sum() - len(inside))) > 0:
+        if (bound := low - constraints.high[inside].sum() - rules.rows * (members.sum() - len(inside))) > 0:
             return Proof(float(bound), np.r_[0, inside])
     return NO_PROOF
 
 
-def _least_total_length(rules: Rules) -> int:
-    """Of rows that are as short as the bounds on duplicates allow."""
+def _min_total_length(rules: Rules) -> int:
+    """Of rows as short as the bounds on duplicates allow. Protected rows count as allowed, which can only lower it."""
     bounds, size = rules.duplicates, len(rules.catalog)
     total, rows = 0, rules.rows
     for length in range(rules.min_length, size + 1):
@@ -165,3 +182,95 @@ def _least_total_length(rules: Rules) -> int:
         if not rows or (not bounds.other and length >= bounds.listed.lengths.max(initial=0)):
             break
     return total
+
+
+def explain(constraints: SupportConstraints, core: Counts, rules: Rules, budget: Budget) -> tuple[str, ...]:
+    """Constraints and hard rules that cannot hold together. Within the budget, none of them can be left out."""
+    core = core[core > 0]
+    if len(core) <= _MAX_IIS_START:
+        core = _iis(constraints, core, rules, budget.part(0.7))
+    needed = []
+    for words in rules.in_force():
+        if refute(constraints, core, without := rules.in_force()[words], budget):
+            rules = without
+        else:
+            needed.append(words)
+    if not needed and _whatever_the_size(constraints, core, rules, budget):
+        return _constraint_words(constraints, core, rules)
+    return (*_constraint_words(constraints, core, rules), *needed, f"rows: {rules.rows:,}")
+
+
+def minimum_iis(constraints: SupportConstraints, core: Counts, rules: Rules, budget: Budget) -> Counts:
+    """A smallest set of pins that is infeasible, given that `core` is.
+
+    An infeasible set needs a member from outside every set that can be met. So try the smallest set that has one for
+    each such set known: either it is infeasible, or it grows into another set that can be met.
+    """
+    best = _iis(constraints, core[core > 0], rules, budget)
+    outsides: list[Counts] = []
+    pins, trial = np.flatnonzero(constraints.priority == Priority.PIN), core[:0]
+    while len(trial) < len(best) and not budget.spent:
+        if len(trial) and refute(constraints, trial, rules, budget):
+            return trial
+        outsides.append(_left_out(constraints, trial, np.setdiff1d(pins, trial), rules, budget))
+        hitting = _hitting_set(outsides, budget)
+        trial = best if hitting is None else hitting
+    return best
+
+
+def _iis(constraints: SupportConstraints, core: Counts, rules: Rules, budget: Budget) -> Counts:
+    """An irreducible infeasible subset of `core`, by a deletion filter."""
+    for constraint in core[np.argsort(-constraints.priority[core], kind="stable")]:
+        if constraint in core and (proof := refute(constraints, core[core != constraint], rules, budget)):
+            core = proof.core[proof.core > 0]
+    return core
+
+
+def _left_out(constraints: SupportConstraints, kept: Counts, others: Counts, rules: Rules, budget: Budget) -> Counts:
+    """Those of `others` that must stay out when as many as can are added to `kept`."""
+    if not len(others) or not refute(constraints, np.r_[kept, others], rules, budget):
+        return others[:0]
+    if len(others) == 1:
+        return others
+    front, back = np.array_split(others, 2)
+    out = _left_out(constraints, kept, front, rules, budget)
+    return np.r_[out, _left_out(constraints, np.r_[kept, np.setdiff1d(front, out)], back, rules, budget)]
+
+
+def _hitting_set(sets: list[Counts], budget: Budget) -> Counts | None:
+    if not all(map(len, sets)):
+        return None
+    members = np.unique(np.concatenate(sets))
+    model = ConcreteModel(name="hitting set")
+    model.chosen = Var(members.tolist(), domain=Binary)
+    model.hit = Constraint(range(len(sets)), rule=lambda _, k: quicksum(model.chosen[m] for m in sets[k].tolist()) >= 1)
+    model.size = Objective(expr=quicksum(model.chosen.values()))
+    solution, _ = Highs(model, budget).branch(budget)
+    return None if solution is None else members[solution.values > 0.5]
+
+
+def _whatever_the_size(constraints: SupportConstraints, core: Counts, rules: Rules, budget: Budget) -> bool:
+    """Whether the conflict stays when there are rows to spare."""
+    plenty = int(rules.rows + np.maximum(constraints.low[core], 0).sum())
+    sized = replace(constraints, low=np.r_[plenty, constraints.low[1:]], high=np.r_[plenty, constraints.high[1:]])
+    return bool(refute(sized, core, replace(rules, rows=plenty), budget))
+
+
+def _constraint_words(constraints: SupportConstraints, core: Counts, rules: Rules) -> tuple[str, ...]:
+    words = []
+    for priority, key in _KEYS.items():
+        named = core[constraints.priority[core] == priority]
+        shown = constraints.take(named if len(named) <= MAX_NAMED else named[:_EXAMPLES])
+        for itemset, low, high in zip(shown.itemsets.tolist(), shown.low, shown.high, strict=True):
+            words.append(f"{key}: {rules.catalog.label(itemset)} in {_span(low, high, rules.rows)} rows")
+        if len(shown) < len(named):
+            words.append(f"{key}: {len(named) - len(shown):,} more itemsets")
+    return tuple(words)
+
+
+def _span(low: float, high: float, rows: int) -> str:
+    if low == high:
+        return f"exactly {low:,.0f}"
+    if low <= 0:
+        return f"at most {high:,.0f}"
+    return f"at least {low:,.0f}" if high >= rows else f"{low:,.0f} to {high:,.0f}"

@@ -1,27 +1,137 @@
-"""Generate the output part by part: in one part as a rule, and in shards when `rows` is far above the source."""
+"""Generate the output part by part: in one part as a rule, and in shards when `rows` is far above the source.
 
-from collections.abc import Callable
+Shards are solved wave by wave, each afresh, and handed on in order.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from synthspec.solve import solve
 from synthspec.backends.model import Model, Trace
-from synthspec.solve.shards.plan import shard_edges
 from synthspec.constraints.instance import Instance
-from synthspec.source import Source
+from synthspec.core.hashes import DuplicateCounts
+from synthspec.errors import SpecError
+from synthspec.progress import Progress, note
+from synthspec.solve import lp, solve
+from synthspec.solve.enforce import enforce
+from synthspec.solve.shards.plan import GlobalCaps, ShardPlan, shard_edges, without
+from synthspec.solve.shards.runners import runner
 from synthspec.spec.schema import Spec
 from synthspec.transactions import Itemsets
 
+# How often a shard that runs into full transactions is solved again, before its rows are merely replaced. Later
+# shards make up what that leaves wrong, so only the last one needs many tries.
+REPAIRS, LAST_REPAIRS = 1, 12
+
 
 def generate(
-    spec: Spec, source: Source, instance: Instance, model: Model | None, take: Callable[[Itemsets], None]
+    spec: Spec, source_rows: int, instance: Instance, model: Model | None, take: Callable[[Itemsets], None]
 ) -> Trace:
     """Call `take` with each part, in order."""
-    edges = shard_edges(instance.rules.rows, len(source.rows), spec.shards.rows)
+    edges = shard_edges(instance.rules.rows, source_rows, spec.shards.rows)
     if len(edges) > 2:
-        from synthspec.solve.shards.stream import stream
-
-        return stream(spec, instance, edges, model, take)
+        return _in_shards(spec, instance, edges, model, take)
     rows, trace = solve(spec, instance, model, np.random.default_rng([spec.seed, 0]))
     take(rows)
     return trace
+
+
+class ShardJob(NamedTuple):
+    spec: Spec
+    instance: Instance
+    number: int
+    attempt: int = 0
+
+    @property
+    def rng(self) -> np.random.Generator:
+        return np.random.default_rng([self.spec.seed, 0, self.number + 1, self.attempt])
+
+
+def _in_shards(
+    spec: Spec, overall: Instance, edges: list[int], model: Model | None, take: Callable[[Itemsets], None]
+) -> Trace:
+    plan, progress = ShardPlan.of(_what_is_solved(spec, overall), edges), Progress("Generating")
+    note(f"{overall.rules.rows:,} rows come in {plan.shards:,} shards, so data.parquet is a folder of parts.")
+    with ExitStack() as stack:
+        workers = stack.enter_context(runner(spec.shards, partial(_solve, model)))
+        caps = None
+        if plan.global_cap:
+            caps = GlobalCaps(overall.rules, stack.enter_context(DuplicateCounts(overall.rules.rows)))
+        shard_spec = _for_one_shard(spec, plan.shards / (1 if caps else min(workers.workers, plan.shards)))
+        while plan.done < plan.shards:
+            for job, solved in workers.map(_wave(shard_spec, plan, caps)):
+                rows, trace = solved
+                if caps:
+                    rows = _repaired(job, rows, model, caps, LAST_REPAIRS if job.number == plan.shards - 1 else REPAIRS)
+                plan = plan.after(rows)
+                take(rows)
+                progress.update(f"{plan.edges[plan.done]:,} of {overall.rules.rows:,} rows")
+    return _overall_trace(spec, overall, rows, trace)
+
+
+def _what_is_solved(spec: Spec, overall: Instance) -> Instance:
+    """The instance less what the backend does not read, which then need not be counted after each shard."""
+    if spec.backend != "ifm":
+        return Instance(overall.rules, Itemsets.of(), overall.low[:0], overall.high[:0], overall.pinned[:0])
+    return overall
+
+
+def _for_one_shard(spec: Spec, turns: float) -> Spec:
+    """`turns` is how many shards each worker solves, and so shares the time limit among."""
+    limit = spec.ifm.time_limit and spec.ifm.time_limit / turns
+    options = spec.ifm.model_copy(update={"time_limit": limit, "relaxed": False, "export_lp": False})
+    return spec.model_copy(update={"ifm": options})
+
+
+def _wave(spec: Spec, plan: ShardPlan, caps: GlobalCaps | None) -> Iterator[ShardJob]:
+    # Read once, since how far the counting has got when a job is made depends on the number of workers.
+    full = caps.likely_full if caps else Itemsets.of()
+    for number in plan.next_wave():
+        yield ShardJob(spec, without(plan.instance(number), full), number)
+
+
+def _solve(model: Model | None, job: ShardJob) -> tuple[Itemsets, Trace]:
+    try:
+        return solve(job.spec, job.instance, model, job.rng)
+    except SpecError as error:
+        raise SpecError(f"In shard {job.number + 1}, which has its part of the rows and of each cap: {error}") from None
+
+
+def _repaired(job: ShardJob, rows: Itemsets, model: Model | None, caps: GlobalCaps, repairs: int) -> Itemsets:
+    """The shard's rows, changed until none takes a transaction past its cap, and then counted."""
+    refused = Itemsets.of()
+    while len(over_full := caps.over_full(rows)):
+        refused = Itemsets.concat([refused, over_full])
+        job = job._replace(instance=without(job.instance, over_full), attempt=job.attempt + 1)
+        if job.attempt <= repairs:
+            rows, _ = _solve(model and _Resumed(rows, model), job)
+        else:
+            rows = enforce(rows, job.instance.rules, model, job.rng)
+    caps.add(rows, refused)
+    return rows
+
+
+@dataclass
+class _Resumed:
+    """A model whose first sample is a shard's earlier rows, so that a repair starts from them."""
+
+    earlier: Itemsets | None
+    model: Model
+    trace = Trace()
+
+    def sample(self, rows: int, rng: np.random.Generator) -> Itemsets:
+        earlier, self.earlier = self.earlier, None
+        return earlier or self.model.sample(rows, rng)
+
+
+def _overall_trace(spec: Spec, overall: Instance, last_rows: Itemsets, last: Trace) -> Trace:
+    """The last shard's curves stand for all. What was proved of it has to be proved again of all the rows."""
+    if spec.backend != "ifm":
+        return last
+    proved = lp.prove(overall, last_rows, spec.ifm) if last.infeasible else Trace()
+    files = last.files | lp.extra_files(overall, last_rows, spec.ifm)
+    return replace(proved, curves=last.curves, latent=last.latent, files=files)

@@ -6,9 +6,13 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from synthspec import mining
+from synthspec.constraints.bounds import Bounds
 from synthspec.constraints.instance import Instance
 from synthspec.constraints.rules import Rules
+from synthspec.core.hashes import DuplicateCounts
 from synthspec.transactions import Counts, Itemsets
+
+MAX_REMEMBERED = 500_000
 
 
 def shard_edges(rows: int, source_rows: int, wanted: int) -> list[int]:
@@ -38,97 +42,83 @@ class Span(NamedTuple):
         """Its part of a whole number. The spans take turns to round up, so that their parts add up to the total."""
         return total * self.end // self.rows - total * self.start // self.rows
 
-
-class Range(NamedTuple):
-    """Bounds on some counts."""
-
-    low: Counts
-    high: Counts
-
-    def share(self, span: Span) -> "Range":
-        """The bounds on a span of the rows, given these on all of them."""
+    def share(self, bounds: Bounds) -> tuple[Counts, Counts]:
+        """Its low and high bounds, given those on all the rows."""
         # Python's integers, since the products can pass 64 bits.
-        low, high = (bound.clip(0, span.rows).astype(object) for bound in self)
-        least, most = -(-low * span.size // span.rows), high * span.size // span.rows
-        return Range(*(np.where(least <= most, bound, span.part(high)).astype(np.int64) for bound in (least, most)))
-
-    def less(self, found: Counts) -> "Range":
-        return Range(self.low - found, self.high - found)
+        total_low, total_high = (bound.clip(0, self.rows).astype(object) for bound in (bounds.low, bounds.high))
+        low, high = -(-total_low * self.size // self.rows), total_high * self.size // self.rows
+        low, high = np.where(low <= high, [low, high], self.part(total_high)).astype(np.int64)
+        return low, high
 
 
 @dataclass(frozen=True, eq=False)
-class Plan:
-    """What is still owed of `whole` after the first `done` shards."""
+class ShardPlan:
+    """What is still owed of `overall` after the first `done` shards."""
 
-    whole: Instance
+    overall: Instance
     edges: list[int]
-    supports: Range
-    bands: Range
+    supports: Bounds
+    bands: Bounds
     border_supports: Counts
     done: int = 0
 
     @staticmethod
-    def of(whole: Instance, edges: list[int]) -> "Plan":
-        rules = whole.rules
-        bands = Range(*rules.duplicates.of(rules.banded))
-        return Plan(whole, edges, Range(whole.low, whole.high), bands, np.zeros(len(whole.border), np.int64))
+    def of(overall: Instance, edges: list[int]) -> "ShardPlan":
+        bands = Bounds(overall.rules.banded, *overall.rules.duplicates.of(overall.rules.banded))
+        return ShardPlan(overall, edges, overall.bounds, bands, np.zeros(len(overall.border), np.int64))
 
     @property
     def shards(self) -> int:
         return len(self.edges) - 1
 
     @property
-    def scarce_cap(self) -> int | None:
-        """The least duplicate cap that is too small for every shard to have a part of it."""
-        caps = (self.whole.rules.max_duplicates, self.whole.rules.infrequent_duplicates)
+    def global_cap(self) -> int | None:
+        """The lowest duplicate cap that is too small for every shard to have a part of it."""
+        caps = (self.overall.rules.max_duplicates, self.overall.rules.infrequent_duplicates)
         return min((cap for cap in caps if cap and cap < self.shards), default=None)
 
     def next_wave(self) -> range:
-        """The shards that can be solved at once. The waves shrink, and each makes up what the earlier ones missed."""
+        """The shards that can be solved at once. The waves shrink, and each makes up what the earlier ones lack."""
         size = 3 * (self.shards - self.done) // 4
-        if self.scarce_cap:
+        if self.global_cap:
             # Once a transaction can be full, a shard has to know all the rows before it.
-            size = min(size, self.scarce_cap - self.done)
+            size = min(size, self.global_cap - self.done)
         return range(self.done, self.done + max(size, 1))
 
     def instance(self, number: int) -> Instance:
         """The instance for a shard of the next wave."""
-        whole, written = self.whole, self.edges[self.done]
-        span = Span(self.edges[number] - written, self.edges[number + 1] - written, whole.rules.rows - written)
-        low, high = self.supports.share(span)
+        overall, written = self.overall, self.edges[self.done]
+        span = Span(self.edges[number] - written, self.edges[number + 1] - written, overall.rules.rows - written)
+        low, high = span.share(self.supports)
         # An instance has one σ′, so the border itemset that has come nearest to it sets it for all.
         used = int(self.border_supports.max(initial=0))
         return replace(
-            whole,
+            overall,
             rules=self._rules(number, span),
             low=low,
             high=high,
-            border_cap=whole.border_cap and span.part(max(whole.border_cap - used, 0)),
-            threshold=whole.threshold and -(-whole.threshold * span.size // whole.rules.rows),
-            preferred_supports=np.rint(whole.preferred_supports * (span.size / whole.rules.rows)).astype(np.int64),
+            border_cap=overall.border_cap and span.part(max(overall.border_cap - used, 0)),
+            threshold=overall.threshold and -(-overall.threshold * span.size // overall.rules.rows),
+            preferred_supports=np.rint(overall.preferred_supports * (span.size / overall.rules.rows)).astype(np.int64),
         )
 
     def after(self, rows: Itemsets) -> Self:
         """The plan once the next shard is written."""
-        whole, banded = self.whole, self.whole.rules.banded
-        plan = replace(self, done=self.done + 1)
-        if len(banded):
-            plan = replace(
-                plan, bands=self.bands.less(np.bincount(banded.find(rows) + 1, minlength=len(banded) + 1)[1:])
-            )
-        if len(counted := Itemsets.concat([whole.itemsets, whole.border])):
-            supports, border = np.split(mining.supports(rows, counted), [len(whole.itemsets)])
+        overall, bands = self.overall, self.bands.less(self.bands.duplicates_in(rows))
+        plan = replace(self, bands=bands, done=self.done + 1)
+        if len(counted := Itemsets.concat([overall.itemsets, overall.border])):
+            supports, border = np.split(mining.supports(rows, counted), [len(overall.itemsets)])
             plan = replace(plan, supports=self.supports.less(supports), border_supports=self.border_supports + border)
         return plan
 
     def _rules(self, number: int, span: Span) -> Rules:
-        whole = self.whole.rules
-        low, high = self.bands.share(span)
+        overall = self.overall.rules
+        low, high = span.share(self.bands)
         rules = replace(
-            whole,
+            overall,
             rows=span.size,
-            max_duplicates=self._duplicate_cap(whole.max_duplicates, number),
-            infrequent_duplicates=self._duplicate_cap(whole.infrequent_duplicates, number),
+            max_duplicates=self._duplicate_cap(overall.max_duplicates, number),
+            infrequent_duplicates=self._duplicate_cap(overall.infrequent_duplicates, number),
             band_low=low,
             band_high=high,
         )
@@ -136,6 +126,49 @@ class Plan:
         return replace(rules, band_low=np.minimum(low, rules.duplicates.of(rules.banded)[1]))
 
     def _duplicate_cap(self, cap: int | None, number: int) -> int | None:
-        """At least 1. The parts add up to the cap, unless it is scarce."""
+        """At least 1. The parts add up to the cap, unless it is a global one."""
         span = Span(self.edges[number], self.edges[number + 1], self.edges[-1])
         return cap and 1 + span.part(max(cap - self.shards, 0))
+
+
+class GlobalCaps:
+    """Duplicate caps too small to divide among the shards: each shard may hold a transaction once, until it is full.
+
+    It counts the rows written, and keeps at hand the full transactions that are likeliest to come again.
+    """
+
+    def __init__(self, overall: Rules, written: DuplicateCounts) -> None:
+        self._bounds, self._written = overall.duplicates, written
+        self._item_counts = np.ones(len(overall.catalog))
+        self._rows = 1
+        self.likely_full = Itemsets.of()
+
+    def over_full(self, rows: Itemsets) -> Itemsets:
+        """The transactions that these rows would take past their cap."""
+        distinct, copies = rows.distinct()
+        return distinct.take(self._written.counts(distinct.hashes) + copies > self._bounds.of(distinct)[1])
+
+    def add(self, rows: Itemsets, refused: Itemsets) -> None:
+        """Count a shard's rows. `refused` are the full transactions that its attempts ran into."""
+        distinct, _ = rows.distinct()
+        self._written.add(rows.hashes)
+        self._item_counts += rows.item_counts(len(self._item_counts))
+        self._rows += len(rows)
+        filled = distinct.take(self._written.counts(distinct.hashes) >= self._bounds.of(distinct)[1])
+        full = Itemsets.concat([self.likely_full, refused, filled])
+        if len(full) > MAX_REMEMBERED:
+            surprise = full.sum_over_items(np.log(self._rows / self._item_counts))
+            full = full.take(np.argsort(surprise, kind="stable")[:MAX_REMEMBERED])
+        self.likely_full = full
+
+
+def without(instance: Instance, transactions: Itemsets) -> Instance:
+    """The instance with a band of no copies on each of these."""
+    rules, none = instance.rules, np.zeros(len(transactions), np.int64)
+    rules = replace(
+        rules,
+        banded=Itemsets.concat([rules.banded, transactions]),
+        band_low=np.concatenate([rules.band_low, none]),
+        band_high=np.concatenate([rules.band_high, none]),
+    )
+    return replace(instance, rules=rules)

@@ -14,7 +14,7 @@ from synthspec.jit import cores
 from synthspec.spec.schema import Shards
 
 # One process writes and recounts every row, so more threads than this would only hold more shards in memory.
-MOST_THREADS = 8
+MAX_THREADS = 8
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ def runner(options: Shards, function: Callable[[Any], Any]) -> AbstractContextMa
 
 @contextmanager
 def _on_threads(function: Callable[[Any], Any], workers: int | None) -> Iterator[Runner]:
-    workers = workers or min(cores(), MOST_THREADS)
+    workers = workers or min(cores(), MAX_THREADS)
     pool = ThreadPoolExecutor(workers)
     try:
         yield Runner(lambda job: pool.submit(function, job), Future.result, workers)

@@ -8,10 +8,10 @@ from itertools import combinations, combinations_with_replacement
 import numpy as np
 
 from synthspec import mining
-from synthspec.solve.enforce import enforce
-from synthspec.solve import lp
 from synthspec.constraints.instance import Instance
 from synthspec.constraints.rules import Rules
+from synthspec.solve import lp
+from synthspec.solve.enforce import enforce
 from synthspec.spec.schema import IfmOptions
 from synthspec.transactions import Catalog, Itemsets, Transactions
 
@@ -43,11 +43,11 @@ def support(rows, itemset):
 
 
 def score(instance, rows):
-    """The miss on σ′, on pins and on mined supports."""
-    misses = instance.misses(mining.supports(rows, instance.itemsets))
+    """The violation on σ′, on pins and on mined supports."""
+    violations = instance.bounds.violations(mining.supports(rows, instance.itemsets))
     cap = instance.rules.rows if instance.border_cap is None else instance.border_cap
     over = np.maximum(mining.supports(rows, instance.border) - cap, 0)
-    return over.sum(), misses[instance.pinned].sum(), misses[~instance.pinned].sum()
+    return over.sum(), violations[instance.pinned].sum(), violations[~instance.pinned].sum()
 
 
 def dropped(start, rows):
@@ -161,10 +161,10 @@ class BruteForce:
         self.datasets = datasets[
             ((low <= datasets) & (datasets <= high * rules.allows(Itemsets.of(every)))).all(axis=1)
         ]
-        self.misses = instance.misses(self.supports(instance.itemsets))
+        self.violations = instance.bounds.violations(self.supports(instance.itemsets))
         cap = rules.rows if instance.border_cap is None else instance.border_cap
         over = np.maximum(self.supports(instance.border) - cap, 0)
-        parts = over, self.misses[:, instance.pinned], self.misses[:, ~instance.pinned]
+        parts = over, self.violations[:, instance.pinned], self.violations[:, ~instance.pinned]
         self.scores = np.stack([part.sum(axis=1) for part in parts], axis=1)
 
     def supports(self, itemsets):

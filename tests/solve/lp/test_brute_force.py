@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 
-from synthspec.solve.lp import columns, pricing
-from synthspec.solve.lp.budget import Budget
-from synthspec.solve.lp.generation import generate
-from synthspec.solve.lp.goals import Goals
-from synthspec.solve.lp.incidence import holds
-from synthspec.solve.lp.pricing import price_exactly
 from synthspec.errors import SpecError
+from synthspec.solve.budget import Budget
+from synthspec.solve.lp import columns, pricing
+from synthspec.solve.lp.columns import holds
+from synthspec.solve.lp.generation import generate
+from synthspec.solve.lp.pricing import price_exactly
+from synthspec.solve.support_constraints import SupportConstraints
 from synthspec.transactions import Itemsets
 from tests.solve.lp.cases import BruteForce, dropped, random_instance, score, solve, subsets, support
 
@@ -19,7 +19,7 @@ SEEDS = range(20)
 @pytest.fixture(params=["branching", "enumeration"])
 def exact_pricing(request, monkeypatch):
     if request.param == "branching":
-        monkeypatch.setattr(pricing, "ENUMERABLE_ITEMS", 0)
+        monkeypatch.setattr(pricing, "MAX_ENUMERATED_ITEMS", 0)
     return request.param
 
 
@@ -56,7 +56,7 @@ def test_listing_every_column_keeps_the_priorities(seed):
 def test_generating_columns_finds_the_same_optimum(seed, from_nothing, monkeypatch):
     instance = random_instance(seed)
     truth = BruteForce(instance)
-    monkeypatch.setattr(columns, "LISTABLE", 0)
+    monkeypatch.setattr(columns, "MAX_LISTED", 0)
     if truth.possible:
         rows, trace = solve(instance, None if from_nothing else truth.rows(seed % len(truth.datasets)))
         assert score(instance, rows) == truth.best
@@ -66,13 +66,13 @@ def test_generating_columns_finds_the_same_optimum(seed, from_nothing, monkeypat
 @pytest.mark.parametrize("seed", SEEDS)
 def test_column_generation_proves_the_fractional_optimum_of_all_columns(seed, exact_pricing, monkeypatch):
     instance = random_instance(seed, items=7, rows=60)
-    goals = Goals.of(instance)
+    constraints = SupportConstraints.of(instance)
 
     def relaxed():
-        return generate(goals, instance.rules, goals.weights(), np.random.default_rng(0), Budget(1e8))
+        return generate(constraints, instance.rules, constraints.weights(), np.random.default_rng(0), Budget(1e8))
 
     listed = relaxed()
-    monkeypatch.setattr(columns, "LISTABLE", 0)
+    monkeypatch.setattr(columns, "MAX_LISTED", 0)
     generated = relaxed()
     assert listed.optimal and generated.optimal
     assert generated.objective == pytest.approx(listed.objective, abs=0.01, rel=1e-6)
@@ -82,18 +82,22 @@ def test_column_generation_proves_the_fractional_optimum_of_all_columns(seed, ex
 @pytest.mark.parametrize("seed", SEEDS)
 def test_exact_pricing_gives_the_lagrangian_bound_of_any_duals(seed, exact_pricing):
     instance = random_instance(seed)
-    truth, goals = BruteForce(instance), Goals.of(instance)
+    truth, constraints = BruteForce(instance), SupportConstraints.of(instance)
     rng = np.random.default_rng(seed)
-    duals = goals.prices(rng.uniform(-1, 1, len(goals)), np.ones(len(goals), bool), goals.weights())
-    worth = sum(
-        dual * (low if dual > 0 else high) for dual, low, high in zip(duals, goals.low, goals.high, strict=True)
+    duals = constraints.prices(
+        rng.uniform(-1, 1, len(constraints)), np.ones(len(constraints), bool), constraints.weights()
     )
-    found, bound = price_exactly(goals, duals, Itemsets.of(), instance.rules, Budget(1e8))
+    worth = sum(
+        dual * (low if dual > 0 else high)
+        for dual, low, high in zip(duals, constraints.low, constraints.high, strict=True)
+    )
+    found, bound = price_exactly(constraints, duals, Itemsets.of(), instance.rules, Budget(1e8))
     assert instance.rules.allows(found).all()
     if len(truth.datasets):
-        least = worth - (truth.supports(goals.itemsets) @ duals).max()
+        least = worth - (truth.supports(constraints.itemsets) @ duals).max()
         assert bound <= least + 1e-9
-        uncapped = instance.rules.duplicates.other == instance.rules.rows and not len(instance.rules.duplicates.listed)
+        bounds = instance.rules.duplicates
+        uncapped = bounds.other == instance.rules.rows and not (len(bounds) or len(bounds.banned))
         if uncapped or exact_pricing == "enumeration":
             assert bound == pytest.approx(least, abs=1e-4)
 

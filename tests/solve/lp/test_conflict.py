@@ -47,7 +47,7 @@ def test_no_smaller_set_of_pins_contradicts(seed):
     rng = np.random.default_rng(seed)
     wanted = {itemset: rng.integers(6) // len(itemset) for itemset in subsets(range(3))[1:]}
     instance = pins(3, 5, wanted, min_length=0)
-    met = BruteForce(instance).misses == 0
+    met = BruteForce(instance).violations == 0
     contradictions = [chosen for chosen in subsets(range(7)) if not met[:, chosen].all(axis=1).any()]
     labels = [instance.rules.catalog.label(itemset) for itemset in wanted]
     lines = named_pins(solve(instance)[1])

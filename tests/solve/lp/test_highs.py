@@ -6,11 +6,11 @@ import threading
 
 import numpy as np
 import pytest
+from pyomo.core import Binary, ConcreteModel, Constraint, Objective, Var
 
-from synthspec.solve.lp.algebra import Binary, ConcreteModel, Constraint, Objective, Var
-from synthspec.solve.lp.budget import Budget
-from synthspec.solve.lp.highs import Highs
 from synthspec.progress import Progress
+from synthspec.solve.budget import Budget
+from synthspec.solve.lp.highs import Highs
 
 
 def market_split():
@@ -62,6 +62,7 @@ import sys
 import synthspec.solve.lp
 assert "pyomo" not in sys.modules and "highspy" not in sys.modules
 import scipy
+synthspec.solve.lp._import_pyomo()
 import synthspec.solve.lp.solver
 assert sys.modules["scipy"] is scipy and not {"scipy.stats", "pyomo.environ"} & set(sys.modules)
 """

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from synthspec import mining
-from synthspec.solve.enforce import enforce
 from synthspec.solve import lp
+from synthspec.solve.enforce import enforce
 from synthspec.transactions import Catalog, Itemsets, Transactions
 from tests.solve.lp.cases import baskets, mined, pins, score, solve, support
 

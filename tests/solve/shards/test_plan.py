@@ -2,17 +2,18 @@ from itertools import pairwise
 
 import numpy as np
 
-from synthspec.solve.shards.plan import Plan, Range, Span, shard_edges
+from synthspec.constraints.bounds import Bounds
 from synthspec.constraints.instance import Instance
 from synthspec.constraints.rules import Rules
+from synthspec.solve.shards.plan import ShardPlan, Span, shard_edges
 from synthspec.transactions import Catalog, Itemsets
 
 
 def plan_for(rows, shards, support, border_cap=None, **caps):
     bound = np.array([support])
     rules = Rules(rows, Catalog.of("ab"), **caps)
-    whole = Instance(rules, Itemsets.of([[0]]), bound, bound, np.array([True]), Itemsets.of([[1]]), border_cap)
-    return Plan.of(whole, shard_edges(rows, 0, rows // shards))
+    overall = Instance(rules, Itemsets.of([[0]]), bound, bound, np.array([True]), Itemsets.of([[1]]), border_cap)
+    return ShardPlan.of(overall, shard_edges(rows, 0, rows // shards))
 
 
 def test_output_near_the_size_of_the_source_or_of_a_shard_is_one_part():
@@ -33,17 +34,21 @@ def test_shards_are_multiples_of_the_source_and_the_last_is_not_small():
 
 def test_a_multiple_of_the_source_gets_that_multiple_of_its_supports():
     source, rows, supports = 9835, 10**12 + 7, np.array([99, 2513, 9835], object)
-    whole = Range((supports * rows // source).astype(int), (-(-supports * rows // source)).astype(int))
-    low, high = whole.share(Span(50_000 * source, 50_025 * source, rows))
+    overall = Bounds(
+        Itemsets.of([[0], [1], [2]]),
+        (supports * rows // source).astype(int),
+        (-(-supports * rows // source)).astype(int),
+    )
+    low, high = Span(50_000 * source, 50_025 * source, rows).share(overall)
     assert low.tolist() == high.tolist() == (25 * supports).tolist()
 
 
 def test_the_shares_of_a_range_add_up_to_within_it():
     rng = np.random.default_rng(0)
     low = rng.integers(0, 900, 500)
-    whole = Range(low, low + rng.integers(0, 30, 500))
-    least, most = np.sum([whole.share(Span(*span, 1000)) for span in pairwise(range(0, 1001, 125))], axis=0)
-    assert (whole.low <= least).all() and (most <= whole.high).all()
+    overall = Bounds(Itemsets.of([item] for item in range(500)), low, low + rng.integers(0, 30, 500))
+    least, most = np.sum([Span(*span, 1000).share(overall) for span in pairwise(range(0, 1001, 125))], axis=0)
+    assert (overall.low <= least).all() and (most <= overall.high).all()
 
 
 def test_later_shards_make_up_what_earlier_ones_miss():
@@ -59,11 +64,11 @@ def test_later_shards_make_up_what_earlier_ones_miss():
 def test_the_parts_of_each_cap_add_up_to_it():
     plan = plan_for(1000, 10, support=5, border_cap=7, max_duplicates=37, infrequent_duplicates=10)
     shards = [plan.instance(number) for number in range(10)]
-    assert plan.scarce_cap is None
+    assert plan.global_cap is None
     assert sum(shard.border_cap for shard in shards) == 7
     assert sum(shard.rules.max_duplicates for shard in shards) == 37
     assert [shard.rules.infrequent_duplicates for shard in shards] == [1] * 10
-    assert plan_for(1000, 10, support=5, max_duplicates=9).scarce_cap == 9
+    assert plan_for(1000, 10, support=5, max_duplicates=9).global_cap == 9
 
 
 def test_a_shard_over_its_border_cap_lowers_that_of_the_next():

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from synthspec import pipeline
-from synthspec.solve.shards import caps
 from synthspec.errors import SpecError
+from synthspec.solve.shards import plan
 from synthspec.spec.load import load
 
 SOURCE_ROWS, ROWS, SHARD_ROWS = 300, 5123, 600
@@ -58,7 +58,7 @@ def test_supports_are_exact_over_shards_that_are_not_copies(baskets, source, tmp
 @pytest.mark.parametrize("cap", [1, 3, 11])
 @pytest.mark.parametrize("remembered", [20, 100_000])
 def test_a_duplicate_cap_holds_over_all_shards(baskets, source, cap, remembered, monkeypatch):
-    monkeypatch.setattr(caps, "MOST_REMEMBERED", remembered)
+    monkeypatch.setattr(plan, "MAX_REMEMBERED", remembered)
     _, rows = run(source, **{"constraints.max_duplicates": cap})
     assert cap - 2 <= max(Counter(rows).values()) <= cap
     assert_exact(baskets, rows)

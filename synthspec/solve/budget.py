@@ -1,4 +1,4 @@
-"""How much a solve may do. It counts work, not seconds, so that runs repeat."""
+"""How much a search or a solve may do. It counts work, not seconds, so that runs repeat."""
 
 import time
 from dataclasses import dataclass, field
@@ -8,7 +8,7 @@ from synthspec.progress import Progress
 
 @dataclass
 class Budget:
-    """A unit of work is about a microsecond on one core, estimated from iterations, nodes and non-zeros."""
+    """On one core, a unit of work takes about 4 ns in the search and a microsecond in the IFM_G model."""
 
     left: float
     deadline: float | None = None
@@ -17,23 +17,19 @@ class Budget:
     parent: "Budget | None" = None
 
     @property
-    def late(self) -> bool:
-        return self.deadline is not None and time.monotonic() >= self.deadline
-
-    @property
     def spent(self) -> bool:
-        return self.left <= 0 or self.late
+        return self.left <= 0 or (self.deadline is not None and time.monotonic() >= self.deadline)
 
     def spend(self, work: float) -> None:
         self.left -= work
         if self.parent is not None:
             self.parent.spend(work)
 
-    def part(self, share: float, most: float = float("inf"), least: float = 0) -> "Budget":
+    def part(self, share: float, maximum: float = float("inf"), minimum: float = 0) -> "Budget":
         """A share of what is left of the work and the time. What it does not use stays here."""
         now = time.monotonic()
         deadline = None if self.deadline is None else now + share * (self.deadline - now)
-        return Budget(min(max(share * self.left, least), most), deadline, self.state, self.progress, self)
+        return Budget(min(max(share * self.left, minimum), maximum), deadline, self.state, self.progress, self)
 
     def afresh(self, work: float) -> "Budget":
         """Work on top of this budget, under the same deadline."""

@@ -3,7 +3,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from synthspec.core.duplicate_counts import DuplicateCounts
+from synthspec.core.hashes import DuplicateCounts, contains, locate
 
 
 def counted(duplicates):
@@ -37,3 +37,27 @@ def test_no_partition_is_much_larger_than_what_fits_in_memory():
 def test_nothing_added_gives_no_partition(rows):
     with DuplicateCounts(rows) as duplicates:
         assert counted(duplicates) == []
+
+
+@pytest.mark.parametrize("in_memory", [100_000, 700])
+def test_counts_agree_with_a_counter_between_additions(in_memory):
+    rng = np.random.default_rng(0)
+    # 0 is the hash of the empty transaction.
+    pool = np.append(rng.integers(1, 2**64, 1999, np.uint64), np.uint64(0))
+    expected = Counter()
+    with DuplicateCounts(5000, in_memory=in_memory) as duplicates:
+        for size in (0, 1, 3000, 500, 20, 20, 20, 900, 5000, 2):
+            hashes = rng.choice(pool, size)
+            duplicates.add(hashes)
+            expected.update(hashes.tolist())
+            assert duplicates.counts(pool).tolist() == [expected[one] for one in pool.tolist()]
+        assert counted(duplicates) == sorted(expected.items())
+
+
+@pytest.mark.parametrize("size", [0, 1, 2, 9])
+def test_both_look_ups_agree_with_a_list(size):
+    every = np.array([0, 1, 2, 3, 5, 2**53, 2**53 + 1, 2**63, 2**64 - 2, 2**64 - 1], np.uint64)
+    ordered = np.sort(np.random.default_rng(size).choice(every, size, replace=False))
+    places = [ordered.tolist().index(key) if key in ordered.tolist() else -1 for key in every.tolist()]
+    assert locate(ordered, every).tolist() == places
+    assert [contains(ordered, key) for key in every] == [place >= 0 for place in places]

@@ -1,0 +1,119 @@
+"""What the search must count: the support constraints that rows violate or nearly do, and soft constraints.
+
+Soft constraints are what the start rows do that no rule demands. The search keeps them while it can, so that rows stay
+plausible.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from synthspec import mining
+from synthspec.backends.implied import implied_columns, lone_items
+from synthspec.constraints.instance import Instance
+from synthspec.solve.search.counters import COUNT, FORBIDDEN, HIGH, LOW, OVER, UNDER, CountedItemsets
+from synthspec.solve.support_constraints import Priority, SupportConstraints, stacked
+from synthspec.transactions import Catalog, Counts, Floats, Items, Itemsets, Mask
+
+EXCLUSION_WEIGHT = 50
+SMALL_BORDER = 2_000
+# A border itemset is near-binding from this many standard deviations under σ′.
+NEAR_BINDING_DEVIATIONS = 3
+# Two values are taken to exclude each other if they never meet, though chance would bring them together this often.
+MIN_EXPECTED = 8
+MAX_ITEMS_PAIRED = 500
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """How far some rows are from the constraints."""
+
+    constraints: SupportConstraints
+    rows: Itemsets
+    supports: Floats
+    active: Mask
+    """What the walk counts. Border itemsets that were never near-binding are only recounted between rounds."""
+
+    @staticmethod
+    def of(constraints: SupportConstraints, rows: Itemsets, active: Mask | bool = False) -> "Evaluation":
+        supports, high = constraints.supports_in(rows), constraints.high
+        border = constraints.priority == Priority.BORDER
+        near_binding = supports >= np.maximum(high - NEAR_BINDING_DEVIATIONS * np.sqrt(high), 1)
+        active = active | np.where(border, near_binding | (border.sum() <= SMALL_BORDER), True)
+        return Evaluation(constraints, rows, supports, active & (constraints.priority != Priority.ROWS))
+
+    @cached_property
+    def score(self) -> tuple[float, ...]:
+        return self.constraints.score(self.supports)
+
+    @property
+    def violation(self) -> float:
+        return sum(self.score)
+
+    def counted(self, by_priority: tuple[int, int, int], forbidden: Itemsets, exclusions: Itemsets) -> CountedItemsets:
+        """`exclusions` are to be in no row, though that is no violation. An itemset named twice gets both bounds."""
+        active = self.constraints.take(self.active)
+        weights = np.array(by_priority)[active.priority - Priority.BORDER]
+        groups = [
+            (active.itemsets, self.supports[self.active], np.maximum(active.low, 0), active.high, weights),
+            (forbidden, 0, 0, 0, FORBIDDEN),
+            (exclusions, mining.supports(self.rows, exclusions), 0, 0, EXCLUSION_WEIGHT),
+        ]
+        listed, fields = stacked(groups)
+        values = np.column_stack([*fields, fields[OVER]]).astype(np.int32)
+        _, first, place = np.unique(listed.hashes, return_index=True, return_inverse=True)
+        counters = values[first]
+        for field, tightest in ((COUNT, np.maximum), (LOW, np.maximum), (HIGH, np.minimum), (OVER, np.maximum)):
+            tightest.at(counters[:, field], place, values[:, field])
+        counters[:, LOW] = np.minimum(counters[:, LOW], counters[:, HIGH])
+        counters[:, UNDER] = counters[:, OVER]
+        return CountedItemsets(listed.take(first), counters)
+
+
+class SoftConstraints(NamedTuple):
+    column: Items
+    min_length: int
+    max_length: int
+    exclusions: Itemsets
+    """Pairs that should stay apart."""
+    caps: Counts
+    """The support that each infrequent item should keep."""
+
+    @staticmethod
+    def of(rows: Itemsets, instance: Instance) -> "SoftConstraints":
+        rules, counts = instance.rules, rows.item_counts(len(instance.rules.catalog))
+        shortest, longest = int(rows.lengths.min()), int(rows.lengths.max())
+        exclusions = _exclusions(rows, counts, rules.catalog)
+        counts[instance.itemsets.items] = len(rows) + 1
+        return SoftConstraints(
+            implied_columns(rows, rules.catalog),
+            shortest,
+            longest if longest == shortest else rules.max_length,
+            exclusions.take(Itemsets.concat([instance.itemsets, instance.preferred]).find(exclusions) < 0),
+            counts,
+        )
+
+    @staticmethod
+    def none(instance: Instance) -> "SoftConstraints":
+        rules = instance.rules
+        anywhere = np.full(len(rules.catalog), rules.rows + 1)
+        return SoftConstraints(rules.catalog.column, rules.min_length, rules.max_length, Itemsets.of(), anywhere)
+
+
+def _exclusions(rows: Itemsets, counts: Counts, catalog: Catalog) -> Itemsets:
+    """A table's values that never meet; and in any data, an item that stands alone with every other free item."""
+    column, alone = catalog.column, lone_items(rows, catalog.column)
+    if not catalog.columns and not alone.any():
+        return Itemsets.of()
+    common = np.sort(np.argsort(-counts, kind="stable")[:MAX_ITEMS_PAIRED]).astype(np.int32)
+    first, second = (common[places] for places in np.triu_indices(len(common), 1))
+    pairs = Itemsets(2 * np.arange(len(first) + 1), np.column_stack([first, second]).ravel())
+    free = (column[first] < 0) & (column[second] < 0)
+    apart = free & (alone[first] | alone[second])
+    if catalog.columns:
+        likely = counts[first] * counts[second] >= MIN_EXPECTED * len(rows)
+        likely &= free | (column[first] != column[second])
+        apart[likely] |= mining.supports(rows, pairs.take(likely)) == 0
+    return pairs.take(apart)
