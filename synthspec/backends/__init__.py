@@ -4,14 +4,10 @@ from importlib import import_module
 from types import ModuleType
 from typing import get_args
 
-import numpy as np
-
-from synthspec.backends.enforce import enforce
-from synthspec.backends.model import Model, Trace
-from synthspec.constraints.instance import Instance
+from synthspec.backends.model import Model
 from synthspec.errors import SpecError
 from synthspec.spec.schema import Sourceless, Spec
-from synthspec.transactions import Itemsets, Transactions
+from synthspec.transactions import Transactions
 
 NEURAL = ("vae", "gan", "autoregressive")
 
@@ -43,13 +39,3 @@ def fit(name: str, source: Transactions, spec: Spec) -> Model:
     if save:
         saved.save(model, name, source, save)
     return model
-
-
-def solve(spec: Spec, instance: Instance, model: Model | None, rng: np.random.Generator) -> tuple[Itemsets, Trace]:
-    """The rows of an instance, in no particular order. They meet the hard rules whatever the backend."""
-    if spec.backend == "ifm":
-        from synthspec.backends import ifm
-
-        return ifm.solve(instance, model, spec.ifm, rng)
-    assert model is not None
-    return enforce(model.sample(instance.rules.rows, rng), instance.rules, model, rng), model.trace
