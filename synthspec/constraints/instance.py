@@ -31,10 +31,10 @@ class Instance:
     released: Itemsets = field(default_factory=Itemsets.of)
     """Mined itemsets that a pin or `forbid` contradicts. They are not among `itemsets`."""
     preferred: Itemsets = field(default_factory=Itemsets.of)
-    """Common pairs outside S, and a table's common triples. Of equally good answers, the nearest on these is best."""
+    """Soft targets: common pairs outside S, and a table's common triples. Of equal answers, the nearest is best."""
     preferred_supports: Counts = field(default_factory=lambda: np.zeros(0, np.int64))
     provisional: bool = False
-    """Whether `support: auto` would rather raise the threshold than miss a support."""
+    """Whether `support: auto` would rather raise the threshold than violate a support."""
 
     @property
     def bounds(self) -> Bounds:

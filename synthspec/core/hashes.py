@@ -41,7 +41,7 @@ class DuplicateCounts:
         ranges = max(1, -(-rows // in_memory))
         self._edges = np.arange(1, ranges, dtype=np.uint64) * np.uint64((2**64 - 1) // ranges)
         self._scratch = tempfile.TemporaryDirectory(prefix="synthspec-", dir=folder) if ranges > 1 else None
-        self._ranges = [_SortedRuns(self._scratch and Path(self._scratch.name, str(k))) for k in range(ranges)]
+        self._ranges = [_SortedRuns(Path(self._scratch.name, str(k)) if self._scratch else None) for k in range(ranges)]
 
     def __enter__(self) -> Self:
         return self

@@ -158,7 +158,7 @@ class _Prices(NamedTuple):
     naming: Counts
 
 
-class _Candidate(NamedTuple):
+class _PricedRow(NamedTuple):
     held: Mask
     slope: Floats
     """For each item, the value of the row with it less the value without it."""
@@ -227,7 +227,7 @@ def price_heuristically(
     choices = np.r_[shuffled[offered[shuffled]], np.zeros(seeds.lengths.max(initial=0), np.int64)]
     (held, flipped), filled = np.zeros((2, size), bool), np.zeros(rules.catalog.columns, np.int64)
     lacking, lacking_sum = named.lengths.copy(), named.sum_over_items(np.arange(size))
-    row = _Candidate(held, slope, lacking, lacking_sum, filled, flipped, choices, int(offered.sum()))
+    row = _PricedRow(held, slope, lacking, lacking_sum, filled, flipped, choices, int(offered.sum()))
     steps, gains = np.zeros((len(seeds), 2), np.int64), np.zeros((len(seeds), 2))
     paths = _Paths(np.zeros((len(seeds), 48 + max(rules.min_length, rules.catalog.columns)), np.int64), steps, gains)
     work = _local_search((seeds.starts, seeds.items), prices, row, limits, paths, random_state(rng))
@@ -249,16 +249,16 @@ def _flipped(rows: Itemsets, paths: Counts, flips: Counts) -> Itemsets:
 
 @kernel
 def _local_search(
-    seeds: tuple, prices: _Prices, row: _Candidate, limits: _FlipRules, paths: _Paths, state: RandomState
+    seeds: tuple, prices: _Prices, row: _PricedRow, limits: _FlipRules, paths: _Paths, state: RandomState
 ) -> int:
     """Walk from each seed, flipping no item twice and taking the best flip even when it loses. Returns the work."""
     (starts, items), choices, work = seeds, row.choices, 0
     for seed in range(len(starts) - 1):
         length = starts[seed + 1] - starts[seed]
-        count = row.offered + length
-        key = np.uint64(0)
+        count, key = row.offered + length, np.uint64(0)
         for place in range(length):
-            item = choices[row.offered + place] = np.int64(items[starts[seed] + place])
+            choices[row.offered + place] = items[starts[seed] + place]
+            item = choices[row.offered + place]
             work += _flip(item, prices, row, limits)
             key += limits.item_hashes[item]
         gain, best, step, idle = 0.0, -np.inf, 0, 0
@@ -294,7 +294,7 @@ def _local_search(
 
 
 @helper
-def _flip(item: int, prices: _Prices, row: _Candidate, limits: _FlipRules) -> int:
+def _flip(item: int, prices: _Prices, row: _PricedRow, limits: _FlipRules) -> int:
     sign = -1 if row.held[item] else 1
     row.held[item] = sign > 0
     if limits.column[item] >= 0:
@@ -314,7 +314,7 @@ def _flip(item: int, prices: _Prices, row: _Candidate, limits: _FlipRules) -> in
 
 
 @helper
-def _best_flip(count: int, offset: int, length: int, violation: int, row: _Candidate, limits: _FlipRules) -> int:
+def _best_flip(count: int, offset: int, length: int, violation: int, row: _PricedRow, limits: _FlipRules) -> int:
     """A row within the rules may step outside them and must then head back, which makes a swap of two flips."""
     best, chosen = -np.inf, -1
     for place in range(offset, offset + count):
@@ -340,7 +340,7 @@ def _length_violation(length: int, limits: _FlipRules) -> int:
 
 
 @helper
-def _violation(length: int, row: _Candidate, limits: _FlipRules) -> int:
+def _violation(length: int, row: _PricedRow, limits: _FlipRules) -> int:
     violation = _length_violation(length, limits)
     for column in range(len(row.filled)):
         violation += abs(row.filled[column] - 1)

@@ -111,7 +111,7 @@ class CounterIndex(NamedTuple):
     links: NDArray[np.int32]
     """(toggled item's slot, slot of another item in the row): a link number, or -1."""
     link_starts: Counts
-    link_blocks: NDArray[np.int32]
+    link_blocks: NDArray[np.uint32]
     """(entry, 3): a BLOCK that a toggle may change; a WITNESS that must then be present; IS_LONG if more must be."""
 
 
@@ -166,7 +166,7 @@ def _members(blocks: Itemsets, block_items: Items, chosen: Mask, size: int) -> N
 
 def _links(
     blocks: Itemsets, block_items: Items, is_table: Mask, slot: Items, paired: int
-) -> tuple[NDArray[np.int32], Counts, NDArray[np.int32]]:
+) -> tuple[NDArray[np.int32], Counts, NDArray[np.uint32]]:
     """File each block under (each of its items, partners of which one must be present for a toggle to matter).
 
     For a plain block the rarest partner is enough. A table matters once any two partners are present.
@@ -186,4 +186,4 @@ def _links(
     used, counts = np.unique(all_keys, return_counts=True)
     links = np.full((paired, paired), -1, np.int32)
     links.ravel()[used] = np.arange(len(used))
-    return links, starts_of(counts), np.concatenate(entries)[np.argsort(all_keys, kind="stable")]
+    return links, starts_of(counts), np.concatenate(entries).view(np.uint32)[np.argsort(all_keys, kind="stable")]

@@ -35,7 +35,7 @@ VACANT = -1
 # Bitsets are scanned this many words at a time.
 CHUNK = 64
 LONG_ROW = 12
-_STATUS = ["row", "length", "toggles", "logged", "cost", "stamp", "work", "entries"]
+_STATUS = [(name, np.int64) for name in ("row", "length", "toggles", "logged", "cost", "stamp", "work", "entries")]
 
 
 class EditableRows(NamedTuple):
@@ -158,7 +158,7 @@ class Move(NamedTuple):
 def new_move(index: CounterIndex, rng: np.random.Generator) -> Move:
     items, blocks = len(index.slot), len(index.block_starts) - 1
     return Move(
-        np.rec.fromarrays(np.zeros((len(_STATUS), 1), np.int64), names=_STATUS, aligned=True)[0],
+        np.zeros(1, np.dtype(_STATUS, align=True)).view(np.recarray)[0],
         np.zeros(items + 1, np.int32),
         np.zeros(items, np.uint8),
         np.zeros(MAX_TOGGLES, np.int32),
@@ -193,14 +193,13 @@ def begin(move: Move, index: CounterIndex, rows: EditableRows, row: Wide) -> Non
 
 
 @helper
-def _shift(move: Move, counters: NDArray[np.int32], counter: Wide, step: Wide) -> None:
+def _shift(counters: NDArray[np.int32], counter: Wide, step: Wide, log: Items, status: Any) -> None:
     """Change a counter by one, log that, and add its cost to the move's."""
-    status, count = move.status, counters[counter, COUNT]
-    lower = count if step > 0 else count - 1
-    over, under = lower >= counters[counter, HIGH], lower < counters[counter, LOW]
-    status.cost += step * (counters[counter, OVER] * int(over) - counters[counter, UNDER] * int(under))
-    counters[counter, COUNT] = count + step
-    move.log[status.logged] = counter if step > 0 else ~counter
+    fields = counters[np.uint64(counter)]
+    lower = fields[COUNT] + min(step, 0)
+    status.cost += step * (fields[OVER] * int(lower >= fields[HIGH]) - fields[UNDER] * int(lower < fields[LOW]))
+    fields[COUNT] += step
+    log[np.uint64(status.logged)] = counter if step > 0 else ~counter
     status.logged += 1
 
 
@@ -224,60 +223,63 @@ def toggle(move: Move, index: CounterIndex, item: Wide) -> None:
 
 @helper
 def _recount(move: Move, index: CounterIndex, item: Wide) -> None:
-    """Invert the presence of an item or a complement, and shift every counter that this changes."""
-    status, present = move.status, move.present
-    step, logged_before = np.int64(-1 if present[item] else 1), status.logged
-    # Whether the item comes or goes, the counters that change are those of the row with it.
-    present[item] = 1
-    status.stamp += 1
-    _shift(move, index.counters, item, step)
+    """Invert the presence of an item or a complement, and shift every counter that this changes.
 
-    # Every other block that holds the item is filed under a link to a partner: an item of the row, or a complement.
-    slot, paired = index.slot[item], len(index.links)
-    partners = status.length + len(index.complemented) if 0 <= slot < paired else 0
-    for place in range(partners):
-        partner = move.items[place] if place < status.length else len(index.complements) + place - status.length
-        is_paired = present[partner] and 0 <= index.slot[partner] < paired
-        if is_paired and index.links[slot, index.slot[partner]] >= 0:
-            _recount_link(move, index, np.int64(index.links[slot, index.slot[partner]]), item, step)
+    This is the innermost loop: its helpers take single arrays to keep calls cheap. Unsigned indices skip a sign test.
+    """
+    status, present, counters, log = move.status, move.present, index.counters, move.log
+    step, length, logged_before = -1 if present[item] else 1, status.length, status.logged
+    present[item] = 1  # Whether the item comes or goes, the counters that change are those of the row with it.
+    status.stamp += 1
+    _shift(counters, item, step, log, status)
+
+    # Every other block that holds the item is filed under its link to a partner: an item of the row, or a complement.
+    slot, paired, work = index.slot[item], len(index.links), 20 + 2 * length
+    for place in range(length + len(index.complemented) if 0 <= slot < paired else 0):
+        partner = move.items[place] if place < length else len(index.complements) + place - length
+        link = index.links[slot, index.slot[partner]] if present[partner] and 0 <= index.slot[partner] < paired else -1
+        if link < 0:
+            continue
+        work += index.link_starts[link + 1] - index.link_starts[link]
+        for entry in range(index.link_starts[link], index.link_starts[link + 1]):
+            filed = index.link_blocks[np.uint64(entry)]
+            if not present[filed[WITNESS]]:
+                continue
+            block = filed[BLOCK]
+            counter = np.int64(index.first_counter[block])
+            if not filed[IS_LONG]:  # The item, its partner and the witness are all of the block.
+                _shift(counters, counter, step, log, status)
+            elif move.stamps[block] != status.stamp:  # A table is under several links, and counts once.
+                move.stamps[block] = status.stamp
+                members = index.block_items[index.block_starts[block] : index.block_starts[block + 1]]
+                work += len(members)
+                if index.first_counter[block + 1] > counter + 1:  # In a table, the row goes from cell to cell.
+                    cell, item_bit = _cell_of(members, present, item)
+                    _shift(counters, counter + cell - item_bit, -step, log, status)
+                    _shift(counters, counter + cell, step, log, status)
+                elif _holds_all(members, present):
+                    _shift(counters, counter, step, log, status)
 
     present[item] = step > 0
-    status.work += 20 + 2 * status.length + 4 * (status.logged - logged_before)
+    status.work += work + 4 * (status.logged - logged_before)
 
 
 @helper
-def _recount_link(move: Move, index: CounterIndex, link: Wide, item: Wide, step: Wide) -> None:
-    """Shift the counters of the blocks under one link."""
-    move.status.work += index.link_starts[link + 1] - index.link_starts[link]
-    for entry in range(index.link_starts[link], index.link_starts[link + 1]):
-        if not move.present[index.link_blocks[entry, WITNESS]]:
-            continue
-        block = np.int64(index.link_blocks[entry, BLOCK])
-        counter = np.int64(index.first_counter[block])
-        if not index.link_blocks[entry, IS_LONG]:  # The item, its partner and the witness are all of the block.
-            _shift(move, index.counters, counter, step)
-        elif move.stamps[block] != move.status.stamp:  # A table is under several links, and counts once.
-            move.stamps[block] = move.status.stamp
-            cell, item_bit, holds_all = _cell_of(move, index, block, item)
-            if index.first_counter[block + 1] > counter + 1:  # In a table, the row goes from one cell to another.
-                _shift(move, index.counters, counter + cell - item_bit, -step)
-                _shift(move, index.counters, counter + cell, step)
-            elif holds_all:
-                _shift(move, index.counters, counter, step)
+def _cell_of(members: Items, present: NDArray[np.uint8], item: Wide) -> tuple[Wide, Wide]:
+    """Which of a table's items the row holds, as bits; and the bit of `item`."""
+    cell = item_bit = np.int64(0)
+    for bit in range(len(members) - 1, -1, -1):
+        member = np.uint32(members[np.uint64(bit)])
+        cell, item_bit = 2 * cell + present[member], 2 * item_bit + (member == item)
+    return cell, item_bit
 
 
 @helper
-def _cell_of(move: Move, index: CounterIndex, block: Wide, item: Wide) -> tuple[Wide, Wide, bool]:
-    """Which of a block's items the row holds, as bits; the bit of `item`; and whether it holds them all."""
-    first, size = index.block_starts[block], index.block_starts[block + 1] - index.block_starts[block]
-    move.status.work += size
-    cell = item_bit = held = np.int64(0)
-    for bit in range(size):
-        member = index.block_items[first + bit]
-        held += move.present[member]
-        cell |= np.int64(move.present[member]) << (bit & 63)
-        item_bit |= np.int64(member == item) << (bit & 63)
-    return cell, item_bit, held == size
+def _holds_all(members: Items, present: NDArray[np.uint8]) -> bool:
+    held = 0
+    while held < len(members) and present[members[held]]:
+        held += 1
+    return held == len(members)
 
 
 @helper

@@ -92,9 +92,8 @@ def _drawn(move: Move, index: CounterIndex, limits: MoveRules, column: Wide) -> 
     """A random item of a column, or a free one, that the row lacks; -1 if none turns up."""
     for _ in range(MAX_DRAWS):
         item = limits.item_pools[column, below(move.random, len(limits.item_pools[0]))]
-        if not move.present[item] and (
-            index.counters[item, COUNT] < limits.soft_caps[item] or uniform(move.random) < OVERSHOOT
-        ):
+        has_room = index.counters[item, COUNT] < limits.soft_caps[item]
+        if not move.present[item] and (has_room or uniform(move.random) < OVERSHOOT):
             return np.int64(item)
     return np.int64(-1)
 

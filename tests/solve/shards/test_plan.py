@@ -51,7 +51,7 @@ def test_the_shares_of_a_range_add_up_to_within_it():
     assert (overall.low <= least).all() and (most <= overall.high).all()
 
 
-def test_later_shards_make_up_what_earlier_ones_miss():
+def test_later_shards_make_up_what_earlier_ones_lack():
     plan, got = plan_for(1000, 10, support=333), 0
     while plan.done < plan.shards:
         for instance in [plan.instance(number) for number in plan.next_wave()]:
