@@ -1,41 +1,41 @@
-"""The backends. A sampling backend is one module with a `fit`; `ifm` starts from one and makes the supports exact."""
+"""The models that rows are drawn from, each a line of the registry in spec/backends.py."""
 
-from importlib import import_module
-from types import ModuleType
-from typing import get_args
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
 
-from synthspec.backends.model import Model
 from synthspec.errors import SpecError
-from synthspec.spec.schema import Sourceless, Spec
+from synthspec.models import saved
+from synthspec.models.model import FitSettings, Model
+from synthspec.spec.backends import TORCH, imported
 from synthspec.transactions import Transactions
 
-NEURAL = ("vae", "gan", "autoregressive")
+# The spec is built from the options classes in this package.
+if TYPE_CHECKING:
+    from synthspec.spec.schema import Spec
 
 
-def sampler_name(spec: Spec) -> str | None:
-    """The model that a spec draws rows from; None for `ifm.start=empty`."""
-    if spec.backend != "ifm":
-        return spec.backend
-    return {"auto": "trees", "empty": None}.get(spec.ifm.start, spec.ifm.start)
-
-
-def module_of(name: str) -> ModuleType:
-    folder = "neural." if name in NEURAL else "sourceless." if name in get_args(Sourceless) else ""
-    return import_module(f"{__name__}.{folder}{name}")
-
-
-def fit(name: str, source: Transactions, spec: Spec) -> Model:
-    """Fit a model or load it, and save it, as the spec's `model` section says."""
-    load, save = spec.model.load, spec.model.save
-    if not (load or save):
-        return module_of(name).fit(source, spec)
-    if name in get_args(Sourceless):
-        raise SpecError(f"The {name} backend learns nothing, so it has no model to save or load.")
-    from synthspec.backends import saved
-
-    if save:
-        saved.check_destination(save)
-    model = saved.load(name, source, spec, load) if load else module_of(name).fit(source, spec)
-    if save:
-        saved.save(model, name, source, save)
+def fit(source: Transactions, spec: "Spec") -> Model:
+    """The model of `spec.sampler`: fitted or loaded, and saved, as the spec's `model` section says."""
+    assert spec.sampler
+    backend, options = spec.sampler, getattr(spec, spec.sampler.name, None)
+    if spec.model.save:
+        saved.check_destination(spec.model.save)
+    if spec.model.load:
+        model = saved.load(backend, source, spec.model.load)
+    elif TORCH in backend.needs and not find_spec("torch"):
+        raise SpecError(f'{backend.name} needs torch: run pip install ".[neural]" in a clone of synthspec.')
+    else:
+        settings = FitSettings(spec.seed, spec.device, spec.catalog if isinstance(spec.catalog, dict) else {})
+        model = imported(backend.module).fit(source, options, settings)
+    if hasattr(model, "with_options"):
+        model = model.with_options(options)
+    if spec.model.save:
+        saved.save(model, backend, source, spec.model.save)
     return model
+
+
+def items_and_rows(spec: "Spec") -> tuple[list[str], int]:
+    """The item names and the default number of rows, where `spec.sampler` needs no source and has none."""
+    assert spec.sampler
+    options = getattr(spec, spec.sampler.name, None)
+    return imported(spec.sampler.module).items_and_rows(options, list(spec.catalog or ()))

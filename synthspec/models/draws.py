@@ -1,9 +1,19 @@
-"""Random draws that keep proportions as exactly as whole numbers can."""
+"""Ways of drawing, and draws that keep proportions as exactly as whole numbers can."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from synthspec.transactions import Counts
+
+Singles = NDArray[np.float32]
+
+# The ways to draw a row's tokens. Saved models hold these numbers.
+PROPORTIONAL = 0
+"""A token's chance of being in the row is proportional to its weight, as far as a chance can be."""
+ODDS = 1
+"""The weights are the odds of independent coins, conditioned on the row's length."""
+SUCCESSIVE = 2
+"""Tokens are drawn one after another by weight, which is what Gumbel top-k does."""
 
 
 def in_proportion(weights: NDArray, count: int, rng: np.random.Generator) -> Counts:

@@ -4,11 +4,11 @@ import numpy as np
 
 from synthspec.transactions import Catalog, Items, Itemsets, Mask
 
-MOST_ITEMS = 1_000
-MOST_GUESSES = 5_000
-ROWS_A_BLOCK = 10_000
+MAX_ITEMS = 1_000
+MAX_GUESSES = 5_000
+BLOCK_ROWS = 10_000
 # An item stands alone if chance would give it company in this many rows, and it has company in under one in 25 of them.
-LEAST_COMPANY = 8
+MIN_COOCCURRENCES = 8
 
 
 def implied_columns(rows: Itemsets, catalog: Catalog) -> Items:
@@ -17,12 +17,12 @@ def implied_columns(rows: Itemsets, catalog: Catalog) -> Items:
     That is a colouring, in as many colours as a row has items, of the graph of items that occur together.
     """
     length = int(rows.lengths.max(initial=0))
-    if catalog.columns or length < 2 or len(catalog) > MOST_ITEMS or (rows.lengths != length).any():
+    if catalog.columns or length < 2 or len(catalog) > MAX_ITEMS or (rows.lengths != length).any():
         return catalog.column
     together = np.zeros((len(catalog), len(catalog)), bool)
     table = rows.items.reshape(-1, length)
-    for start in range(0, len(table), ROWS_A_BLOCK):
-        block = table[start : start + ROWS_A_BLOCK]
+    for start in range(0, len(table), BLOCK_ROWS):
+        block = table[start : start + BLOCK_ROWS]
         present = np.zeros((len(block), len(catalog)), np.float32)
         np.put_along_axis(present, block, 1, axis=1)
         together |= present.T @ present > 0
@@ -32,7 +32,7 @@ def implied_columns(rows: Itemsets, catalog: Catalog) -> Items:
     column[table[0]] = np.arange(length)
     clashes = together[:, table[0]].astype(np.int32)
     choices: list[tuple[int, list[int]]] = []
-    for _ in range(MOST_GUESSES):
+    for _ in range(MAX_GUESSES):
         waiting = np.flatnonzero((column < 0) & (counts > 0))
         if not len(waiting):
             return column
@@ -54,4 +54,4 @@ def lone_items(rows: Itemsets, column: Items) -> Mask:
     free = rows.keep_items(column < 0)
     accompanied = free.take(free.lengths > 1).item_counts(len(column))
     expected = free.item_counts(len(column)) * (accompanied.sum() / max(len(free.items), 1))
-    return (expected >= LEAST_COMPANY) & (accompanied <= expected // 25)
+    return (expected >= MIN_COOCCURRENCES) & (accompanied <= expected // 25)

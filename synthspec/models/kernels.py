@@ -1,19 +1,8 @@
 """The inner loops of sampling."""
 
-import numpy as np
-from numpy.typing import NDArray
-
 from synthspec.jit import RandomState, below, helper, kernel, uniform
+from synthspec.models.draws import ODDS, SUCCESSIVE, Singles
 from synthspec.transactions import Counts, Floats, Items
-
-Singles = NDArray[np.float32]
-
-PROPORTIONAL = 0
-"""A token's chance of being in the row is proportional to its weight, as far as a chance can be."""
-ODDS = 1
-"""The weights are the odds of independent coins, conditioned on the row's length."""
-SUCCESSIVE = 2
-"""Tokens are drawn one after another by weight, which is what Gumbel top-k does."""
 
 
 @kernel
@@ -162,16 +151,16 @@ def draw_tokens(
 @kernel
 def draw_members(
     tokens: Counts,
-    owners: Counts,
+    row_index: Counts,
     starts: Counts,
     members: Items,
     running: Floats,
-    holder: Counts,
+    last_row: Counts,
     state: RandomState,
 ) -> None:
     """Replace each token by one of its members, drawn by frequency, that its row does not hold yet.
 
-    `owners` ascends. `running` is the running total of the members' counts, from 0; `holder` is -1 for each member.
+    `row_index` ascends. `running` is the running total of the members' counts, from 0; `last_row` starts at -1.
     """
     for at in range(len(tokens)):
         first, end = starts[tokens[at]], starts[tokens[at] + 1]
@@ -185,7 +174,16 @@ def draw_members(
                     low = middle
                 else:
                     high = middle
-            if holder[low] != owners[at]:
+            if last_row[low] != row_index[at]:
                 break
-        holder[low] = owners[at]
+        last_row[low] = row_index[at]
         tokens[at] = members[low]
+
+
+@helper
+def insert_in_order(items: Items, start: int, end: int, item: int) -> None:
+    """Add an item to the ascending `items[start:end]`, which grows by one place."""
+    while end > start and items[end - 1] > item:
+        items[end] = items[end - 1]
+        end -= 1
+    items[end] = item

@@ -1,27 +1,33 @@
 """A mixture of clusters, within each of which items are independent; fitted by expectation-maximisation."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
-from scipy import sparse
+from pydantic import PositiveFloat, PositiveInt
 
-from synthspec.backends.model import Curve, Trace
-from synthspec.backends.sampling.clusters import describe, draw_clusters, large_enough, largest_first
-from synthspec.backends.sampling.kernels import ODDS, Singles
-from synthspec.backends.sampling.rows import Strata, sample_rows
-from synthspec.backends.sampling.vocabulary import Vocabulary
+from synthspec.models import sampling
+from synthspec.models.draws import ODDS, Singles
+from synthspec.models.model import Curve, FitSettings, Trace
+from synthspec.models.sampling import ClusteredOptions, Strata, TokenModel, Tokens
 from synthspec.progress import Progress
-from synthspec.spec.learned import MixtureOptions
-from synthspec.spec.schema import Spec
 from synthspec.transactions import Counts, Floats, Itemsets, Transactions
 
 BLOCK_ROWS = 16_384
 TOLERANCE = 1e-4
+SparseRows = Any
+
+
+class MixtureOptions(ClusteredOptions):
+    smoothing: PositiveFloat = 1.0
+    """How many rows of average content each cluster is blended with."""
+    max_steps: PositiveInt = 100
+    """Expectation-maximisation ends here at the latest."""
 
 
 @dataclass(frozen=True, eq=False)
-class Mixture:
-    vocabulary: Vocabulary
+class Mixture(TokenModel):
+    vocabulary: Tokens
     odds: Singles
     """(clusters, tokens)."""
     observed: Strata
@@ -35,19 +41,17 @@ class Mixture:
     def trace(self) -> Trace:
         return Trace((self.curve,), files={"clusters.json": self.description.encode()})
 
-    def steered(self, spec: Spec) -> "Mixture":
-        return replace(self, strata=self.observed.reweighted(spec.mixture.cluster_weights, "mixture"))
+    def with_options(self, options: MixtureOptions) -> "Mixture":
+        return replace(self, strata=self.observed.reweighted(options.cluster_weights, "mixture"))
 
-    def sample(self, rows: int, rng: np.random.Generator) -> Itemsets:
-        return sample_rows(self.strata, self.vocabulary.columns, self._fill, rows, rng)
-
-    def _fill(self, sizes: Counts, clusters: Counts, rng: np.random.Generator) -> Itemsets:
+    def fill(self, sizes: Counts, clusters: Counts, rng: np.random.Generator) -> Itemsets:
         return self.vocabulary.draw_rows(self.odds[clusters], sizes, ODDS, rng)
 
 
-def fit(source: Transactions, spec: Spec) -> Mixture:
-    options, rng = spec.mixture, np.random.default_rng(spec.seed)
-    vocabulary = Vocabulary.of(source, options.modelled_items)
+def fit(source: Transactions, options: MixtureOptions, settings: FitSettings) -> Mixture:
+    from scipy import sparse
+
+    vocabulary, rng = Tokens.of(source, options.modelled_items), np.random.default_rng(settings.seed)
     cells = (np.ones(len(source.items), np.float32), vocabulary.token_of[source.items], source.starts)
     matrix = sparse.csr_array(cells, shape=(len(source), len(vocabulary)))
     blocks = [matrix[first : first + BLOCK_ROWS] for first in range(0, len(source), BLOCK_ROWS)]
@@ -58,16 +62,16 @@ def fit(source: Transactions, spec: Spec) -> Mixture:
     log_odds, offsets = _maximise(seeds, np.ones(count), vocabulary, smoothing=1.0)
     log_odds, offsets, losses = _improve(blocks, log_odds, offsets, vocabulary, options)
 
-    drawn = [draw_clusters(_expect(block, log_odds, offsets)[0], rng) for block in blocks]
-    kept, clusters = largest_first(np.concatenate(drawn))
+    drawn = [sampling.draw_clusters(_expect(block, log_odds, offsets)[0], rng) for block in blocks]
+    kept, clusters = sampling.largest_first(np.concatenate(drawn))
     odds = (np.exp(log_odds[kept]) * vocabulary.capacity).astype(np.float32)
     observed = Strata.of(vocabulary.sizes(source), clusters)
     curve = Curve("Training", "step", "negative log-likelihood", tuple(range(1, len(losses) + 1)), tuple(losses))
-    return Mixture(vocabulary, odds, observed, observed, curve, describe(source, clusters)).steered(spec)
+    return Mixture(vocabulary, odds, observed, observed, curve, sampling.describe_clusters(source, clusters))
 
 
 def _improve(
-    blocks: list[sparse.csr_array], log_odds: Floats, offsets: Floats, vocabulary: Vocabulary, options: MixtureOptions
+    blocks: list[SparseRows], log_odds: Floats, offsets: Floats, vocabulary: Tokens, options: MixtureOptions
 ) -> tuple[Floats, Floats, list[float]]:
     """Alternate the two steps until the loss settles and no cluster is too small."""
     losses: list[float] = []
@@ -82,13 +86,13 @@ def _improve(
         settled = bool(losses) and abs(losses[-1] - loss) <= TOLERANCE * loss
         losses.append(loss)
         progress.update(f"step {len(losses)}, {len(rows)} clusters, loss {loss:.3f}")
-        kept = large_enough(rows, options.min_cluster_rows)
+        kept = sampling.large_enough(rows, options.min_cluster_rows)
         log_odds, offsets = _maximise(totals[kept], rows[kept], vocabulary, options.smoothing)
         if kept.all() and (settled or len(losses) >= options.max_steps):
             return log_odds, offsets, losses
 
 
-def _expect(block: sparse.csr_array, log_odds: Floats, offsets: Floats) -> tuple[Floats, float]:
+def _expect(block: SparseRows, log_odds: Floats, offsets: Floats) -> tuple[Floats, float]:
     """Each row's chance of being in each cluster, and the rows' total negative log-likelihood."""
     logs = block @ log_odds.T.astype(np.float32) + offsets.astype(np.float32)
     highest = logs.max(axis=1, keepdims=True)
@@ -97,7 +101,7 @@ def _expect(block: sparse.csr_array, log_odds: Floats, offsets: Floats) -> tuple
     return chances / totals, -float((np.log(totals) + highest).sum(dtype=np.float64))
 
 
-def _maximise(totals: Floats, rows: Floats, vocabulary: Vocabulary, smoothing: float) -> tuple[Floats, Floats]:
+def _maximise(totals: Floats, rows: Floats, vocabulary: Tokens, smoothing: float) -> tuple[Floats, Floats]:
     """Parameters such that a row's log-likelihood in a cluster is its offset plus the log-odds of the row's tokens."""
     rates = (totals + smoothing * vocabulary.frequencies) / (rows[:, None] + smoothing) / vocabulary.capacity
     rates = np.clip(rates, 1e-12, 1 - 1e-7)

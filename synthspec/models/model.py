@@ -36,18 +36,32 @@ class Trace:
     infeasible: bool = False
     """Whether the solver proved that no dataset meets the spec."""
     lower_bound: float | None = None
-    """A proved bound on the total miss."""
+    """A proved bound on the total violation."""
     conflict: tuple[str, ...] = ()
     """Constraints that cannot hold together, in words. They may name suppressed rows, so they are not shareable."""
     files: dict[str, bytes] = field(default_factory=dict)
     """Extra files for the data's owner, by name."""
 
 
+@dataclass(frozen=True)
+class FitSettings:
+    """What `fit` is told of the spec, beside the backend's own section."""
+
+    seed: int
+    device: str
+    item_weights: dict[str, int]
+    """The frequencies that `catalog` gives, if any."""
+
+
 class Model(Protocol):
-    """A fitted generator. A sampling backend is a module with `fit(source: Transactions, spec: Spec) -> Model`."""
+    """What a backend's `fit(source, options, settings)` returns. It keeps no source row, and is all that sampling sees.
+
+    A model whose options also apply after it is loaded has `with_options(options)`, which returns it adjusted.
+    """
 
     @property
-    def trace(self) -> Trace: ...
+    def trace(self) -> Trace:
+        return Trace()
 
     def sample(self, rows: int, rng: np.random.Generator) -> Itemsets:
         """Exactly `rows` rows over the source's catalog, in random order. The hard rules are enforced afterwards."""

@@ -1,46 +1,43 @@
 """The simplest model: a Poisson length, and items drawn by their frequency alone."""
 
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
-from synthspec.backends.model import Trace
-from synthspec.backends.sampling.kernels import PROPORTIONAL
-from synthspec.backends.sampling.rows import Strata, sample_rows
-from synthspec.backends.sampling.vocabulary import Vocabulary
-from synthspec.spec.schema import Spec
+from synthspec.models.draws import PROPORTIONAL
+from synthspec.models.model import FitSettings
+from synthspec.models.sampling import Strata, TokenModel, TokenOptions, Tokens
 from synthspec.transactions import Counts, Itemsets, Transactions
 
 
+class PoissonOptions(TokenOptions):
+    lengths: Literal["poisson", "data"] = "poisson"
+    """Row lengths follow a fitted Poisson law, or the source's histogram."""
+
+
 @dataclass(frozen=True, eq=False)
-class Poisson:
-    vocabulary: Vocabulary
+class Poisson(TokenModel):
+    vocabulary: Tokens
     observed: Strata
     """The source's sizes."""
     strata: Strata
     """The sizes to draw."""
 
-    @property
-    def trace(self) -> Trace:
-        return Trace()
-
-    def steered(self, spec: Spec) -> "Poisson":
-        if spec.poisson.lengths == "data":
+    def with_options(self, options: PoissonOptions) -> "Poisson":
+        if options.lengths == "data":
             return replace(self, strata=self.observed)
         return replace(self, strata=_poisson_sizes(self.observed, self.vocabulary.free_items))
 
-    def sample(self, rows: int, rng: np.random.Generator) -> Itemsets:
-        return sample_rows(self.strata, self.vocabulary.columns, self._fill, rows, rng)
-
-    def _fill(self, sizes: Counts, _: Counts, rng: np.random.Generator) -> Itemsets:
+    def fill(self, sizes: Counts, clusters: Counts, rng: np.random.Generator) -> Itemsets:
         weights = np.tile(self.vocabulary.frequencies, (len(sizes), 1))
         return self.vocabulary.draw_rows(weights, sizes, PROPORTIONAL, rng)
 
 
-def fit(source: Transactions, spec: Spec) -> Poisson:
-    vocabulary = Vocabulary.of(source, spec.poisson.modelled_items)
+def fit(source: Transactions, options: PoissonOptions, settings: FitSettings) -> Poisson:
+    vocabulary = Tokens.of(source, options.modelled_items)
     observed = Strata.of(vocabulary.sizes(source))
-    return Poisson(vocabulary, observed, observed).steered(spec)
+    return Poisson(vocabulary, observed, observed)
 
 
 def _poisson_sizes(observed: Strata, largest: int) -> Strata:

@@ -8,35 +8,26 @@ import dataclasses
 import hashlib
 import io
 import json
-import pkgutil
 import zipfile
 from pathlib import Path
 from typing import Any, get_args, get_origin, get_type_hints
 
 import numpy as np
 
-from synthspec.backends.model import Model
 from synthspec.errors import SpecError
 from synthspec.files import replacing
-from synthspec.spec.schema import Spec
+from synthspec.models.model import Model
+from synthspec.spec.backends import Backend, imported
 from synthspec.transactions import Transactions
 
 FORMAT = 1
 HEADER = "model.json"
-CLASSES = {
-    "trees": "trees:Trees",
-    "poisson": "poisson:Poisson",
-    "mixture": "mixture:Mixture",
-    "vae": "sampling.networks:Vae",
-    "gan": "sampling.networks:Gan",
-    "autoregressive": "sampling.networks:Autoregressive",
-}
 
 
-def save(model: Model, name: str, source: Transactions, path: Path) -> None:
+def save(model: Model, backend: Backend, source: Transactions, path: Path) -> None:
     """Write the model whole or not at all. It replaces an earlier saved model, and no other file."""
     arrays: list[np.ndarray] = []
-    header = {"format": FORMAT, "backend": name, "source": _digest(source), "model": _flatten(model, arrays)}
+    header = {"format": FORMAT, "backend": backend.name, "source": _digest(source), "model": _flatten(model, arrays)}
     check_destination(path)
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(HEADER), json.dumps(header))
@@ -58,16 +49,16 @@ def check_destination(path: Path) -> None:
         ) from None
 
 
-def load(name: str, source: Transactions, spec: Spec, path: Path) -> Model:
-    """The saved model, with the spec's options for sampling. Its options for training no longer apply."""
+def load(backend: Backend, source: Transactions, path: Path) -> Model:
+    assert backend.saved_as
     try:
         with zipfile.ZipFile(path) as archive:
             # Stored members cannot be larger than the file, so a small file cannot fill the memory.
             if any(member.compress_type != zipfile.ZIP_STORED for member in archive.infolist()):
                 raise zipfile.BadZipFile
             header = json.loads(archive.read(HEADER))
-            _check_header(header, name, source, path)
-            model = _rebuild(pkgutil.resolve_name(f"{__package__}.{CLASSES[name]}"), header["model"], archive)
+            _check_header(header, backend.name, source, path)
+            return _rebuild(imported(backend.saved_as), header["model"], archive)
     except SpecError:
         raise
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
@@ -76,7 +67,6 @@ def load(name: str, source: Transactions, spec: Spec, path: Path) -> Model:
         raise SpecError(
             f"model.load: {path} is damaged, or is not a saved model. Save it again with model.save."
         ) from None
-    return model.steered(spec) if hasattr(model, "steered") else model
 
 
 def _check_header(header: dict[str, Any], name: str, source: Transactions, path: Path) -> None:

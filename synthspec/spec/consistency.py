@@ -3,22 +3,27 @@
 from typing import get_args
 
 from synthspec.errors import SpecError
-from synthspec.spec.schema import Learned, Sourceless, Spec
+from synthspec.spec.backends import SOURCE
+from synthspec.spec.schema import Sourceless, Spec
 
 
 def check_consistency(spec: Spec, has_data: bool) -> None:
-    if spec.source.path is None and not has_data:
-        _check_without_source(spec)
-    elif spec.catalog is not None or spec.lengths is not None:
-        raise SpecError("`catalog` and `lengths` stand in for a source, and this spec has one. Remove them, or it.")
+    sampler, stores_model = spec.sampler, spec.model.save or spec.model.load
+    if stores_model and not (sampler and sampler.saved_as):
+        chosen = f"ifm.start={spec.ifm.start}" if spec.is_exact else f"backend={spec.backend}"
+        raise SpecError(f"{chosen} has no model to save or load. Remove `model.save` and `model.load`.")
+    if spec.source.path is not None or has_data:
+        if spec.catalog is not None or spec.lengths is not None:
+            raise SpecError("`catalog` and `lengths` stand in for a source, and this spec has one. Remove them, or it.")
+    elif sampler is None or SOURCE in sampler.needs:
+        _check_starts_from_pins(spec)
 
 
-def _check_without_source(spec: Spec) -> None:
-    sampler = spec.ifm.start if spec.backend == "ifm" else spec.backend
-    if sampler in get_args(Sourceless):
-        return
-    if sampler in get_args(Learned) or spec.model.load:
+def _check_starts_from_pins(spec: Spec) -> None:
+    if not spec.is_exact or spec.ifm.start not in ("auto", "empty") or spec.model.load:
         raise SpecError("a model that learns from data needs that data, also when it is loaded. Set `source.path`.")
+    if spec.model.save:
+        raise SpecError("with no source no model is fitted, so `model.save` has nothing to write. Remove it.")
     if not (spec.catalog or spec.constraints.itemsets):
         raise SpecError(
             "the spec has nothing to generate from. Set `source.path`; or `rows`, `catalog` and "

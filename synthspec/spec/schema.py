@@ -10,24 +10,15 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator, model_validator
 
 from synthspec.errors import nearest
+from synthspec.spec.backends import BACKENDS, SOURCE, Backend, imported
 from synthspec.spec.gates import Gates
-from synthspec.spec.learned import (
-    AutoregressiveOptions,
-    GanOptions,
-    MixtureOptions,
-    ModelOptions,
-    PoissonOptions,
-    VaeOptions,
-)
 from synthspec.spec.source import SourceOptions
-from synthspec.spec.sourceless import PairedOptions, PatternsOptions, QuestOptions, UniformOptions
 from synthspec.spec.values import HOW_TO_WRITE, Amount, Quantity, Section
 
-Learned = Literal["trees", "poisson", "mixture", "vae", "gan", "autoregressive"]
-Sourceless = Literal["quest", "uniform", "paired", "patterns"]
+_SAMPLERS = [backend for backend in BACKENDS.values() if not backend.is_exact]
+Learned: Any = Literal[tuple(backend.name for backend in _SAMPLERS if SOURCE in backend.needs)]
+Sourceless: Any = Literal[tuple(backend.name for backend in _SAMPLERS if SOURCE not in backend.needs)]
 Format = Literal["parquet", "csv", "fimi", "jsonl", "long", "onehot"]
-
-
 MAX_ROWS = 10**12
 
 
@@ -128,6 +119,13 @@ class IfmOptions(Section):
     """Also write the model, as model.lp."""
 
 
+class ModelOptions(Section):
+    save: Path | None = None
+    """Write the fitted model here."""
+    load: Path | None = None
+    """Sample from this saved model instead of fitting one."""
+
+
 class Privacy(Section):
     rare_items: Annotated[int, Field(ge=0, le=MAX_ROWS)] = 5
     """An item that fewer people than this hold is named in no shareable output."""
@@ -142,7 +140,7 @@ class Shards(Section):
     """Shards solved at once; the default is one a core."""
 
 
-class Output(Section):
+class OutputOptions(Section):
     dir: Path | None = None
     """The default is outputs/<spec name>/<time>."""
     formats: tuple[Format, ...] = ("parquet",)
@@ -160,7 +158,7 @@ class Spec(Section):
     rows: Annotated[int, Field(gt=0, le=MAX_ROWS)] | None = None
     """The default is as many as the source has."""
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
-    """The same spec, source, seed and versions give the same rows."""
+    """The same spec, source, seed and versions give the same rows; a neural backend needs the same kind of CPU too."""
     support: Literal["auto"] | Amount = "auto"
     """The threshold: a share such as 0.5% or 0.005, or a count of source rows."""
     min_support: Annotated[int, Field(gt=0, le=MAX_ROWS)] | None = None
@@ -171,15 +169,11 @@ class Spec(Section):
     """Where neural backends train: auto, cpu, cuda or mps."""
     constraints: Constraints = _section()
     ifm: IfmOptions = _section()
-    poisson: PoissonOptions = _section()
-    mixture: MixtureOptions = _section()
-    vae: VaeOptions = _section()
-    gan: GanOptions = _section()
-    autoregressive: AutoregressiveOptions = _section()
-    quest: QuestOptions = _section()
-    uniform: UniformOptions = _section()
-    paired: PairedOptions = _section()
-    patterns: PatternsOptions = _section()
+    # One more field for each backend that has options, as if `vae: VaeOptions = _section()` stood here.
+    for _backend in _SAMPLERS:
+        if _backend.options:
+            __annotations__[_backend.name], vars()[_backend.name] = imported(_backend.options), _section()
+    del _backend
     model: ModelOptions = _section()
     privacy: Privacy = _section()
     # `validate` is taken by a method of pydantic's BaseModel.
@@ -187,7 +181,18 @@ class Spec(Section):
     score: tuple[str, ...] = ("frequency_accuracy", "overall_accuracy", "discrepancy")
     """The figures whose shortfalls add up to a sweep job's score, which the Optuna sweeper minimises."""
     shards: Shards = _section()
-    output: Output = _section()
+    output: OutputOptions = _section()
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether the solver makes the supports exact. Otherwise the rows are a model's sample."""
+        return BACKENDS[self.backend].is_exact
+
+    @property
+    def sampler(self) -> Backend | None:
+        """The backend that draws the rows, or those that the solver begins from; None for `ifm.start=empty`."""
+        name = self.ifm.start if self.is_exact else self.backend
+        return BACKENDS.get("trees" if name == "auto" else name)
 
     def writing_to(self, folder: Path) -> "Spec":
         return self.model_copy(update={"output": self.output.model_copy(update={"dir": folder})})

@@ -1,10 +1,12 @@
 """What every learned backend promises, and saved models."""
 
 import functools
+import gc
 import json
 import pickle
 import subprocess
 import sys
+import weakref
 import zipfile
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -14,16 +16,18 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from synthspec import backends, jit
-from synthspec.backends import saved
+from synthspec import jit, models
 from synthspec.constraints.rules import Rules
 from synthspec.errors import SpecError
+from synthspec.models import saved
+from synthspec.spec.backends import BACKENDS, TORCH
 from synthspec.spec.load import load
 from synthspec.spec.schema import Spec
 from synthspec.transactions import Catalog, Itemsets, Transactions
 
 needs_torch = pytest.mark.skipif(not find_spec("torch"), reason="torch is not installed")
-NAMES = ["poisson", "mixture", *(pytest.param(name, marks=needs_torch) for name in backends.NEURAL)]
+NEURAL = [name for name, backend in BACKENDS.items() if TORCH in backend.needs]
+NAMES = ["poisson", "mixture", *(pytest.param(name, marks=needs_torch) for name in NEURAL)]
 CLUSTERED = ["mixture", pytest.param("vae", marks=needs_torch)]
 FORMAT_1 = Path(__file__).with_name("format-1")
 
@@ -58,15 +62,16 @@ SOURCES = {
 }
 
 
-def spec_for(name, seed=0, **options):
-    small = {"hidden": (16,), "batch_size": 32, "max_steps": 10} if name in backends.NEURAL else {}
+def spec_for(name, load=None, **options):
+    small = {"hidden": (16,), "batch_size": 32, "max_steps": 10} if name in NEURAL else {}
     lengths = {"lengths": "data"} if name == "poisson" else {}
-    return Spec(seed=seed, **{name: {"modelled_items": 20, **small, **lengths, **options}})
+    section = {name: {"modelled_items": 20, **small, **lengths, **options}} if BACKENDS[name].options else {}
+    return Spec(backend=name, model={"load": load}, **section)
 
 
 @functools.cache
 def fitted(name, source="two aisles", **options):
-    return backends.fit(name, SOURCES[source], spec_for(name, **options))
+    return models.fit(SOURCES[source], spec_for(name, **options))
 
 
 def trained(name):
@@ -99,13 +104,29 @@ def test_any_number_of_rows_can_be_drawn(name):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_a_seed_gives_the_same_rows_on_any_threads_and_after_pickling(name, monkeypatch):
-    model, again = fitted(name), backends.fit(name, SOURCES["two aisles"], spec_for(name))
+    model, again = fitted(name), models.fit(SOURCES["two aisles"], spec_for(name))
     expected = sample(model).tolist()
     with ThreadPoolExecutor(3) as pool:
         for rows in pool.map(sample, [model, model, pickle.loads(pickle.dumps(again))]):
             assert rows.tolist() == expected
     monkeypatch.setattr(jit, "cores", lambda: 1)
     assert sample(model).tolist() == expected != sample(model, seed=1).tolist()
+
+
+@pytest.mark.parametrize("name", ["trees", *NAMES])
+def test_a_fitted_model_keeps_nothing_for_each_source_row(name):
+    sizes = []
+    for rows in (1000, 10_000):
+        rng = np.random.default_rng(0)
+        source = dataset([rng.choice(20, 2 + k % 3, replace=False) for k in range(rows)], 20)
+        model = models.fit(source, spec_for(name, **({"clusters": 2} if name in ("mixture", "vae") else {})))
+        watched = [weakref.ref(part) for part in (source, source.starts, source.items)]
+        del source
+        gc.collect()
+        assert all(part() is None for part in watched)
+        assert len(sample(model)) == 200
+        sizes.append(len(pickle.dumps(model)))
+    assert sizes[1] - sizes[0] < 4500  # Half a byte for each further row.
 
 
 @pytest.mark.parametrize("name", [*CLUSTERED, pytest.param("autoregressive", marks=needs_torch)])
@@ -117,26 +138,26 @@ def test_items_that_never_meet_are_kept_apart(name):
 
 
 @pytest.mark.parametrize("name", CLUSTERED)
-def test_cluster_weights_steer_a_loaded_model(name, tmp_path):
+def test_cluster_weights_apply_to_a_loaded_model(name, tmp_path):
     source, model = SOURCES["two aisles"], trained(name)
     clusters = json.loads(model.trace.files["clusters.json"])["clusters"]
     assert min(cluster["share"] for cluster in clusters) * len(source) > 25
     first_aisle = [one["cluster"] for one in clusters if int(next(iter(one["typical_items"]))[1:]) < 10]
-    saved.save(model, name, source, tmp_path / "model")
-    spec = spec_for(name, cluster_weights=dict.fromkeys(first_aisle, 0))
-    assert first_aisle_share(sample(saved.load(name, source, spec, tmp_path / "model"))) < 0.2
+    saved.save(model, BACKENDS[name], source, tmp_path / "model")
+    spec = spec_for(name, tmp_path / "model", cluster_weights=dict.fromkeys(first_aisle, 0))
+    assert first_aisle_share(sample(models.fit(source, spec))) < 0.2
 
 
 @pytest.mark.parametrize(("weights", "message"), [({1: 2}, "numbered 0 to 0"), ({0: 0}, "leaves no cluster")])
 def test_unusable_cluster_weights_are_refused(weights, message):
     with pytest.raises(SpecError, match=message):
-        fitted("mixture", "one row").steered(spec_for("mixture", cluster_weights=weights))
+        fitted("mixture", "one row").with_options(spec_for("mixture", cluster_weights=weights).mixture)
 
 
 def test_poisson_keeps_the_mean_length_the_empty_share_and_the_item_rates():
     rng = np.random.default_rng(0)
     source = dataset([rng.choice(60, [0, 1, 1, 10][k % 4], replace=False) for k in range(2000)], 60)
-    rows = sample(backends.fit("poisson", source, Spec()), 20_000)
+    rows = sample(models.fit(source, Spec(backend="poisson")), 20_000)
     lengths = Counter(rows.lengths.tolist())
     assert lengths[0] == 5000
     assert rows.lengths.mean() == pytest.approx(3, abs=0.01)
@@ -144,7 +165,7 @@ def test_poisson_keeps_the_mean_length_the_empty_share_and_the_item_rates():
     assert rows.item_counts(60) == pytest.approx(10 * source.item_counts(60), rel=0.15)
 
 
-@pytest.mark.parametrize("name", ["poisson", "mixture", *backends.NEURAL])
+@pytest.mark.parametrize("name", ["poisson", "mixture", *NEURAL])
 def test_every_preset_is_a_valid_section(name):
     presets = sorted((Path(__file__).parents[2] / "conf" / name).glob("*.yaml"))
     assert presets
@@ -156,20 +177,19 @@ def test_every_preset_is_a_valid_section(name):
 @pytest.mark.parametrize("name", ["trees", *NAMES])
 def test_a_saved_model_gives_the_same_rows_and_curves(name, tmp_path):
     source, path = SOURCES["table"], tmp_path / "new" / "model"
-    spec = Spec() if name == "trees" else spec_for(name)
-    model = backends.fit(name, source, spec) if name == "trees" else fitted(name, "table")
+    model = fitted(name, "table")
     for _ in range(2):
-        saved.save(model, name, source, path)
-    loaded = saved.load(name, source.take(np.arange(len(source))[::-1]), spec, path)
+        saved.save(model, BACKENDS[name], source, path)
+    loaded = reload(path, name, source.take(np.arange(len(source))[::-1]))
     assert sample(loaded).tolist() == sample(model).tolist()
     assert loaded.trace.curves == model.trace.curves
     assert list(path.parent.iterdir()) == [path]
 
 
-@pytest.mark.parametrize("name", ["poisson", "mixture", *backends.NEURAL])
+@pytest.mark.parametrize("name", ["poisson", "mixture", *NEURAL])
 def test_a_format_1_file_still_loads(name):
     source = dataset([[0, 1], [2, 3, 4], [0, 1], [0]] * 25, 5)
-    rows = sample(saved.load(name, source, spec_for(name), FORMAT_1 / f"{name}.model"), 100)
+    rows = sample(reload(FORMAT_1 / f"{name}.model", name, source), 100)
     assert np.bincount(rows.lengths).tolist() == [0, 25, 50, 25]
     assert rows.item_counts(5) == pytest.approx(source.item_counts(5), abs=12)
 
@@ -177,15 +197,15 @@ def test_a_format_1_file_still_loads(name):
 def test_without_torch_a_saved_network_loads_and_training_says_how_to_install_it():
     script = """if True:
         import sys; sys.modules["torch"] = None
-        from synthspec import backends
+        from synthspec import models
         from synthspec.spec.schema import Spec
         from synthspec.transactions import Catalog, Itemsets, Transactions
         catalog = Catalog.of(f"i{item}" for item in range(5))
         source = Transactions.over(catalog, Itemsets.of([[0, 1], [2, 3, 4], [0, 1], [0]] * 25))
-        print(type(backends.fit("vae", source, Spec(model={"load": sys.argv[1]}))).__name__)
+        print(type(models.fit(source, Spec(backend="vae", model={"load": sys.argv[1]}))).__name__)
         try:
-            backends.fit("vae", source, Spec())
-        except backends.SpecError as error:
+            models.fit(source, Spec(backend="vae"))
+        except models.SpecError as error:
             print(error)
     """
     done = subprocess.run([sys.executable, "-c", script, FORMAT_1 / "vae.model"], capture_output=True, text=True)
@@ -196,12 +216,12 @@ def test_without_torch_a_saved_network_loads_and_training_says_how_to_install_it
 
 @pytest.fixture
 def path(tmp_path):
-    saved.save(fitted("mixture"), "mixture", SOURCES["two aisles"], tmp_path / "model")
+    saved.save(fitted("mixture"), BACKENDS["mixture"], SOURCES["two aisles"], tmp_path / "model")
     return tmp_path / "model"
 
 
 def reload(path, name="mixture", source=SOURCES["two aisles"]):
-    return saved.load(name, source, spec_for(name), path)
+    return models.fit(source, spec_for(name, path))
 
 
 def test_another_backend_or_source_or_a_missing_file_is_named(path):
@@ -238,7 +258,7 @@ def test_saving_never_replaces_another_kind_of_file(tmp_path):
     (tmp_path / "baskets.csv").write_text("a,b\n")
     for taken in (tmp_path / "baskets.csv", tmp_path):
         with pytest.raises(SpecError, match="not a saved model"):
-            saved.save(fitted("mixture"), "mixture", SOURCES["two aisles"], taken)
+            saved.save(fitted("mixture"), BACKENDS["mixture"], SOURCES["two aisles"], taken)
     assert (tmp_path / "baskets.csv").read_text() == "a,b\n"
 
 
@@ -249,6 +269,6 @@ def test_a_failed_save_leaves_the_earlier_model_whole(path, monkeypatch):
     before = path.read_bytes()
     monkeypatch.setattr(np, "save", disk_full)
     with pytest.raises(SpecError, match="No space left"):
-        saved.save(fitted("poisson"), "poisson", SOURCES["two aisles"], path)
+        saved.save(fitted("poisson"), BACKENDS["poisson"], SOURCES["two aisles"], path)
     assert path.read_bytes() == before
     assert list(path.parent.iterdir()) == [path]

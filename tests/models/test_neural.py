@@ -4,16 +4,15 @@ from itertools import combinations, product
 import numpy as np
 import pytest
 
-from synthspec import backends
+from synthspec import models
 from synthspec.errors import SpecError
 from synthspec.spec.schema import Spec
 from synthspec.transactions import Catalog, Itemsets, Transactions
 
 torch = pytest.importorskip("torch")
 
-from synthspec.backends.neural import relaxations, training  # noqa: E402
-from synthspec.backends.neural.gaussians import fit_gaussians  # noqa: E402
-from synthspec.backends.neural.network import Adam, Network, minimise  # noqa: E402
+from synthspec.models.neural import gan, training  # noqa: E402
+from synthspec.models.neural.vae import fit_gaussians  # noqa: E402
 
 SMALL = {"hidden": (32,), "batch_size": 64}
 DISCRETE = ["gumbel_sigmoid", "gumbel_topk", "relaxation", "policy_gradient"]
@@ -29,7 +28,7 @@ PAIRS = baskets([[0, 1], [2, 3, 4]] * 100)
 
 
 def fit(name, source=PAIRS, device="cpu", **options):
-    return backends.fit(name, source, Spec(device=device, **{name: options}))
+    return models.fit(source, Spec(backend=name, device=device, **{name: options}))
 
 
 def test_training_leaves_torch_as_it_was_and_ignores_its_settings():
@@ -89,18 +88,21 @@ def test_an_operator_that_the_chosen_device_lacks_is_a_clear_error(monkeypatch):
         fit("vae", **SMALL)
 
 
-def test_the_optimiser_matches_torchs_adamw():
-    start = np.random.default_rng(0).standard_normal((3, 4), np.float32)
+def test_a_network_steps_as_adamw_does_and_decays_no_bias():
+    rng = np.random.default_rng(0)
+    start = {"matrix": rng.standard_normal((3, 4), np.float32), "bias": rng.standard_normal(4, np.float32)}
     with training.encoded(PAIRS, Spec().vae, "cpu") as encoding:
-        network = Network({"matrix": start}, encoding, Adam(0.1, 0.2))
-    theirs = torch.tensor(start, requires_grad=True)
-    optimiser = torch.optim.AdamW([theirs], lr=0.1, betas=(0.9, 0.99), weight_decay=0.2)
+        network = training.Network(start, encoding, 0.2, 0.2)
+    matrix, bias = (torch.tensor(values, requires_grad=True) for values in start.values())
+    groups = [{"params": [matrix], "weight_decay": 0.2}, {"params": [bias], "weight_decay": 0}]
+    optimiser = torch.optim.AdamW(groups, lr=0.1, betas=(0.9, 0.99))
     for _ in range(10):
-        minimise(network.weights()["matrix"].sin().sum(), [network], 1.0)
+        training.minimise((network.weights["matrix"] + network.weights["bias"]).sin().sum(), [network], 0.5)
         optimiser.zero_grad()
-        theirs.sin().sum().backward()
+        (matrix + bias).sin().sum().backward()
         optimiser.step()
-    assert torch.allclose(network.frozen()["matrix"], theirs, atol=1e-5)
+    assert torch.allclose(network.frozen["matrix"], matrix, atol=1e-5)
+    assert torch.allclose(network.frozen["bias"], bias, atol=1e-5)
 
 
 def test_gaussians_recover_two_clouds():
@@ -133,7 +135,7 @@ def test_the_vae_reproduces_the_papers_toy_better_than_the_paper():
 
 def test_the_prior_and_zipf_lengths_can_be_chosen_after_training():
     model = fit("vae", max_steps=5, **SMALL)
-    prior = model.steered(Spec(vae={"sampling": "prior", "lengths": "zipf"}))
+    prior = model.with_options(Spec(vae={"sampling": "prior", "lengths": "zipf"}).vae)
     assert set(prior.sample(100, np.random.default_rng(0)).lengths) == {1, 2, 3}
     assert set(prior.trace.latent.clusters) == {0} != set(model.trace.latent.clusters)
     assert np.cov(prior.trace.latent.points.T) == pytest.approx(np.eye(2), abs=0.2)
@@ -166,13 +168,13 @@ def test_gumbel_top_k_has_the_gradient_of_successive_softmaxes():
         order = keys[row].argsort(descending=True)
         for turn in range(k[row]):
             total += (keys[row, order[turn:]] / 0.7).softmax(0) @ probe[row, order[turn:]]
-    rows = relaxations.gumbel_top_k(keys, k, 0.7)
+    rows = gan.gumbel_top_k(keys, k, 0.7)
     assert torch.equal(rows == 1, keys.argsort(descending=True).argsort() < k[:, None])
     assert torch.allclose(torch.autograd.grad((rows * probe).sum(), keys)[0], torch.autograd.grad(total, keys)[0])
 
 
 def test_the_policys_log_probability_is_that_of_its_draws_in_order():
     logits, keys = torch.tensor([[1.0, 2, 3, 4]]).log(), torch.tensor([[5.0, 0, 9, 1]])
-    row, log_probability = relaxations.policy(logits, keys, torch.tensor([2]))
+    row, log_probability = gan.policy(logits, keys, torch.tensor([2]))
     assert row.tolist() == [[1, 0, 1, 0]]
     assert log_probability.exp().item() == pytest.approx(3 / 10 * 1 / 7)

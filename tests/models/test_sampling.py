@@ -3,11 +3,9 @@ from itertools import combinations, permutations
 import numpy as np
 import pytest
 
-from synthspec.backends.sampling.kernels import ODDS, PROPORTIONAL, SUCCESSIVE
-from synthspec.backends.sampling.networks import affine
-from synthspec.backends.sampling.rows import Strata, sample_rows
-from synthspec.backends.sampling.vocabulary import POOLS, Vocabulary
-from synthspec.backends.sampling.zipf import zipf_sizes
+from synthspec.models.draws import ODDS, PROPORTIONAL, SUCCESSIVE
+from synthspec.models.neural.trained import affine, zipf_sizes
+from synthspec.models.sampling import POOLS, Strata, TokenModel, Tokens
 from synthspec.transactions import Catalog, Itemsets, Transactions
 
 ROWS = 20_000
@@ -15,7 +13,7 @@ ROWS = 20_000
 
 def vocabulary_of(counts, modelled_items=1000):
     rows = Itemsets.of([item] for item, count in enumerate(counts) for _ in range(count))
-    return Vocabulary.of(Transactions.over(Catalog.of(map(str, range(len(counts)))), rows), modelled_items)
+    return Tokens.of(Transactions.over(Catalog.of(map(str, range(len(counts)))), rows), modelled_items)
 
 
 def rates(weights, size, method):
@@ -71,13 +69,13 @@ def test_affine_matches_numpy(inputs):
 
 
 def test_a_small_sample_is_closer_to_the_model_than_luck_would_put_it():
-    def coins(sizes, _, rng):
-        return Itemsets(np.arange(len(sizes) + 1), rng.integers(2, size=len(sizes)))
+    class Coins(TokenModel):
+        vocabulary, strata = vocabulary_of([1, 1]), Strata.of(np.ones(1, int))
 
-    heads = [
-        sample_rows(Strata.of(np.ones(1, int)), 0, coins, 400, np.random.default_rng(seed)).items.sum()
-        for seed in range(40)
-    ]
+        def fill(self, sizes, clusters, rng):
+            return Itemsets(np.arange(len(sizes) + 1), rng.integers(2, size=len(sizes)))
+
+    heads = [Coins().sample(400, np.random.default_rng(seed)).items.sum() for seed in range(40)]
     assert np.mean(heads) == pytest.approx(200, abs=1.5)
     assert np.std(heads) < 4  # 10 for independent rows
 

@@ -1,4 +1,3 @@
-import importlib
 import pickle
 from collections import Counter
 from pathlib import Path
@@ -6,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from synthspec import models
 from synthspec.errors import SpecError
 from synthspec.mining import mine, supports
 from synthspec.spec.load import load
@@ -13,14 +13,14 @@ from synthspec.transactions import Catalog, Itemsets, Transactions
 from tests.mining.oracles import paired
 
 BACKENDS = ["quest", "uniform", "paired", "patterns"]
-PRESETS = [path for name in BACKENDS for path in sorted((Path(__file__).parents[3] / "conf" / name).glob("*.yaml"))]
+PRESETS = [path for name in BACKENDS for path in sorted((Path(__file__).parents[2] / "conf" / name).glob("*.yaml"))]
 
 
 def fitted(backend, overrides=(), catalog=None, **options):
     spec = load({"backend": backend, "catalog": catalog, backend: options}, list(overrides))
-    module = importlib.import_module(f"synthspec.backends.sourceless.{backend}")
-    names = Catalog.of(module.item_names(spec))
-    return module.fit(Transactions.over(names, Itemsets.of()), spec), names, module.default_rows(spec)
+    items, rows = models.items_and_rows(spec)
+    names = Catalog.of(items)
+    return models.fit(Transactions.over(names, Itemsets.of()), spec), names, rows
 
 
 def drawn(backend, rows=None, **options):

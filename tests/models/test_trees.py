@@ -2,17 +2,18 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import synthspec
-from synthspec.backends import saved, trees
-from synthspec.spec.schema import Spec
+from synthspec.models import saved, trees
+from synthspec.spec.backends import BACKENDS
 from synthspec.transactions import Catalog, Itemsets, Transactions
 from tests.sample_data import baskets, frequent, supports
 
 
 def sample_like(rows, items, count=None):
     source = Transactions.over(Catalog.of(map(str, range(items))), Itemsets.of(rows))
-    return trees.fit(source, None).sample(count or len(rows), np.random.default_rng(0)).tolist()
+    return trees.fit(source, None, None).sample(count or len(rows), np.random.default_rng(0)).tolist()
 
 
 def test_lengths_and_patterns_carry_over():
@@ -41,7 +42,7 @@ def test_a_saved_model_gives_the_same_rows(tmp_path):
 def test_a_format_1_file_still_loads():
     rows = [(0, 1), (2, 3, 4), (0, 1), (0,)] * 25
     source = Transactions.over(Catalog.of(f"i{item}" for item in range(5)), Itemsets.of(rows))
-    model = saved.load("trees", source, Spec(), Path(__file__).with_name("format-1") / "trees.model")
+    model = saved.load(BACKENDS["trees"], source, Path(__file__).with_name("format-1") / "trees.model")
     assert Counter(model.sample(100, np.random.default_rng(0)).tolist()) == Counter(rows)
 
 
@@ -50,3 +51,14 @@ def test_the_rarest_item_does_not_take_the_slots_left_over():
     for row in source[:20]:
         row.append(24)
     assert 18 <= supports(sample_like(source, 25), 1)[24,] <= 25
+
+
+def test_without_a_source_items_follow_their_weights_or_else_the_pins():
+    catalog, pins, lengths = Catalog.of("abcd"), Itemsets.of([[0], [1]]), np.array([0, 1.0])
+
+    def counts(weights):
+        model = trees.without_source(catalog, weights, lengths, 1000, pins, np.array([600, 200]), 200)
+        return model.sample(1000, np.random.default_rng(0)).item_counts(4)
+
+    assert counts(np.array([1.0, 2, 3, 4])) == pytest.approx([100, 200, 300, 400], abs=2)
+    assert counts(None) == pytest.approx([600, 200, 100, 100], abs=2)

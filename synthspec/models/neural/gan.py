@@ -7,24 +7,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from synthspec.backends.neural import relaxations
-from synthspec.backends.neural.network import (
-    Adam,
-    Encoding,
-    Network,
-    Weights,
-    array,
-    export,
-    finish,
-    minimise,
-    perceptron,
-)
-from synthspec.backends.neural.training import encoded, train
-from synthspec.backends.sampling.kernels import ODDS, PROPORTIONAL, SUCCESSIVE
-from synthspec.backends.sampling.networks import Gan, noise
-from synthspec.backends.sampling.rows import Strata
-from synthspec.spec.learned import GanOptions
-from synthspec.spec.schema import Spec
+from synthspec.models.draws import ODDS, PROPORTIONAL, SUCCESSIVE
+from synthspec.models.model import FitSettings
+from synthspec.models.neural import GanOptions, training
+from synthspec.models.neural.trained import Gan, noise
+from synthspec.models.neural.training import NEVER, Network, TensorRows, Weights, array, finish, minimise, perceptron
+from synthspec.models.sampling import Strata
 from synthspec.transactions import Itemsets, Transactions
 
 METHODS = {"gumbel_sigmoid": ODDS, "gumbel_topk": SUCCESSIVE, "relaxation": PROPORTIONAL, "policy_gradient": SUCCESSIVE}
@@ -32,12 +20,12 @@ LEAK = 0.2
 SIZE_SPREAD = 0.7
 
 
-def fit(source: Transactions, spec: Spec) -> Gan:
-    options, rng = spec.gan, np.random.default_rng(spec.seed)
-    with encoded(source, options, spec.device) as encoding:
+def fit(source: Transactions, options: GanOptions, settings: FitSettings) -> Gan:
+    rng = np.random.default_rng(settings.seed)
+    with training.encoded(source, options, settings.device) as encoding:
         game = _Game(source, encoding, options, rng)
-        curves = train("gan", game, source, np.minimum(source.lengths, 1), options, rng)
-        generator = export(game.networks[0].averaged(), encoding)
+        curves = training.train("gan", game, source, np.minimum(source.lengths, 1), options, rng)
+        generator = training.export(game.networks[0].averaged, encoding)
     vocabulary, uniform, own_sizes = encoding.vocabulary, options.noise == "uniform", options.lengths == "model"
     strata = Strata.of(vocabulary.sizes(source))
     return Gan(vocabulary, generator, uniform, METHODS[options.discrete], own_sizes, strata, curves)
@@ -46,7 +34,7 @@ def fit(source: Transactions, spec: Spec) -> Gan:
 class _Batch:
     """Real rows as 0s and 1s, and their sizes, which the generated rows copy unless the lengths are the model's."""
 
-    def __init__(self, rows: Itemsets, encoding: Encoding, given_sizes: bool) -> None:
+    def __init__(self, rows: Itemsets, encoding: TensorRows, given_sizes: bool) -> None:
         vocabulary = encoding.vocabulary
         self.real = encoding.matrix(rows).clamp_(max=1)
         self.sizes = encoding.counts(vocabulary.sizes(rows)) if given_sizes else None
@@ -54,7 +42,7 @@ class _Batch:
 
 
 class _Game:
-    def __init__(self, source: Itemsets, encoding: Encoding, options: GanOptions, rng: np.random.Generator) -> None:
+    def __init__(self, source: Itemsets, encoding: TensorRows, options: GanOptions, rng: np.random.Generator) -> None:
         vocabulary = encoding.vocabulary
         rates = np.minimum(vocabulary.frequencies, 0.95)
         start = np.log(rates / (1 - rates) if options.discrete == "gumbel_sigmoid" else rates)
@@ -67,33 +55,33 @@ class _Game:
                 weights["size"] = rng.normal(0, SIZE_SPREAD, weights["size"].shape)
                 weights["bias"] = -(usual[:, None] * weights["size"]).sum(axis=0)
         self.networks = [
-            Network(generator, encoding, Adam(options.learning_rate, options.weight_decay, momentum=0.5)),
-            Network(critic, encoding, Adam(options.critic_learning_rate, options.weight_decay, momentum=0.5)),
+            Network(generator, encoding, options.learning_rate, options.weight_decay, momentum=0.5),
+            Network(critic, encoding, options.critic_learning_rate, options.weight_decay, momentum=0.5),
         ]
         self._encoding, self._options = encoding, options
         self._rarity = encoding.tensor(rates**-0.25)
 
-    def step(self, rows: Itemsets, number: int, pace: float, rng: np.random.Generator) -> float:
+    def step(self, rows: Itemsets, number: int, rate_factor: float, rng: np.random.Generator) -> float:
         options, generator = self._options, self.networks[0]
         batch = _Batch(rows, self._encoding, options.lengths == "data")
         cooling = (options.final_temperature / options.temperature) ** min(number / options.max_steps, 1)
         temperature = options.temperature * cooling
         for _ in range(options.critic_steps - 1):
-            self._train_critic(batch, self._generate(generator.frozen(), batch, temperature, rng)[0], pace, rng)
-        fake, log_probability = self._generate(generator.weights(), batch, temperature, rng)
-        critic_loss = self._train_critic(batch, fake.detach(), pace, rng)
+            self._train_critic(batch, self._generate(generator.frozen, batch, temperature, rng)[0], rate_factor, rng)
+        fake, log_probability = self._generate(generator.weights, batch, temperature, rng)
+        critic_loss = self._train_critic(batch, fake.detach(), rate_factor, rng)
         costs = self._costs(fake, batch)
         if log_probability is not None:
             # The baseline is the cost of another draw of the same size.
-            baseline = self._costs(self._generate(generator.frozen(), batch, temperature, rng)[0], batch)
+            baseline = self._costs(self._generate(generator.frozen, batch, temperature, rng)[0], batch)
             costs = (costs - baseline) * log_probability
-        minimise(costs.mean(), [generator], pace)
+        minimise(costs.mean(), [generator], rate_factor)
         return critic_loss
 
     def validate(self, rows: Itemsets, rng: np.random.Generator) -> float:
         """The squared error of item and pair supports. The game's own losses say nothing about who is ahead."""
         batch = _Batch(rows, self._encoding, self._options.lengths == "data")
-        fake = self._generate(self.networks[0].averaged(), batch, 1.0, rng)[0] * self._rarity
+        fake = self._generate(self.networks[0].averaged, batch, 1.0, rng)[0] * self._rarity
         real = batch.real * self._rarity
         return ((fake.T @ fake - real.T @ real) / len(rows)).square().sum().item()
 
@@ -118,22 +106,23 @@ class _Game:
     ) -> tuple[Tensor, Tensor | None]:
         if method == "relaxation":
             return logits.softmax(dim=1) * k[:, None], None
+        uniform = self._encoding.tensor(rng.random(logits.shape, np.float32))
         if method == "gumbel_sigmoid":
-            keys = logits + relaxations.logistic(logits.shape, self._encoding, rng)
-            return relaxations.gumbel_sigmoid(keys, k if self._options.lengths == "data" else None, temperature), None
-        keys = logits + relaxations.gumbel(logits.shape, self._encoding, rng)
+            keys = logits + uniform.logit(1e-7)  # Logistic noise. Apple's GPU has no in-place form of it.
+            return gumbel_sigmoid(keys, k if self._options.lengths == "data" else None, temperature), None
+        keys = logits - uniform.add_(1e-12).log_().neg_().log_()  # Gumbel noise.
         if method == "policy_gradient":
-            return relaxations.policy(logits, keys, k)
-        return relaxations.gumbel_top_k(keys, k, temperature), None
+            return policy(logits, keys, k)
+        return gumbel_top_k(keys, k, temperature), None
 
     def _costs(self, fake: Tensor, batch: _Batch) -> Tensor:
         """What the generator minimises; for the standard loss, -log D, which has a gradient even when D is sure."""
-        scores = _score(self.networks[1].frozen(), fake, batch)
+        scores = _score(self.networks[1].frozen, fake, batch)
         return functional.softplus(-scores) if self._options.loss == "standard" else -scores
 
-    def _train_critic(self, batch: _Batch, fake: Tensor, pace: float, rng: np.random.Generator) -> float:
+    def _train_critic(self, batch: _Batch, fake: Tensor, rate_factor: float, rng: np.random.Generator) -> float:
         options, critic = self._options, self.networks[1]
-        weights = critic.weights()
+        weights = critic.weights
         real_scores, fake_scores = _score(weights, batch.real, batch), _score(weights, fake, batch)
         if options.loss == "standard":
             loss = (functional.softplus(-real_scores) + functional.softplus(fake_scores)).mean()
@@ -143,11 +132,67 @@ class _Game:
             between = batch.real.lerp(fake, self._encoding.tensor(rng.random((len(fake), 1)))).requires_grad_()
             (slopes,) = torch.autograd.grad(_score(weights, between, batch).sum(), between, create_graph=True)
             loss = loss + options.penalty * (slopes.norm(dim=1) - 1).relu().square().mean()
-        value = minimise(loss, [critic], pace)
+        value = minimise(loss, [critic], rate_factor)
         if options.loss == "wasserstein_clip":
-            critic.flat.detach().clamp_(-options.clip, options.clip)
+            for values in critic.frozen.values():
+                values.clamp_(-options.clip, options.clip)
         return value
 
 
 def _score(critic: Weights, rows: Tensor, batch: _Batch) -> Tensor:
     return finish(critic, rows @ critic["entry"], batch.sizes, LEAK)[:, 0]
+
+
+# The ways of passing a gradient through a discrete row (section 4.2.2). Each takes logits or noisy keys for the free
+# tokens, (rows, tokens), and the number `k` of them that each row is to hold.
+
+
+def straight_through(hard: Tensor, soft: Tensor) -> Tensor:
+    """The value of `hard` with the gradient of `soft`."""
+    return hard + (soft - soft.detach())
+
+
+def top_k(keys: Tensor, k: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The rows that hold their `k` highest keys; the tokens by falling key, up to the largest k; and which are held."""
+    order = keys.detach().topk(max(int(k.max()), 1), dim=1).indices
+    held = (torch.arange(order.shape[1], device=k.device) < k[:, None]).to(keys.dtype)
+    return torch.zeros_like(keys).scatter_(1, order, held), order, held
+
+
+def log_remaining(logits: Tensor, order: Tensor) -> Tensor:
+    """The log of the total weight that is left before each draw, when tokens are drawn in `order`."""
+    never_drawn = logits.scatter(1, order, NEVER).logsumexp(dim=1, keepdim=True)
+    return torch.cat([never_drawn, logits.gather(1, order).flip(1)], dim=1).logcumsumexp(dim=1)[:, 1:].flip(1)
+
+
+def gumbel_top_k(keys: Tensor, k: Tensor, temperature: float) -> Tensor:
+    """The gradient is that of the sum of k softmaxes, each over the tokens not yet drawn, computed without a loop."""
+    hard, order, _ = top_k(keys, k)
+    if not keys.requires_grad:
+        return hard
+    keys = keys / temperature
+    running = functional.pad((-log_remaining(keys, order)).logcumsumexp(dim=1), (1, 0), value=NEVER)
+    # A token takes part in the softmaxes up to the one that draws it.
+    turns = torch.arange(1, order.shape[1] + 1, device=k.device).minimum(k[:, None])
+    parts = running.gather(1, k[:, None]).expand_as(keys).scatter(1, order, running.gather(1, turns))
+    return straight_through(hard, (keys + parts).clamp(min=-40).exp())
+
+
+def gumbel_sigmoid(keys: Tensor, k: Tensor | None, temperature: float) -> Tensor:
+    """A coin for each token, heads where its key is above 0 or, given `k`, above the level that k keys pass."""
+    if k is None:
+        return straight_through((keys > 0).to(keys.dtype), (keys / temperature).sigmoid())
+    hard = top_k(keys, k)[0]
+    if not keys.requires_grad:
+        return hard
+    soft = ((keys - (keys.detach() - NEVER * (1 - hard)).amin(dim=1, keepdim=True)) / temperature).sigmoid()
+    # The level moves with the keys, so that raising them all alike changes nothing.
+    slopes = (soft * (1 - soft)).detach()
+    shift = (soft.sum(dim=1, keepdim=True) / (slopes.sum(dim=1, keepdim=True) + 1e-6)) * slopes
+    return straight_through(hard, soft - shift)
+
+
+def policy(logits: Tensor, keys: Tensor, k: Tensor) -> tuple[Tensor, Tensor]:
+    """The rows that Gumbel top-k draws, and the log-probability of drawing each in the order that it was."""
+    hard, order, held = top_k(keys, k)
+    return hard, ((logits.gather(1, order) - log_remaining(logits, order)) * held).sum(dim=1)

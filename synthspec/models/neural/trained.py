@@ -1,18 +1,18 @@
-"""The trained networks, as plain arrays, and how each of them is sampled."""
+"""The trained networks, as plain arrays, and how each of them is sampled. A saved one needs no torch."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from synthspec.backends.model import Curve, Latent, Trace
-from synthspec.backends.sampling.kernels import PROPORTIONAL, SUCCESSIVE, Singles, add_product
-from synthspec.backends.sampling.rows import Strata, sample_rows
-from synthspec.backends.sampling.vocabulary import LOWEST_LOGIT, Vocabulary
-from synthspec.backends.sampling.zipf import zipf_sizes
-from synthspec.spec.schema import Spec
+from synthspec.models.draws import PROPORTIONAL, SUCCESSIVE, Singles
+from synthspec.models.kernels import add_product
+from synthspec.models.model import Curve, Latent, Trace
+from synthspec.models.neural import VaeOptions
+from synthspec.models.sampling import MIN_LOGIT, Strata, TokenModel, Tokens
 from synthspec.transactions import Counts, Itemsets
 
 PLOTTED_CODES = 1000
+ZIPF_EXPONENTS = np.append(0, np.geomspace(0.05, 30, 400))
 
 
 def affine(inputs: Singles, weights: Singles, offsets: Singles) -> Singles:
@@ -55,8 +55,8 @@ class Layers:
 
 
 @dataclass(frozen=True, eq=False)
-class Autoregressive:
-    vocabulary: Vocabulary
+class Autoregressive(TokenModel):
+    vocabulary: Tokens
     layers: Layers
     by_step: Singles
     """Added to the first layer for each number of tokens drawn so far."""
@@ -67,10 +67,7 @@ class Autoregressive:
     def trace(self) -> Trace:
         return Trace(self.curves)
 
-    def sample(self, rows: int, rng: np.random.Generator) -> Itemsets:
-        return sample_rows(self.strata, self.vocabulary.columns, self._fill, rows, rng)
-
-    def _fill(self, sizes: Counts, _: Counts, rng: np.random.Generator) -> Itemsets:
+    def fill(self, sizes: Counts, clusters: Counts, rng: np.random.Generator) -> Itemsets:
         vocabulary, lengths = self.vocabulary, sizes + self.vocabulary.columns
         # Columns and free items take turns in a random order, as they did in training.
         places = np.arange(lengths[-1])
@@ -107,8 +104,8 @@ class Gaussians:
 
 
 @dataclass(frozen=True, eq=False)
-class Vae:
-    vocabulary: Vocabulary
+class Vae(TokenModel):
+    vocabulary: Tokens
     decoder: Layers
     corrections: Singles
     """Added to the logits, for each band of sizes."""
@@ -125,25 +122,43 @@ class Vae:
     @property
     def trace(self) -> Trace:
         rng = np.random.default_rng(0)
-        _, clusters = self.strata.deal(PLOTTED_CODES, rng)
+        _, clusters = self.strata.allocate(PLOTTED_CODES, rng)
         codes = self.codes.draw(clusters, rng)
         latent = Latent(_in_two_dimensions(codes, self.codes.means[clusters]), clusters)
         return Trace(self.curves, latent, files={"clusters.json": self.description.encode()})
 
-    def steered(self, spec: Spec) -> "Vae":
-        options, codes, strata = spec.vae, self.fitted, self.observed
+    def with_options(self, options: VaeOptions) -> "Vae":
+        codes, strata = self.fitted, self.observed
         if options.sampling == "prior":
             codes, strata = Gaussians.standard(codes.means.shape[1]), strata.merged()
         if options.lengths == "zipf":
             strata = zipf_sizes(strata, from_shortest=options.sampling == "mixture")
         return replace(self, codes=codes, strata=strata.reweighted(options.cluster_weights, "vae"))
 
-    def sample(self, rows: int, rng: np.random.Generator) -> Itemsets:
-        return sample_rows(self.strata, self.vocabulary.columns, self._fill, rows, rng)
-
-    def _fill(self, sizes: Counts, clusters: Counts, rng: np.random.Generator) -> Itemsets:
+    def fill(self, sizes: Counts, clusters: Counts, rng: np.random.Generator) -> Itemsets:
         logits = self.decoder.logits(self.codes.draw(clusters, rng), sizes) + self.corrections[size_bands(sizes)]
         return self.vocabulary.draw_rows(self.vocabulary.weights(logits), sizes, PROPORTIONAL, rng)
+
+
+def zipf_sizes(observed: Strata, from_shortest: bool) -> Strata:
+    """The likeliest Zipf law, cut off at the source's largest size. Size 0, and each cluster, keeps its share.
+
+    Rank 1 is size 1 or, with `from_shortest`, the smallest size in each cluster.
+    """
+    sizes = np.arange(observed.sizes[-1] + 1)
+    weights = np.zeros((len(sizes), observed.weights.shape[1]))
+    weights[observed.sizes] = observed.weights
+    filled = weights[1:]
+    if not filled.size:
+        return observed
+    shortest = np.argmax(filled > 0, axis=0) if from_shortest else np.zeros(filled.shape[1], np.int64)
+    ranks, rows = sizes[1:, None] - shortest, filled.sum(axis=0)
+    log_ranks = np.log(np.maximum(ranks, 1))
+    # totals[e, n - 1] normalises exponent e over n ranks.
+    totals = np.cumsum(sizes[1:] ** -ZIPF_EXPONENTS[:, None], axis=1)[:, ranks[-1] - 1]
+    best = np.argmin(ZIPF_EXPONENTS * (filled * log_ranks).sum() + (rows * np.log(totals)).sum(axis=1))
+    weights[1:] = (ranks > 0) * np.exp(-ZIPF_EXPONENTS[best] * log_ranks) / totals[best] * rows
+    return Strata(sizes, weights)
 
 
 def noise(rows: int, dimensions: int, uniform: bool, rng: np.random.Generator) -> Singles:
@@ -154,8 +169,8 @@ def noise(rows: int, dimensions: int, uniform: bool, rng: np.random.Generator) -
 
 
 @dataclass(frozen=True, eq=False)
-class Gan:
-    vocabulary: Vocabulary
+class Gan(TokenModel):
+    vocabulary: Tokens
     generator: Layers
     uniform_noise: bool
     method: int
@@ -169,25 +184,22 @@ class Gan:
     def trace(self) -> Trace:
         """A GAN has no clusters, so the codes are split in two along the main difference between their outputs."""
         rng = np.random.default_rng(0)
-        codes, logits = self._generate(self.strata.deal(PLOTTED_CODES, rng)[0], rng)
+        codes, logits = self._generate(self.strata.allocate(PLOTTED_CODES, rng)[0], rng)
         outputs = self.vocabulary.weights(logits)
         outputs -= outputs.mean(axis=0)
         side = _in_two_dimensions(outputs, outputs)[:, 0] > 0
         clusters = (side != (side.mean() > 0.5)).astype(np.int64)
         return Trace(self.curves, Latent(_in_two_dimensions(codes, outputs), clusters))
 
-    def sample(self, rows: int, rng: np.random.Generator) -> Itemsets:
-        return sample_rows(self.strata, self.vocabulary.columns, self._fill, rows, rng)
-
     def _generate(self, sizes: Counts, rng: np.random.Generator) -> tuple[Singles, Singles]:
         codes = noise(len(sizes), len(self.generator.entry), self.uniform_noise, rng)
         return codes, self.generator.logits(codes, sizes)
 
-    def _fill(self, sizes: Counts, _: Counts, rng: np.random.Generator) -> Itemsets:
+    def fill(self, sizes: Counts, clusters: Counts, rng: np.random.Generator) -> Itemsets:
         vocabulary, logits = self.vocabulary, self._generate(sizes, rng)[1]
         if self.own_sizes:
             free = logits[:, vocabulary.first_free :]
-            heads = (rng.random(free.shape, np.float32) * (1 + np.exp(-np.maximum(free, LOWEST_LOGIT))) < 1).sum(axis=1)
+            heads = (rng.random(free.shape, np.float32) * (1 + np.exp(-np.maximum(free, MIN_LOGIT))) < 1).sum(axis=1)
             sizes = heads if vocabulary.columns else np.where(sizes > 0, np.maximum(heads, 1), 0)
         return vocabulary.draw_rows(vocabulary.weights(logits), sizes, self.method, rng)
 

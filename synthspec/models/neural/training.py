@@ -1,21 +1,31 @@
-"""The training loop that the neural backends share."""
+"""What the neural backends share in training: rows as tensors, a perceptron with its optimiser, and the loop."""
 
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
+from itertools import pairwise
 from typing import Protocol
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn import functional
+from torch.optim.adamw import adamw
 
-from synthspec.backends.model import Curve
-from synthspec.backends.neural.network import Encoding, Network
-from synthspec.backends.sampling.vocabulary import Vocabulary
 from synthspec.errors import SpecError
+from synthspec.models.draws import Singles
+from synthspec.models.model import Curve
+from synthspec.models.neural import TrainingOptions
+from synthspec.models.neural.trained import Layers
+from synthspec.models.sampling import Tokens
 from synthspec.progress import Progress
-from synthspec.spec.learned import TrainingOptions
-from synthspec.transactions import Counts, Itemsets, Transactions
+from synthspec.transactions import Counts, Itemsets, Transactions, starts_of
 
+Weights = dict[str, Tensor]
+NEVER = -1e4
+"""The logit of a token that cannot be drawn; an infinite one would make gradients NaN."""
 CHECK_STEPS = 50
 VALIDATION_ROWS = 4096
 TOLERANCE = 3e-4
@@ -26,29 +36,58 @@ MIN_TORCH_FOR_MPS = "2.10"
 """Earlier releases lack operators for Apple's GPU that training needs, such as the backward pass of embedding_bag."""
 
 
-class Learner(Protocol):
-    networks: list[Network]
+class TensorRows:
+    """Rows as tensors on one device."""
 
-    def step(self, rows: Itemsets, number: int, pace: float, rng: np.random.Generator) -> float:
-        """Learn from a batch, at `pace` times the usual rate, and return its loss."""
-        ...
+    def __init__(self, vocabulary: Tokens, longest: int, device: torch.device) -> None:
+        self.vocabulary = vocabulary
+        self.device = device
+        # A count is a row of ramps between knots that spread out, so rare large counts share what is learned.
+        knots = np.unique(np.append(0, np.round(2 ** np.arange(0, np.log2(longest + 1) + 0.5, 0.5))))
+        self.ramps = self.tensor(np.clip((np.arange(longest + 1)[:, None] - knots[:-1]) / np.diff(knots), 0, 1))
+        self._slots = self.tensor(np.repeat(np.eye(vocabulary.columns + 1), np.diff(vocabulary.bounds), axis=0))
 
-    def validate(self, rows: Itemsets, rng: np.random.Generator) -> float:
-        """The loss of the averaged weights on unseen rows."""
-        ...
+    def tensor(self, values: NDArray) -> Tensor:
+        return torch.from_numpy(values.astype(np.float32) if values.dtype == np.float64 else values).to(self.device)
+
+    def counts(self, values: Counts) -> Tensor:
+        return self.ramps[self.tensor(values)]
+
+    def dense(self, row_index: Counts, tokens: Counts, values: NDArray | float, rows: int) -> Tensor:
+        """(rows, tokens), with `values` added up at the given cells."""
+        matrix = np.zeros(rows * len(self.vocabulary), np.float32)
+        np.add.at(matrix, row_index * len(self.vocabulary) + tokens, np.asarray(values, np.float32))
+        return self.tensor(matrix.reshape(rows, -1))
+
+    def matrix(self, rows: Itemsets) -> Tensor:
+        return self.dense(rows.owners, self.vocabulary.token_of[rows.items], 1.0, len(rows))
+
+    def embed(self, tokens: Counts, lengths: Counts, embeddings: Tensor) -> Tensor:
+        """The sum of each row's embeddings, scaled so that long rows and short ones are of like size."""
+        sums = functional.embedding_bag(
+            self.tensor(tokens), embeddings, self.tensor(starts_of(lengths)[:-1]), mode="sum"
+        )
+        return sums * self.tensor(np.maximum(lengths, 1)[:, None] ** -0.5)
+
+    def log_shares(self, logits: Tensor) -> Tensor:
+        """Log-softmax within each slot."""
+        if not self.vocabulary.columns:
+            return logits.log_softmax(dim=1)
+        logits = logits - logits.detach().amax(dim=1, keepdim=True)
+        return logits - (logits.exp() @ self._slots + 1e-30).log() @ self._slots.T
 
 
 @contextmanager
-def encoded(source: Transactions, options: TrainingOptions, device: str) -> Iterator[Encoding]:
+def encoded(source: Transactions, options: TrainingOptions, device: str) -> Iterator[TensorRows]:
     """The source's encoding, with torch set up to repeat; the caller's settings come back afterwards.
 
-    One thread rounds the same way on every machine, and at these sizes more would gain little. All random numbers come
-    from numpy, so torch's own generators are never touched.
+    One thread rounds the same way on any number of cores, and at these sizes more would gain little. All random
+    numbers come from numpy, so torch's own generators are never touched.
     """
     if not len(source.items):
         raise SpecError("Every row of the source is empty, so there is nothing to train on.")
-    vocabulary = Vocabulary.of(source, options.modelled_items)
-    encoding = Encoding(vocabulary, int(source.lengths.max()), choose_device(device))
+    vocabulary = Tokens.of(source, options.modelled_items)
+    encoding = TensorRows(vocabulary, int(source.lengths.max()), choose_device(device))
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
@@ -69,19 +108,122 @@ def choose_device(name: str) -> torch.device:
     return torch.device(best if name == "auto" else name)
 
 
+def perceptron(
+    inputs: int,
+    hidden: tuple[int, ...],
+    bias: Singles,
+    encoding: TensorRows,
+    rng: np.random.Generator,
+    spread: float | None = None,
+) -> dict[str, NDArray]:
+    """Starting weights for `finish`, whose outputs begin close to `bias`."""
+    weights: dict[str, NDArray] = {
+        "entry": rng.normal(0, spread or inputs**-0.5, (inputs, hidden[0])),
+        "size": np.zeros((encoding.ramps.shape[1], hidden[0])),
+        "bias": np.zeros(hidden[0]),
+    }
+    for layer, (before, after) in enumerate(pairwise([*hidden, len(bias)]), 1):
+        last = layer == len(hidden)
+        weights[f"weights{layer}"] = rng.normal(0, (0.1 if last else 1.0) * before**-0.5, (before, after))
+        weights[f"bias{layer}"] = bias if last else np.zeros(after)
+    return weights
+
+
+def finish(weights: Weights, units: Tensor, sizes: Tensor | None, leak: float = 0.0) -> Tensor:
+    """The outputs, from the inputs' part of the first layer's sums and the ramps of the rows' sizes."""
+    units = units + (weights["bias"] if sizes is None else torch.addmm(weights["bias"], sizes, weights["size"]))
+    for layer in _depths(weights):
+        units = functional.leaky_relu(units, leak) if leak else units.relu()
+        units = torch.addmm(weights[f"bias{layer}"], units, weights[f"weights{layer}"])
+    return units
+
+
+def _depths(weights: Weights) -> range:
+    return range(1, 1 + sum(name.startswith("weights") for name in weights))
+
+
+def array(values: Tensor) -> Singles:
+    return values.detach().cpu().numpy().copy()
+
+
+def export(weights: Weights, encoding: TensorRows) -> Layers:
+    return Layers(
+        array(weights["entry"]),
+        array(torch.addmm(weights["bias"], encoding.ramps, weights["size"])),
+        tuple(array(weights[f"weights{layer}"]) for layer in _depths(weights)),
+        tuple(array(weights[f"bias{layer}"]) for layer in _depths(weights)),
+    )
+
+
+class Network:
+    """Named weights, trained by AdamW, with a running average that smooths out the steps' noise."""
+
+    def __init__(
+        self, weights: dict[str, NDArray], encoding: TensorRows, rate: float, decay: float, momentum: float = 0.9
+    ) -> None:
+        self.weights = {name: encoding.tensor(values.copy()).requires_grad_() for name, values in weights.items()}
+        self.frozen = {name: values.detach() for name, values in self.weights.items()}
+        """The same memory as `weights`, but no gradient flows into it."""
+        self.averaged = copied(self.frozen)
+        """The weights to validate and to keep."""
+        self._rate, self._decay, self._steps = rate, decay, 0
+        # The function rather than the class torch.optim.AdamW, which takes over a second to import torch's compiler.
+        self._adamw = partial(adamw, beta1=momentum, beta2=0.99, eps=1e-8, amsgrad=False, maximize=False, fused=True)
+        self._states = [(part * 0, part * 0, part.new_zeros(())) for part in self.frozen.values()]
+
+    def restore(self, weights: Weights) -> None:
+        for name, values in weights.items():
+            self.frozen[name].copy_(values)
+            self.averaged[name].copy_(values)
+
+    def descend(self, gradients: Iterator[Tensor], rate_factor: float) -> None:
+        """One step, which takes one of `gradients` for each of the weights."""
+        self._steps += 1
+        rate, newest_share = self._rate * rate_factor, max(8 / (self._steps + 7), 0.002)
+        for (name, values), (mean, square, steps) in zip(self.frozen.items(), self._states, strict=True):
+            # The offset keeps the moments of idle weights from becoming subnormal, which is slow.
+            gradient, decay = next(gradients).contiguous() + 1e-12, self._decay if values.dim() > 1 else 0.0
+            self._adamw([values], [gradient], [mean], [square], [], [steps], lr=rate, weight_decay=decay)
+            self.averaged[name].lerp_(values, newest_share)
+
+
+def copied(weights: Weights) -> Weights:
+    return {name: values.clone() for name, values in weights.items()}
+
+
+def minimise(loss: Tensor, networks: list[Network], rate_factor: float) -> float:
+    weights = [values for network in networks for values in network.weights.values()]
+    gradients = iter(torch.autograd.grad(loss, weights, materialize_grads=True))
+    for network in networks:
+        network.descend(gradients, rate_factor)
+    return loss.item()
+
+
+class Learner(Protocol):
+    networks: list[Network]
+
+    def step(self, rows: Itemsets, number: int, rate_factor: float, rng: np.random.Generator) -> float:
+        """Learn from a batch, at `rate_factor` times the usual rate, and return its loss."""
+        ...
+
+    def validate(self, rows: Itemsets, rng: np.random.Generator) -> float:
+        """The loss of the averaged weights on unseen rows."""
+        ...
+
+
 def train(
-    name: str, learner: Learner, rows: Itemsets, turns: Counts, options: TrainingOptions, rng: np.random.Generator
+    name: str, learner: Learner, rows: Itemsets, repeats: Counts, options: TrainingOptions, rng: np.random.Generator
 ) -> tuple[Curve, ...]:
     """Train until the validation loss stops falling; then, from the best weights, briefly on all rows, slowing down.
 
-    Each row comes up `turns[row]` times in a pass over the data.
+    Each row comes up `repeats[row]` times in a pass over the data.
     """
-    order = rng.permutation(np.flatnonzero(turns))
-    spared = min(int(len(order) * options.validation_share), VALIDATION_ROWS)
+    order = rng.permutation(np.flatnonzero(repeats))
+    held_out = min(int(len(order) * options.validation_share), VALIDATION_ROWS)
     # A handful of rows has none to spare, and is validated on itself.
-    unseen, seen = order[:spared] if spared else order, order[spared:]
-    validation = rows.take(np.resize(rng.permutation(np.repeat(unseen, turns[unseen])), VALIDATION_ROWS))
-    batches, progress = _batches(rows, seen, turns, options.batch_size, rng), Progress(f"Training {name}")
+    unseen, seen = order[:held_out] if held_out else order, order[held_out:]
+    validation = rows.take(np.resize(rng.permutation(np.repeat(unseen, repeats[unseen])), VALIDATION_ROWS))
+    batches, progress = _batches(rows, seen, repeats, options.batch_size, rng), Progress(f"Training {name}")
 
     history: list[tuple[int, float, float]] = []
     steps, best_step, best_loss, best = 0, 0, math.inf, []
@@ -94,25 +236,23 @@ def train(
         history.append((steps, training_loss, loss))
         progress.update(f"step {steps:,}, validation loss {loss:.4g}")
         if loss < best_loss * (1 - TOLERANCE) - 1e-4:
-            best_step, best_loss, best = steps, loss, [network.checkpoint() for network in learner.networks]
+            best_step, best_loss, best = steps, loss, [copied(network.averaged) for network in learner.networks]
 
     for network, checkpoint in zip(learner.networks, best, strict=True):
         network.restore(checkpoint)
-    batches, last = _batches(rows, order, turns, options.batch_size, rng), math.ceil(best_step * FINAL_SHARE)
+    batches, last = _batches(rows, order, repeats, options.batch_size, rng), math.ceil(best_step * FINAL_SHARE)
     for number in range(last):
         _check_finite(name, learner.step(next(batches), best_step + number, 1 - number / last, rng))
         progress.update(f"on all rows, step {number:,} of {last:,}")
     for network in learner.networks:
-        network.restore(network.flat.detach().clone())
-    checks, training_losses, losses = zip(*history, strict=True)
-    return Curve("Training", "step", "loss", checks, training_losses), Curve(
-        "Validation", "step", "loss", checks, losses
-    )
+        network.restore(network.frozen)
+    checks, *losses = zip(*history, strict=True)
+    return Curve("Training", "step", "loss", checks, losses[0]), Curve("Validation", "step", "loss", checks, losses[1])
 
 
-def _batches(rows: Itemsets, used: Counts, turns: Counts, size: int, rng: np.random.Generator) -> Iterator[Itemsets]:
+def _batches(rows: Itemsets, used: Counts, repeats: Counts, size: int, rng: np.random.Generator) -> Iterator[Itemsets]:
     """Shuffled passes over the used rows, without end."""
-    one_pass = np.repeat(used, turns[used])
+    one_pass = np.repeat(used, repeats[used])
     repeated = np.tile(one_pass, math.ceil(4 * size / len(one_pass)))
     while True:
         order = rng.permutation(repeated)

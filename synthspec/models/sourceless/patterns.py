@@ -1,26 +1,24 @@
 """Algorithm 3 of Manco et al.: each row is one of a few patterns, with some noise items that are in no pattern."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
-from synthspec.backends.model import Trace
-from synthspec.backends.sourceless import insert_in_order, item_count, numbered_unless_named
 from synthspec.errors import SpecError, nearest
 from synthspec.jit import RandomState, below, kernel, random_state
-from synthspec.spec.schema import Spec
-from synthspec.spec.sourceless import Pattern
+from synthspec.models.kernels import insert_in_order
+from synthspec.models.model import FitSettings, Model
+from synthspec.models.sourceless import Pattern, PatternsOptions, item_count, numbered
 from synthspec.transactions import Counts, Floats, Items, Itemsets, Transactions, starts_of
 
 
 @dataclass(frozen=True, eq=False)
-class Patterns:
+class Patterns(Model):
     patterns: Itemsets
     shares: Floats
     noise_items: Items
     max_noise: int
     noise_scale: float
-    trace: Trace = field(default_factory=Trace)
 
     def sample(self, rows: int, rng: np.random.Generator) -> Itemsets:
         chosen = rng.choice(len(self.patterns), rows, p=self.shares)
@@ -57,24 +55,16 @@ def _fill(
             insert_in_order(items, starts[row], end + drawn, pool[drawn])
 
 
-def item_names(spec: Spec) -> list[str]:
-    if spec.catalog:
-        return list(spec.catalog)
-    named = dict.fromkeys(name for pattern in spec.patterns.itemsets or () for name in pattern.items)
-    numbered = numbered_unless_named(spec, spec.patterns.items or 1000)
-    others = list(named.keys() - numbered)
+def items_and_rows(options: PatternsOptions, catalog: list[str]) -> tuple[list[str], int]:
+    named = dict.fromkeys(name for pattern in options.itemsets or () for name in pattern.items)
+    numbers = numbered(options.items or 1000)
     # Other names take the places of the highest numbers that no pattern uses.
-    spare = [name for name in numbered if name not in named]
-    kept = set(spare[: max(len(spare) - len(others), 0)]) | named.keys()
-    return [name for name in dict.fromkeys([*numbered, *named]) if name in kept]
+    spare = [name for name in numbers if name not in named]
+    kept = set(spare[: max(len(spare) - len(named.keys() - numbers), 0)]) | named.keys()
+    return catalog or [name for name in dict.fromkeys([*numbers, *named]) if name in kept], 4000
 
 
-def default_rows(spec: Spec) -> int:
-    return 4000
-
-
-def fit(source: Transactions, spec: Spec) -> Patterns:
-    options = spec.patterns
+def fit(source: Transactions, options: PatternsOptions, settings: FitSettings) -> Patterns:
     size = item_count(source, "patterns", options.items)
     if options.itemsets:
         numbers = {name: number for number, name in enumerate(source.catalog.names)}

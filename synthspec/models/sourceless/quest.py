@@ -3,26 +3,25 @@
 A transaction is filled to a Poisson length with patterns, which are drawn by weight and lose some items each time.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
-from synthspec.backends.model import Trace
-from synthspec.backends.sourceless import insert_in_order, item_count, numbered_unless_named
 from synthspec.jit import RandomState, helper, kernel, random_state, uniform
-from synthspec.spec.schema import Spec
-from synthspec.spec.sourceless import QuestOptions
+from synthspec.models.kernels import insert_in_order
+from synthspec.models.model import FitSettings, Model
+from synthspec.models.sourceless import QuestOptions, item_count, numbered
 from synthspec.transactions import Counts, Floats, Items, Itemsets, Transactions
 
 # Corruption is a chance of dropping one more item, so at 1 a pattern would never be seen.
-_MOST_CORRUPTION = 0.95
+_MAX_CORRUPTION = 0.95
 # A row ends after this many patterns in a row that add nothing: the patterns may not have enough items to fill it.
 _PATIENCE = 32
 
 
-class _Patterns(NamedTuple):
+class _WeightedPatterns(NamedTuple):
     starts: Counts
     items: Items
     corruption: Floats
@@ -33,11 +32,10 @@ class _Patterns(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Quest:
+class Quest(Model):
     items: int
     mean_length: float
-    patterns: _Patterns
-    trace: Trace = field(default_factory=Trace)
+    patterns: _WeightedPatterns
 
     def sample(self, rows: int, rng: np.random.Generator) -> Itemsets:
         lengths = _sizes(self.mean_length, rows, rng)
@@ -49,21 +47,16 @@ class Quest:
         return Itemsets(starts, items[: starts[-1]])
 
 
-def item_names(spec: Spec) -> list[str]:
-    return numbered_unless_named(spec, spec.quest.items or 1000)
+def items_and_rows(options: QuestOptions, catalog: list[str]) -> tuple[list[str], int]:
+    return catalog or numbered(options.items or 1000), 100_000
 
 
-def default_rows(spec: Spec) -> int:
-    return 100_000
-
-
-def fit(source: Transactions, spec: Spec) -> Quest:
-    options = spec.quest
+def fit(source: Transactions, options: QuestOptions, settings: FitSettings) -> Quest:
     size = item_count(source, "quest", options.items)
     # The patterns depend on the seed alone, so that every shard of a run is made from the same ones.
-    rng = np.random.default_rng([spec.seed, size])
-    if isinstance(spec.catalog, dict) and any(spec.catalog.values()):
-        popularity = np.array([spec.catalog.get(name, 0) for name in source.catalog.names], float)
+    rng = np.random.default_rng([settings.seed, size])
+    if any(settings.item_weights.values()):
+        popularity = np.array([settings.item_weights.get(name, 0) for name in source.catalog.names], float)
     else:
         popularity = rng.exponential(size=size) if options.popularity == "exponential" else np.ones(size)
     patterns = _draw_patterns(options, popularity / popularity.sum(), rng)
@@ -71,7 +64,7 @@ def fit(source: Transactions, spec: Spec) -> Quest:
     edges = np.cumsum(rng.exponential(size=len(patterns)))
     edges /= edges[-1]
     guide = np.searchsorted(edges, np.arange(len(edges)) / len(edges))
-    drawn = _Patterns(patterns.starts, patterns.items, corruption.clip(0, _MOST_CORRUPTION), edges, guide)
+    drawn = _WeightedPatterns(patterns.starts, patterns.items, corruption.clip(0, _MAX_CORRUPTION), edges, guide)
     return Quest(size, options.mean_length, drawn)
 
 
@@ -95,7 +88,7 @@ def _draw_patterns(options: QuestOptions, popularity: Floats, rng: np.random.Gen
 
 @kernel
 def _fill(
-    patterns: _Patterns,
+    patterns: _WeightedPatterns,
     lengths: Counts,
     state: RandomState,
     last_row: Counts,
@@ -124,7 +117,7 @@ def _fill(
 
 
 @helper
-def _corrupted_pattern(patterns: _Patterns, state: RandomState, held: Items) -> int:
+def _corrupted_pattern(patterns: _WeightedPatterns, state: RandomState, held: Items) -> int:
     """Draw a pattern, put the items that survive in `held`, and return how many they are."""
     point = uniform(state)
     pattern = patterns.guide[int(point * len(patterns.guide))]

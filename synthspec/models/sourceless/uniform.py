@@ -1,22 +1,20 @@
 """Singer, Haglin and Manning's random k × L matrix: every cell is set independently, with one chance."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
-from synthspec.backends.model import Trace
-from synthspec.backends.sourceless import item_count, numbered_unless_named
-from synthspec.spec.schema import Spec
+from synthspec.models.model import FitSettings, Model
+from synthspec.models.sourceless import UniformOptions, item_count, numbered
 from synthspec.transactions import Itemsets, Transactions
 
 _BATCH = 1 << 20
 
 
 @dataclass(frozen=True)
-class Uniform:
+class Uniform(Model):
     items: int
     density: float
-    trace: Trace = field(default_factory=Trace)
 
     def sample(self, rows: int, rng: np.random.Generator) -> Itemsets:
         # Drawing the gaps between set cells keeps the cost in step with those, however sparse the matrix.
@@ -30,13 +28,9 @@ class Uniform:
         return Itemsets(starts, (cells[: starts[-1]] % self.items).astype(np.int32))
 
 
-def item_names(spec: Spec) -> list[str]:
-    return numbered_unless_named(spec, spec.uniform.items or 100)
+def items_and_rows(options: UniformOptions, catalog: list[str]) -> tuple[list[str], int]:
+    return catalog or numbered(options.items or 100), 1000
 
 
-def default_rows(spec: Spec) -> int:
-    return 1000
-
-
-def fit(source: Transactions, spec: Spec) -> Uniform:
-    return Uniform(item_count(source, "uniform", spec.uniform.items), spec.uniform.density)
+def fit(source: Transactions, options: UniformOptions, settings: FitSettings) -> Uniform:
+    return Uniform(item_count(source, "uniform", options.items), options.density)

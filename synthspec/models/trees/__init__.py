@@ -9,28 +9,24 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from synthspec.backends.draws import in_proportion, rank_among_equals
-from synthspec.backends.implied import implied_columns, lone_items
-from synthspec.backends.model import Trace
-from synthspec.backends.trees.draw import draw_items
-from synthspec.backends.trees.forest import Forest, length_features
-from synthspec.backends.trees.grow import grow_forest
-from synthspec.constraints.instance import Instance
 from synthspec.jit import in_threads
-from synthspec.source import Source
-from synthspec.spec.schema import Spec
-from synthspec.transactions import Counts, Floats, Items, Itemsets, Mask, Transactions
+from synthspec.models.draws import in_proportion, rank_among_equals
+from synthspec.models.implied import implied_columns, lone_items
+from synthspec.models.model import FitSettings, Model
+from synthspec.models.trees.forest import Forest, draw_items, length_features
+from synthspec.models.trees.grow import grow_forest
+from synthspec.transactions import Catalog, Counts, Floats, Items, Itemsets, Mask, Transactions
 
-LEAST_TREE_SUPPORT = 10
-MOST_FREE_TREES = 2_000
-MOST_TRAINING_ROWS = 200_000
-ROWS_A_BLOCK = 30_000
-MOST_BLUR = 0.01
+MIN_TREE_SUPPORT = 10
+MAX_FREE_TREES = 2_000
+MAX_TRAINING_ROWS = 200_000
+BLOCK_ROWS = 30_000
+MAX_WRONG_LENGTHS = 0.01
 USUAL_LENGTH = 4
 
 
 @dataclass(frozen=True, eq=False)
-class Trees:
+class Trees(Model):
     order: Items
     """The items that have a tree, in the order in which they are drawn."""
     column: Items
@@ -42,19 +38,15 @@ class Trees:
     length_weights: Floats
     """By the number of free items in a row."""
 
-    @property
-    def trace(self) -> Trace:
-        return Trace()
-
     def sample(self, rows: int, rng: np.random.Generator) -> Itemsets:
         lengths = in_proportion(self.length_weights, rows, rng)
         drawn = self._draw(lengths, rng)
         quotas = np.bincount(lengths, minlength=len(self.column) + 1)
-        blurred = int(self._over_quota(drawn, quotas).sum())
-        if blurred <= MOST_BLUR * rows:
+        excess = int(self._over_quota(drawn, quotas).sum())
+        if excess <= MAX_WRONG_LENGTHS * rows:
             return drawn
-        # Completing patterns has blurred the lengths, so further rows stand in for those of a length in excess.
-        more = self._draw(in_proportion(self.length_weights, 3 * blurred, rng), rng)
+        # Completing patterns has shifted the lengths, so further rows stand in for those of a length in excess.
+        more = self._draw(in_proportion(self.length_weights, 3 * excess, rng), rng)
         drawn = Itemsets.concat([drawn, more])
         return drawn.take(rng.permutation(np.argsort(self._over_quota(drawn, quotas), kind="stable")[:rows]))
 
@@ -63,14 +55,14 @@ class Trees:
         return rank_among_equals(lengths) >= quotas[lengths]
 
     def _draw(self, lengths: Counts, rng: np.random.Generator) -> Itemsets:
-        blocks = np.array_split(lengths, -(-len(lengths) // ROWS_A_BLOCK) or 1)
+        blocks = np.array_split(lengths, -(-len(lengths) // BLOCK_ROWS) or 1)
         return Itemsets.concat(in_threads(self._draw_block, blocks, rng.spawn(len(blocks))))
 
     def _draw_block(self, lengths: Counts, rng: np.random.Generator) -> Itemsets:
         rows = len(lengths)
         forest = Forest(self.column[self.order], self.support, self.leaf_starts, self.splits, self.laws)
-        holders, open_slots = draw_items(forest, length_features(lengths, self.length_weights), lengths, rng)
-        drawn = Itemsets.from_cells(holders.items, self.order[holders.owners], rows)
+        tidlists, open_slots = draw_items(forest, length_features(lengths, self.length_weights), lengths, rng)
+        drawn = Itemsets.from_cells(tidlists.items, self.order[tidlists.owners], rows)
 
         # Rows that went past their length leave as many slots to stay open in others, but never a row's only one.
         filled = drawn.sum_over_items(self.column < 0)
@@ -89,16 +81,16 @@ class Trees:
         chances = tail + weights * max(open_slots.sum() - tail.sum(), 0)
         # An item drawn twice for a row leaves a slot open again.
         for _ in range(4):
-            takers = np.repeat(np.arange(rows), wanted - drawn.lengths)
-            if not len(takers):
+            open_rows = np.repeat(np.arange(rows), wanted - drawn.lengths)
+            if not len(open_rows):
                 break
-            items = np.concatenate([drawn.items, in_proportion(chances, len(takers), rng)])
-            drawn = Itemsets.from_cells(np.concatenate([drawn.owners, takers]), items, rows)
+            items = np.concatenate([drawn.items, in_proportion(chances, len(open_rows), rng)])
+            drawn = Itemsets.from_cells(np.concatenate([drawn.owners, open_rows]), items, rows)
             chances = np.sqrt(weights)
         return drawn
 
 
-def fit(source: Transactions, spec: Spec) -> Trees:
+def fit(source: Transactions, options: None, settings: FitSettings) -> Trees:
     column = implied_columns(source, source.catalog)
     counts = source.item_counts(len(source.catalog))
     lengths = source.sum_over_items(column < 0)
@@ -106,48 +98,49 @@ def fit(source: Transactions, spec: Spec) -> Trees:
     alone = lone_items(source, column)
     order = _drawing_order(counts + len(source) * alone, column)
     training = np.arange(len(source))
-    if len(source) > MOST_TRAINING_ROWS:
-        training = np.random.default_rng(0).choice(training, MOST_TRAINING_ROWS, replace=False)
+    if len(source) > MAX_TRAINING_ROWS:
+        training = np.random.default_rng(0).choice(training, MAX_TRAINING_ROWS, replace=False)
     length_weights = np.bincount(lengths).astype(float)
-    rows, marks = source.take(training), length_features(lengths[training], length_weights)
+    rows, by_cut = source.take(training), length_features(lengths[training], length_weights)
     feature = np.full(len(counts), -1)
-    feature[order] = len(marks) + np.arange(len(order))
+    feature[order] = len(by_cut) + np.arange(len(order))
     rows = rows.keep_items(feature >= 0)
     features = Itemsets.from_cells(
-        np.concatenate([marks.items, rows.owners]), np.concatenate([marks.owners, feature[rows.items]]), len(rows)
+        np.concatenate([by_cut.items, rows.owners]), np.concatenate([by_cut.owners, feature[rows.items]]), len(rows)
     )
     forest = grow_forest(features, column[order], lengths[training])
     return Trees(order, column, *forest[1:], np.where(alone, 1e-9, counts), length_weights)
 
 
-def without_source(source: Source, instance: Instance) -> Trees:
+def without_source(
+    catalog: Catalog,
+    item_weights: Floats | None,
+    length_weights: Floats | None,
+    rows: int,
+    pins: Itemsets,
+    min_supports: Counts,
+    border_cap: int | None,
+) -> Trees:
     """Independent items, by the frequencies and lengths that a spec gives, or else that its pins suggest."""
-    column = source.rows.catalog.column
-    if source.item_weights is not None:
-        weights = source.item_weights + 1e-9
+    column, free = catalog.column, int((catalog.column < 0).sum())
+    if item_weights is not None:
+        weights, mean_length = item_weights + 1e-9, USUAL_LENGTH
     else:
-        pins, rows = instance.itemsets, instance.rules.rows
-        usual = rows * min(0.3, USUAL_LENGTH / len(column))
-        weights = np.zeros(len(column))
-        np.maximum.at(weights, pins.items, instance.low[pins.owners])
-        weights[weights == 0] = usual if instance.border_cap is None else min(usual, instance.border_cap / 2 + 1e-9)
-    if source.length_weights is not None:
-        lengths = source.length_weights[source.rows.catalog.columns :]
+        weights, usual = np.zeros(len(column)), rows * min(0.3, USUAL_LENGTH / len(column))
+        np.maximum.at(weights, pins.items, min_supports[pins.owners])
+        weights[weights == 0] = usual if border_cap is None else min(usual, border_cap / 2 + 1e-9)
+        mean_length = min(weights[column < 0].sum() / rows, free)
+    if length_weights is not None:
+        lengths = length_weights[catalog.columns :]
     else:
-        free = int((column < 0).sum())
-        mean = (
-            min(weights[column < 0].sum() / instance.rules.rows, free) if source.item_weights is None else USUAL_LENGTH
-        )
-        drawn = 1 + np.random.default_rng(0).poisson(max(mean - 1, 0), 10_000)
+        drawn = 1 + np.random.default_rng(0).poisson(max(mean_length - 1, 0), 10_000)
         lengths = np.bincount(np.minimum(drawn, free)).astype(float)
     order = _drawing_order(weights * (column >= 0), column)
     support = weights[order] / np.bincount(column[order], weights[order])[column[order]]
     # A tree of one leaf needs only a share to start from: drawing scales it to the support.
     before = np.cumsum(support) - support
-    laws = np.column_stack(
-        [np.minimum(support / (1 - (before + 1e-12) % 1), 1), np.ones(len(order)), np.zeros(len(order))]
-    )
-    leaves = np.arange(len(order) + 1)
+    shares = np.minimum(support / (1 - (before + 1e-12) % 1), 1)
+    leaves, laws = np.arange(len(order) + 1), np.column_stack([shares, np.ones(len(order)), np.zeros(len(order))])
     return Trees(order, column, support, leaves, np.zeros((len(order), 2), np.int32), laws, weights, lengths)
 
 
@@ -156,5 +149,5 @@ def _drawing_order(counts: Counts | Floats, column: Items) -> Items:
     by_count = np.argsort(-counts, kind="stable").astype(np.int32)
     single = by_count[(column[by_count] >= 0) & (counts[by_count] > 0)]
     _, first, place = np.unique(column[single], return_index=True, return_inverse=True)
-    free = by_count[(column[by_count] < 0) & (counts[by_count] >= LEAST_TREE_SUPPORT)]
-    return np.concatenate([single[np.argsort(first[place], kind="stable")], free[:MOST_FREE_TREES]])
+    free = by_count[(column[by_count] < 0) & (counts[by_count] >= MIN_TREE_SUPPORT)]
+    return np.concatenate([single[np.argsort(first[place], kind="stable")], free[:MAX_FREE_TREES]])
