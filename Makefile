@@ -26,9 +26,10 @@ lint: $(VENV)/installed-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 # A few tests that between them use every dependency, each at the oldest version that pyproject.toml allows.
-SMOKE := tests/test_shipped_specs.py tests/test_kernel_cache.py tests/backends/ifm/lp/test_highs.py \
+SMOKE := tests/test_shipped_specs.py tests/core/test_kernel_cache.py tests/solve/lp/test_highs.py \
 	tests/output/test_folder.py tests/source/test_personal.py::test_ordinary_columns_stay_beside_personal_ones
 
 floors: $(VENV)/installed-floors

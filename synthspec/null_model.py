@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import bdtr, bdtrc, gammaln, logsumexp, xlog1py
 
-from synthspec.transactions import Floats, Items, Transactions
+from synthspec.core.itemsets import Floats, Items, Transactions
 
 Kind = Literal["all", "minimal", "maximal"]
 """Which δ-occurrent itemsets: all, those whose subsets are in more rows, or those whose supersets are in fewer."""

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
-    from synthspec.fixtures.cache import Fixture
+    from synthspec.cli.fixtures.cache import Fixture
     from synthspec.spec import Overrides, SpecLike
 
 
@@ -30,7 +30,7 @@ class Fixtures:
 
         Data that misses a promise of its spec fails the test, unless `must_pass` is false.
         """
-        from synthspec.fixtures.cache import cached_run
+        from synthspec.cli.fixtures.cache import cached_run
 
         __tracebackhide__ = True
         located = spec if isinstance(spec, Mapping) else self._root / spec

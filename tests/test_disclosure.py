@@ -9,9 +9,9 @@ import pytest
 
 import synthspec
 from synthspec import pipeline
-from synthspec.constraints.distinctive import distinctive
+from synthspec.core.itemsets import Catalog, Itemsets, Transactions
+from synthspec.measure.distinctive import distinctive
 from synthspec.spec.load import load
-from synthspec.transactions import Catalog, Itemsets, Transactions
 from tests.sample_data import baskets
 
 
@@ -62,7 +62,7 @@ def test_a_standing_order_is_neither_copied_nor_learned_nor_extracted():
     table, report = synthspec.generate(spec, source=source)
     assert report.status == "exact"
     assert max(len(set(row) & set(habit)) for row in table["items"].to_pylist()) < 10
-    pins = [set(pin["items"]) for pin in synthspec.extract(spec, source=source)["constraints"]["itemsets"]]
+    pins = [set(pin["items"]) for pin in synthspec.extract(spec, source=source)["source"]["itemsets"]]
     buyers = [*(set(items) for _, items in shop()), set(habit)]
     assert min(sum(pin <= bought for bought in buyers) for pin in pins) >= 5
     assert max(synthspec.extract(spec, source=source)["lengths"]) < 13
@@ -83,10 +83,10 @@ def test_defaults_do_not_fix_the_joint_distribution_of_a_narrow_table(constant):
 def test_auto_constrains_pairs_where_long_itemsets_would_take_it_to_every_row():
     rng = np.random.default_rng(0)
     source = [[f"k{k}" for k in range(20) if rng.random() < 0.997] + row for row in baskets(rows=800, items=10)]
-    mined = pipeline.prepare(load({}, has_data=True), source).mined
-    assert mined.max_size == 2
-    assert mined.threshold < 200
-    assert (mined.supports[mined.frequent.lengths == 2] < 700).sum() > 100
+    statistics = pipeline.prepare(load({}, has_data=True), source).statistics
+    assert statistics.max_size == 2
+    assert statistics.threshold < 0.25
+    assert (statistics.supports.low[statistics.supports.itemsets.lengths == 2] < 700).sum() > 100
 
 
 def test_an_extracted_spec_has_no_count_that_a_pin_hides():

@@ -37,7 +37,7 @@ def test_a_wheel_holds_the_code_presets_templates_style_and_schema_and_nothing_e
     assert names >= {
         "synthspec/conf/config.yaml",
         "synthspec/conf/constraints/ifm_g.yaml",
-        "synthspec/output/pages/report.html",
-        "synthspec/output/pages/style.css",
+        "synthspec/output/html/report.html",
+        "synthspec/output/html/style.css",
         "synthspec/spec/spec.schema.json",
     }

@@ -25,7 +25,8 @@ def test_its_data_is_still_exact_and_has_the_digest_in_its_report(name):
     report = synthspec.validate(f"{name}.yaml", f"{name}-run/data.parquet").to_dict()
     assert (report["status"], report["mining"]) == ("exact", earlier["mining"])
     assert report["source"]["digest"] == earlier["source"]["digest"]
-    assert report["fidelity"] == pytest.approx(earlier["fidelity"])
+    # A figure over nothing was 1 then, and is absent now.
+    assert {"rule_accuracy": 1} | report["fidelity"] == pytest.approx(report["fidelity"] | earlier["fidelity"])
     assert earlier.keys() - {"files"} <= report.keys()
 
 

@@ -8,7 +8,7 @@ from synthspec.spec.load import SpecLoader, load
 
 SPECS = Path(__file__).parents[1] / "specs"
 NAMES = sorted(path.stem for path in SPECS.glob("*.yaml"))
-LEAST_VIOLATION = {"toy_ifm_di_5_suppressed": 179}
+MIN_VIOLATION = {"toy_ifm_di_5_suppressed": 179}
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -21,7 +21,7 @@ def test_every_spec_and_variant_composes_and_those_without_torch_run(name):
         assert spec.source.path.is_file()
         return
     table, report = synthspec.generate(path)
-    assert (report.violation, report.passed) == (LEAST_VIOLATION.get(name, 0), name not in LEAST_VIOLATION)
+    assert (report.violation, report.passed) == (MIN_VIOLATION.get(name, 0), name not in MIN_VIOLATION)
     assert table.num_rows == (spec.rows or report.source.rows)
 
 

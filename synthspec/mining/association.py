@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from synthspec.transactions import Counts, Floats, Hashes, Items, Itemsets, item_hashes
+from synthspec.core.itemsets import Counts, Floats, Hashes, Items, Itemsets, item_hashes
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,17 +37,14 @@ def rules(frequent: Itemsets, supports: Counts, rows: int, min_confidence: float
     `frequent` holds every non-empty subset of its members, as mined itemsets do, and `rows` is the number of rows.
     """
     words = item_hashes(int(frequent.items.max(initial=0)) + 1)
-    order = np.argsort(frequent.hashes)
-    known = frequent.hashes[order]
 
     def numbers_of(hashes: Hashes) -> Counts:
-        places = np.searchsorted(known, hashes)
-        if (known.take(places, mode="clip") != hashes).any():
+        if ((numbers := frequent.locate(hashes)) < 0).any():
             raise ValueError("rules need every subset of each frequent itemset")
-        return order[places]
+        return numbers
 
     usable = np.repeat((frequent.lengths > 1) & (supports > 0), frequent.lengths)
-    wholes, consequents = frequent.owners[usable], frequent.items[usable]
+    wholes, consequents = frequent.row_index[usable], frequent.items[usable]
     antecedents = numbers_of(frequent.hashes[wholes] - words[consequents])
     # Division rounds to the nearest float, as the bound did, so a confidence of exactly 0.28 meets a bound of 0.28.
     confidence = supports[wholes] / supports[antecedents]

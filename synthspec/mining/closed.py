@@ -9,7 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from synthspec.jit import helper, kernel
+from synthspec.core.itemsets import Counts, Items, Itemsets, Transactions
+from synthspec.core.jit import helper, kernel
+from synthspec.core.messages import Progress
 from synthspec.mining.counting import supports
 from synthspec.mining.index import (
     Bits,
@@ -27,8 +29,6 @@ from synthspec.mining.lattice import Listing, in_order
 from synthspec.mining.limits import ANY, MAX_LIMITS, Limits, size_limit
 from synthspec.mining.rare import listed_or_refused
 from synthspec.mining.thresholds import refusal
-from synthspec.progress import Progress
-from synthspec.transactions import Counts, Items, Itemsets, Transactions
 
 # The columns of the stack: an itemset's size, its live items (those it stays frequent with) and the next to add.
 SIZE, LIVE, NEXT, CORE = range(4)

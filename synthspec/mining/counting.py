@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from synthspec.jit import Wide, helper, in_threads, kernel
+from synthspec.core.itemsets import Counts, Items, Itemsets
+from synthspec.core.jit import Wide, helper, in_threads, kernel
 from synthspec.mining.index import (
     Bits,
     Index,
@@ -18,12 +19,11 @@ from synthspec.mining.index import (
     mark_partners,
     ranks_of,
 )
-from synthspec.transactions import Counts, Items, Itemsets
 
 _BLOCK_CELLS = 1 << 20
 
 
-class _Queries(NamedTuple):
+class _Chains(NamedTuple):
     """Itemsets as ranks. Those with one root are chained: from `first[root]` through `following`, to -1."""
 
     starts: Counts
@@ -60,14 +60,14 @@ def _supports(rows: Itemsets, itemsets: Itemsets) -> Counts:
         ranked = by_rank(joined, counts)
         index = build_index(rows, ranked, counts)
         ranks = ranks_of(ranked, len(counts))[itemsets.items]
-        queries = _Queries(itemsets.starts, ranks, np.full(len(ranked), -1), np.empty(len(itemsets), np.int64))
+        queries = _Chains(itemsets.starts, ranks, np.full(len(ranked), -1), np.empty(len(itemsets), np.int64))
         bits = np.empty(bitset_words(index, np.arange(len(ranked)) + 3), np.uint64)
         _count(index, queries, np.zeros(len(ranked), np.int64), np.zeros(len(ranked), np.uint32), bits, found)
     return found
 
 
 @kernel
-def _count(index: Index, queries: _Queries, together: Counts, slots: Places, bits: Bits, found: Counts) -> None:
+def _count(index: Index, queries: _Chains, together: Counts, slots: Places, bits: Bits, found: Counts) -> None:
     starts, ranks, first, following = queries
     for query in range(len(found)):
         if starts[query + 1] - starts[query] > 1:
@@ -85,7 +85,7 @@ def _count(index: Index, queries: _Queries, together: Counts, slots: Places, bit
 
 @helper
 def _count_root(
-    index: Index, queries: _Queries, root: int, together: Counts, slots: Places, bits: Bits, found: Counts
+    index: Index, queries: _Chains, root: int, together: Counts, slots: Places, bits: Bits, found: Counts
 ) -> None:
     """Pairs are read from a tally of the root's rows, and larger itemsets from bitsets over them."""
     starts, ranks, first, following = queries

@@ -12,7 +12,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from synthspec.jit import Wide, helper, kernel, lowest_bit
+from synthspec.core.itemsets import Counts, Hashes, Items, Itemsets, item_hashes
+from synthspec.core.jit import Wide, helper, kernel, lowest_bit
+from synthspec.core.messages import Progress
 from synthspec.mining.index import (
     Bits,
     Index,
@@ -27,8 +29,6 @@ from synthspec.mining.index import (
 )
 from synthspec.mining.lattice import Level, Matrix, lexicographic_order
 from synthspec.mining.limits import ANY, Limits
-from synthspec.progress import Progress
-from synthspec.transactions import Counts, Hashes, Items, Itemsets, item_hashes
 
 # The columns of a node: an itemset, as its parent's itemset and one more item.
 PARENT, RANK, SIZE, SUPPORT = range(4)
@@ -266,7 +266,7 @@ _BITS = 57
 
 
 @dataclass(frozen=True, eq=False)
-class Found:
+class WalkResult:
     criteria: Criteria
     ranked: Items
     nodes: NDArray[np.int32]
@@ -344,7 +344,7 @@ def _spell_out(words: Counts, items: Items, matrix: Matrix) -> None:
             held &= held - 1
 
 
-def walk(rows: Itemsets, counts: Counts, criteria: Criteria, limits: Limits) -> Found | None:
+def walk(rows: Itemsets, counts: Counts, criteria: Criteria, limits: Limits) -> WalkResult | None:
     """The itemsets that `criteria` asks for, or None once they pass `limits`. `counts` are the items' supports."""
     ranked = by_rank(np.flatnonzero(counts >= criteria.threshold), counts)
     size = len(ranked)
@@ -360,7 +360,7 @@ def walk(rows: Itemsets, counts: Counts, criteria: Criteria, limits: Limits) -> 
     store = NodeStore(nodes, np.array([size, size, 0, 0]), item_hashes(size), places, np.zeros(tabulated, np.int32))
     if pairs and not _walk_in_steps(build_index(rows, ranked, counts), criteria, limits, store):
         return None
-    return Found(criteria, ranked, nodes[: store.totals[LISTED]], store.pairs)
+    return WalkResult(criteria, ranked, nodes[: store.totals[LISTED]], store.pairs)
 
 
 def _walk_in_steps(index: Index, criteria: Criteria, limits: Limits, store: NodeStore) -> bool:

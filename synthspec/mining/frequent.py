@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from synthspec.mining.eclat import Criteria, Found, walk
+from synthspec.core.itemsets import Counts, Itemsets, Transactions
+from synthspec.mining.eclat import Criteria, WalkResult, walk
 from synthspec.mining.lattice import Level, Listing, joined
 from synthspec.mining.limits import ANY, MAX_LIMITS, Limits, size_limit
 from synthspec.mining.thresholds import frequent_walk, refusal
-from synthspec.transactions import Counts, Itemsets, Transactions
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +42,7 @@ def without_border(rows: Transactions, threshold: int, max_size: int | None = No
     """The frequent itemsets alone, which can be listed at thresholds where the border cannot."""
     counts = rows.item_counts(len(rows.catalog))
 
-    def attempt(threshold: int, size: int | None, limits: Limits) -> Found | None:
+    def attempt(threshold: int, size: int | None, limits: Limits) -> WalkResult | None:
         return walk(rows, counts, Criteria(threshold, size_limit(size), low=threshold), limits)
 
     if (found := attempt(threshold, max_size, MAX_LIMITS)) is None:
@@ -56,7 +56,7 @@ def infrequent_items(counts: Counts, low: int, high: int) -> Level:
     return Level(items.astype(np.int32)[:, None], counts[items])
 
 
-def _infrequent_pairs(found: Found) -> Level:
+def _infrequent_pairs(found: WalkResult) -> Level:
     items = np.sort(found.ranked)
     pairs = np.empty((len(found.pairs), 2), np.int32)
     if len(pairs):

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from synthspec.jit import Wide, helper, kernel, popcount, prefetch
-from synthspec.transactions import Counts, Items, Itemsets, starts_of
+from synthspec.core.itemsets import Counts, Items, Itemsets, starts_of
+from synthspec.core.jit import Wide, helper, kernel, popcount, prefetch
 
 # Unsigned, because numba tests every signed subscript for being negative.
 Places = NDArray[np.uint32]

@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from synthspec.core.hashes import locate
+from synthspec.core.itemsets import Counts, Hashes, Itemsets, Mask, item_hashes, starts_of
 from synthspec.mining.limits import MAX_LIMITS, Explosion
-from synthspec.transactions import Counts, Hashes, Itemsets, Mask, item_hashes, starts_of
 
 Matrix = NDArray[np.int32]
 """Itemsets of one size, one a line."""
@@ -135,8 +136,7 @@ def _differs_from_previous(matrix: Matrix) -> Mask:
 
 
 def _among(hashes: Hashes, known: Hashes) -> Mask:
-    known = np.sort(known)
-    return known.take(np.searchsorted(known, hashes), mode="clip") == hashes
+    return locate(np.sort(known), hashes) >= 0
 
 
 def _refuse_over(limit: int, count: int, size: int) -> None:

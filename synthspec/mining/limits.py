@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from synthspec.errors import SpecError
+from synthspec.core.errors import SpecError
 
 
 class Explosion(SpecError):

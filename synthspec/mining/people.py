@@ -4,21 +4,21 @@ from dataclasses import replace
 
 import numpy as np
 
-from synthspec.jit import helper, kernel
+from synthspec.core.itemsets import Counts, Items, Itemsets, Mask, Transactions
+from synthspec.core.jit import helper, kernel
 from synthspec.mining.frequent import Mined
 from synthspec.mining.lattice import in_order
-from synthspec.transactions import Counts, Items, Itemsets, Mask, Transactions
 
 
 def people_supports(rows: Itemsets, people: Counts, itemsets: Itemsets, enough: int) -> Counts:
     """For each non-empty itemset, how many different people have a row that contains it, counted up to `enough`."""
     order = np.argsort(people, kind="stable")
     rows, size = rows.take(order), int(max(rows.items.max(initial=0), itemsets.items.max(initial=0))) + 1
-    tidlists = Itemsets.from_cells(rows.items, rows.owners, size)
-    rarest = itemsets.items[np.lexsort((tidlists.lengths[itemsets.items], itemsets.owners))][itemsets.starts[:-1]]
+    tidlists = Itemsets.from_cells(rows.items, rows.row_index, size)
+    rarest = itemsets.items[np.lexsort((tidlists.lengths[itemsets.items], itemsets.row_index))][itemsets.starts[:-1]]
     found = np.zeros(len(itemsets), np.int64)
-    arrays = [(family.starts, family.items) for family in (rows, tidlists, itemsets)]
-    _count_people(*arrays, rarest, people[order].astype(np.int64), enough, found)
+    first, second, third = ((family.starts, family.items) for family in (rows, tidlists, itemsets))
+    _count_people(first, second, third, rarest, people[order].astype(np.int64), enough, found)
     return found
 
 
@@ -41,7 +41,7 @@ def among_enough_people(mined: Mined, rows: Transactions, people: Counts | None,
     frequent = mined.frequent.take(~few)
     infrequent = Itemsets.concat([mined.border, mined.frequent.take(few)])
     supports = np.concatenate([mined.border_supports, mined.supports[few]])
-    minimal = ~np.isin(np.arange(len(infrequent)), infrequent.owners[_lacks_subset(infrequent, frequent)])
+    minimal = ~np.isin(np.arange(len(infrequent)), infrequent.row_index[_lacks_subset(infrequent, frequent)])
     border, border_supports = in_order(infrequent.take(minimal), supports[minimal])
     return replace(
         mined, frequent=frequent, supports=mined.supports[~few], border=border, border_supports=border_supports
@@ -50,9 +50,9 @@ def among_enough_people(mined: Mined, rows: Transactions, people: Counts | None,
 
 def _lacks_subset(itemsets: Itemsets, family: Itemsets) -> Mask:
     """For each item of each itemset, whether the itemset without it is neither empty nor in the family."""
-    owners = itemsets.owners
+    row_index = itemsets.row_index
     words = Itemsets(np.arange(len(itemsets.items) + 1), itemsets.items).hashes
-    return (family.locate(itemsets.hashes[owners] - words) < 0) & (itemsets.lengths[owners] > 1)
+    return (family.locate(itemsets.hashes[row_index] - words) < 0) & (itemsets.lengths[row_index] > 1)
 
 
 @kernel

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from synthspec.mining.eclat import SIZE, SUPPORT, Found
+from synthspec.core.itemsets import Counts, Floats, Transactions
+from synthspec.core.messages import Progress
+from synthspec.mining.eclat import SIZE, SUPPORT, WalkResult
 from synthspec.mining.limits import ANY, MAX_LIMITS, Limits, size_limit
 from synthspec.mining.rare import rows_at_risk
 from synthspec.mining.thresholds import Cost, frequent_walk, ladder
 from synthspec.null_model import Independent
-from synthspec.progress import Progress
-from synthspec.transactions import Counts, Floats, Transactions
 
 # The ladder ends here, far past what a run can solve, so that the survey takes seconds.
 LIMITS = Limits(frequent=500_000, listed=MAX_LIMITS.listed // 2, tried=100_000_000)
@@ -78,7 +78,7 @@ def profile(rows: Transactions, max_size: int | None, floor: int, also: int | No
     )
 
 
-def _surprising_pairs(found: Found, counts: Counts, rows: int) -> tuple[SurprisingPair, ...]:
+def _surprising_pairs(found: WalkResult, counts: Counts, rows: int) -> tuple[SurprisingPair, ...]:
     """Ranked by the likelihood ratio, since lift alone would favour rare pairs that may be luck."""
     levels = found.levels(found.criteria.threshold, ANY, smallest=2)
     if not levels:

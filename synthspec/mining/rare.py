@@ -7,7 +7,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from synthspec.jit import helper, kernel, popcount
+from synthspec.core.itemsets import Counts, Itemsets, Mask, Transactions
+from synthspec.core.jit import helper, kernel, popcount
 from synthspec.mining.eclat import Criteria, walk
 from synthspec.mining.frequent import infrequent_items
 from synthspec.mining.index import (
@@ -24,7 +25,6 @@ from synthspec.mining.index import (
 from synthspec.mining.lattice import Level, Listing, joined, sorted_level
 from synthspec.mining.limits import MAX_LIMITS, Explosion, Limits, size_limit
 from synthspec.mining.thresholds import workable_size
-from synthspec.transactions import Counts, Itemsets, Mask, Transactions
 
 
 def occurrent(rows: Transactions, delta: int, max_size: int | None = None) -> Listing:
@@ -85,7 +85,7 @@ def _minimal(rows: Transactions, low: int, high: int, max_size: int | None, limi
 
 def _equivalent_items(rows: Transactions, items: Counts) -> Itemsets:
     """These items in groups, each group being in just the same rows."""
-    distinct, groups = np.unique(rows.holder_hashes(len(rows.catalog))[items], return_inverse=True)
+    distinct, groups = np.unique(rows.tidlist_hashes(len(rows.catalog))[items], return_inverse=True)
     return Itemsets.from_cells(groups, items, len(distinct))
 
 

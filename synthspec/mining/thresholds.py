@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import partial
 
-from synthspec.mining.eclat import SIZE, SUPPORT, Criteria, Found, walk
+from synthspec.core.itemsets import Counts, Itemsets, Transactions
+from synthspec.mining.eclat import SIZE, SUPPORT, Criteria, WalkResult, walk
 from synthspec.mining.limits import MAX_LIMITS, QUICK_LIMITS, Explosion, Limits, size_limit
 from synthspec.spec.values import Quantity
-from synthspec.transactions import Counts, Itemsets, Transactions
 
 # What `support: auto` stays within, so that the solver is quick and exact.
 AUTO_FREQUENT = 3_000
@@ -51,7 +51,7 @@ class Cost:
     """The items in all rows together: the freedom that there is to meet the supports with."""
 
     @staticmethod
-    def of(found: Found, counts: Counts, rows: int) -> "Cost":
+    def of(found: WalkResult, counts: Counts, rows: int) -> "Cost":
         sizes, supports = found.nodes[:, SIZE], found.nodes[:, SUPPORT]
         frequent = sizes[supports >= found.criteria.threshold]
         listed = len(counts) + len(found.pairs) + int((sizes > 2).sum())
@@ -79,7 +79,7 @@ def ladder(rows: int, floor: int) -> dict[int, str]:
     return {floor: str(floor)} | {count: written for count, written in rungs.items() if count >= floor}
 
 
-def frequent_walk(rows: Itemsets, counts: Counts) -> Callable[[int, int | None, Limits], Found | None]:
+def frequent_walk(rows: Itemsets, counts: Counts) -> Callable[[int, int | None, Limits], WalkResult | None]:
     """The attempt that finds the frequent itemsets and the border."""
     return lambda threshold, max_size, limits: walk(
         rows, counts, Criteria(int(threshold), size_limit(max_size), tabulate_pairs=True), limits

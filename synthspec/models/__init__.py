@@ -3,19 +3,19 @@
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from synthspec.errors import SpecError
+from synthspec.core.errors import SpecError
+from synthspec.core.itemsets import Transactions
 from synthspec.models import saved
 from synthspec.models.model import FitSettings, Model
 from synthspec.spec.backends import TORCH, imported
-from synthspec.transactions import Transactions
 
 # The spec is built from the options classes in this package.
 if TYPE_CHECKING:
     from synthspec.spec.schema import Spec
 
 
-def fit(source: Transactions, spec: "Spec") -> Model:
-    """The model of `spec.sampler`: fitted or loaded, and saved, as the spec's `model` section says."""
+def fit(source: Transactions, spec: "Spec", training: Transactions | None = None) -> Model:
+    """The model of `spec.sampler`: fitted, to `training` if given, or loaded; and saved, as the spec says."""
     assert spec.sampler
     backend, options = spec.sampler, getattr(spec, spec.sampler.name, None)
     if spec.model.save:
@@ -26,7 +26,7 @@ def fit(source: Transactions, spec: "Spec") -> Model:
         raise SpecError(f'{backend.name} needs torch: run pip install ".[neural]" in a clone of synthspec.')
     else:
         settings = FitSettings(spec.seed, spec.device, spec.catalog if isinstance(spec.catalog, dict) else {})
-        model = imported(backend.module).fit(source, options, settings)
+        model = imported(backend.module).fit(training or source, options, settings)
     if hasattr(model, "with_options"):
         model = model.with_options(options)
     if spec.model.save:

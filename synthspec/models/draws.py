@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from synthspec.transactions import Counts
+from synthspec.core.itemsets import Counts
 
 Singles = NDArray[np.float32]
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from synthspec.transactions import Catalog, Items, Itemsets, Mask
+from synthspec.core.itemsets import Catalog, Items, Itemsets, Mask
 
 MAX_ITEMS = 1_000
 MAX_GUESSES = 5_000

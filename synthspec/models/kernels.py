@@ -1,8 +1,8 @@
 """The inner loops of sampling."""
 
-from synthspec.jit import RandomState, below, helper, kernel, uniform
+from synthspec.core.itemsets import Counts, Floats, Items
+from synthspec.core.jit import RandomState, below, helper, kernel, uniform
 from synthspec.models.draws import ODDS, SUCCESSIVE, Singles
-from synthspec.transactions import Counts, Floats, Items
 
 
 @kernel

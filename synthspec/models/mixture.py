@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from pydantic import PositiveFloat, PositiveInt
 
+from synthspec.core.itemsets import Counts, Floats, Itemsets, Transactions
+from synthspec.core.messages import Progress
 from synthspec.models import sampling
 from synthspec.models.draws import ODDS, Singles
 from synthspec.models.model import Curve, FitSettings, Trace
 from synthspec.models.sampling import ClusteredOptions, Strata, TokenModel, Tokens
-from synthspec.progress import Progress
-from synthspec.transactions import Counts, Floats, Itemsets, Transactions
 
 BLOCK_ROWS = 16_384
 TOLERANCE = 1e-4

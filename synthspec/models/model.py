@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from synthspec.transactions import Counts, Floats, Itemsets
+from synthspec.core.itemsets import Counts, Floats, Itemsets
 
 
 @dataclass(frozen=True)

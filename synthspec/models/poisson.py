@@ -5,10 +5,10 @@ from typing import Literal
 
 import numpy as np
 
+from synthspec.core.itemsets import Counts, Itemsets, Transactions
 from synthspec.models.draws import PROPORTIONAL
 from synthspec.models.model import FitSettings
 from synthspec.models.sampling import Strata, TokenModel, TokenOptions, Tokens
-from synthspec.transactions import Counts, Itemsets, Transactions
 
 
 class PoissonOptions(TokenOptions):

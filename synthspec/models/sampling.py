@@ -14,13 +14,13 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveInt
 
-from synthspec.errors import SpecError
+from synthspec.core.errors import SpecError
+from synthspec.core.itemsets import Counts, Floats, Items, Itemsets, Mask, Transactions, starts_of
+from synthspec.core.messages import Progress
 from synthspec.models.draws import Singles, in_proportion
 from synthspec.models.implied import implied_columns
 from synthspec.models.model import Model
-from synthspec.progress import Progress
 from synthspec.spec.values import Section
-from synthspec.transactions import Counts, Floats, Items, Itemsets, Mask, Transactions, starts_of
 
 POOLS = 64
 MIN_LOGIT = -50.0
@@ -123,7 +123,7 @@ class Tokens:
 
     def draw(self, weights: Singles, wanted: Counts, method: int, rng: np.random.Generator) -> Counts:
         """`wanted[row, slot]` tokens for one row after another. `weights`, (rows, tokens), is overwritten."""
-        from synthspec.jit import random_state
+        from synthspec.core.jit import random_state
         from synthspec.models.kernels import draw_tokens
 
         if weights.shape != (len(wanted), len(self)) or wanted[:, -1].max(initial=0) > self.free_items:
@@ -134,7 +134,7 @@ class Tokens:
 
     def to_rows(self, tokens: Counts, sizes: Counts, rng: np.random.Generator) -> Itemsets:
         """Rows of items, from the tokens of one row after another."""
-        from synthspec.jit import random_state
+        from synthspec.core.jit import random_state
         from synthspec.models.kernels import draw_members
 
         items, row_index = tokens.copy(), np.repeat(np.arange(len(sizes)), sizes + self.columns)
@@ -254,7 +254,7 @@ class TokenModel(Model):
 
     def _fill_in_chunks(self, rows: int, rng: np.random.Generator) -> Itemsets:
         """Each chunk has a seed of its own, so the number of threads does not change the result."""
-        from synthspec.jit import in_threads
+        from synthspec.core.jit import in_threads
 
         sizes, clusters = self.strata.allocate(rows, rng)
         firsts, progress = range(0, rows, CHUNK_ROWS), Progress("Sampling")

@@ -14,11 +14,11 @@ from typing import Any, get_args, get_origin, get_type_hints
 
 import numpy as np
 
-from synthspec.errors import SpecError
-from synthspec.files import replacing
+from synthspec.core.errors import SpecError
+from synthspec.core.files import replacing
+from synthspec.core.itemsets import Transactions
 from synthspec.models.model import Model
 from synthspec.spec.backends import Backend, imported
-from synthspec.transactions import Transactions
 
 FORMAT = 1
 HEADER = "model.json"

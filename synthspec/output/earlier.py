@@ -9,7 +9,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from synthspec.files import BLANK_SEAL, checksum, is_sealed, sealed, sealed_page
+from synthspec.core.files import BLANK_SEAL, checksum, is_sealed, sealed, sealed_page
 
 DATA, REPORT, PAGE, SPEC = "data.parquet", "report.json", "report.html", "spec.yaml"
 _REPORT_KEYS = {"format", "digest", "promises", "files"}

@@ -14,9 +14,9 @@ from uuid import uuid4
 
 from filelock import FileLock
 
-from synthspec.errors import SpecError
+from synthspec.core.errors import SpecError
+from synthspec.core.messages import note
 from synthspec.output.earlier import DATA, PAGE, REPORT, SPEC, changed_in, outputs_in, seal_reports
-from synthspec.progress import note
 from synthspec.spec.schema import Spec
 
 MAX_IDLE_DAYS = 7

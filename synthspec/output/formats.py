@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from synthspec.source import Source
+from synthspec.core.itemsets import Itemsets, starts_of
 from synthspec.source.arrays import (
     Column,
     as_text,
@@ -24,9 +24,10 @@ from synthspec.source.arrays import (
     to_numpy,
     whole,
 )
-from synthspec.source.containers.delimited import FORMULA
-from synthspec.source.table.columns import MISSING
-from synthspec.transactions import Itemsets, starts_of
+from synthspec.source.codecs import Codec
+from synthspec.source.codecs.table import TableCodec
+from synthspec.source.codecs.table.columns import MISSING
+from synthspec.source.formats.delimited import FORMULA
 
 FILE_NAMES = {
     "csv": "data.csv",
@@ -46,10 +47,9 @@ _BREAKS_LINE = re.compile(r'^"|[\r\n]')
 class Writer:
     """One format's file. A subclass gives its header and its lines."""
 
-    def __init__(self, path: Path, source: Source) -> None:
+    def __init__(self, path: Path, codec: Codec) -> None:
         self.path = path
-        self.source = source
-        self.names = source.rows.catalog.names
+        self.names = codec.catalog.names
         self._file = path.open("wb")
         self._written = 0
 
@@ -111,8 +111,8 @@ class Jsonl(Writer):
 class Fimi(Writer):
     """Whole numbers, as FIMI tools need. An item with any other name gets a number, and an SPMF @ITEM line."""
 
-    def __init__(self, path: Path, source: Source) -> None:
-        super().__init__(path, source)
+    def __init__(self, path: Path, codec: Codec) -> None:
+        super().__init__(path, codec)
         own = {name for name in self.names if re.fullmatch(r"0|[1-9][0-9]{0,8}", name)}
         first = max(map(int, own), default=0) + 1
         others = (name for name in self.names if name not in own)
@@ -127,7 +127,7 @@ class Fimi(Writer):
         return ["@CONVERTED_FROM_TEXT", *lines] if lines else []
 
     def lines(self, table: pa.Table, rows: Itemsets, ids: pa.Array) -> pa.Array:
-        ascending = Itemsets.from_cells(rows.owners, self.numbers[rows.items], len(rows))
+        ascending = Itemsets.from_cells(rows.row_index, self.numbers[rows.items], len(rows))
         return _or_else(_join(lists(ascending.starts, to_arrow(ascending.items).cast(pa.string())), " "), '""')
 
 
@@ -138,10 +138,12 @@ class Long(Writer):
         return ["transaction_id,item"]
 
     def lines(self, table: pa.Table, rows: Itemsets, ids: pa.Array) -> pa.Array:
-        owners = np.repeat(np.arange(len(rows)), np.maximum(rows.lengths, 1))
-        items = np.full(len(owners), len(self.names))
-        items[rows.lengths[owners] > 0] = rows.items
-        return _glued(ids.take(to_arrow(owners)), ",", texts([*map(_csv_cell, self.names), ""]).take(to_arrow(items)))
+        row_index = np.repeat(np.arange(len(rows)), np.maximum(rows.lengths, 1))
+        items = np.full(len(row_index), len(self.names))
+        items[rows.lengths[row_index] > 0] = rows.items
+        return _glued(
+            ids.take(to_arrow(row_index)), ",", texts([*map(_csv_cell, self.names), ""]).take(to_arrow(items))
+        )
 
 
 class Onehot(Writer):
@@ -156,20 +158,20 @@ class Onehot(Writer):
 
     def lines(self, table: pa.Table, rows: Itemsets, ids: pa.Array) -> pa.Array:
         letters = np.tile(np.frombuffer(b",0", np.uint8), (len(rows), len(self.names)))
-        letters[rows.owners, 2 * rows.items + 1] = ord("1")
+        letters[rows.row_index, 2 * rows.items + 1] = ord("1")
         starts = np.arange(len(rows) + 1, dtype=np.int32) * letters.shape[1]
         return _glued(ids, pa.Array.from_buffers(pa.string(), len(rows), [None, *map(pa.py_buffer, (starts, letters))]))
 
 
-def open_writer(format: str, folder: Path, source: Source) -> Writer:
+def open_writer(format: str, folder: Path, codec: Codec) -> Writer:
     writers = {
-        "csv": TableCsv if source.is_table else BasketCsv,
+        "csv": TableCsv if isinstance(codec, TableCodec) else BasketCsv,
         "fimi": Fimi,
         "jsonl": Jsonl,
         "long": Long,
         "onehot": Onehot,
     }
-    return writers[format](folder / FILE_NAMES[format], source)
+    return writers[format](folder / FILE_NAMES[format], codec)
 
 
 def _word(text: str) -> pa.Scalar:

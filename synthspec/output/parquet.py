@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from synthspec.files import BLANK_SEAL, sealed
+from synthspec.core.files import BLANK_SEAL, sealed
 
 Part = TypeVar("Part")
 
@@ -23,14 +23,14 @@ class Writer:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._parts = 0
+        self.parts = 0
 
     def write(self, table: pa.Table) -> None:
-        if self._parts == 1:
+        if self.parts == 1:
             first = self._path.rename(self._path.with_suffix(".first"))
             self._path.mkdir()
             first.rename(self._part(0))
-        target = self._part(self._parts) if self._parts else self._path
+        target = self._part(self.parts) if self.parts else self._path
         # Statistics on shuffled items and a dictionary of ids help no reader, and would add half to the time.
         flat, items = _columns(table.schema)
         options = {"write_statistics": flat, "use_dictionary": [name for name in flat + items if name != _ID]}
@@ -39,7 +39,7 @@ class Writer:
             writer.write_table(table)
             writer.add_key_value_metadata(_METADATA)
         target.write_bytes(sealed(sink.getvalue().to_pybytes()))
-        self._parts += 1
+        self.parts += 1
 
     def _part(self, number: int) -> Path:
         return self._path / f"part-{number:06}.parquet"

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from synthspec.core.messages import counted
 from synthspec.output import verdict
 from synthspec.output.earlier import PAGE, outputs_in
 from synthspec.validation.report import Figure, Report
-from synthspec.wording import counted
 
 Line = list[tuple[str, str]]
 """Pieces of text, each with a tone or a rich style."""

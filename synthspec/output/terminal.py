@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from synthspec.wording import one_line
+from synthspec.core.messages import one_line
 
 if TYPE_CHECKING:
     from rich.console import Console

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
+from synthspec.core.messages import counted
 from synthspec.validation import personal
 from synthspec.validation.figures import LEADING
 from synthspec.validation.report import Figure, Promise, Report
-from synthspec.wording import counted
 
 Tone = Literal["good", "bad", "warn", "plain"]
 

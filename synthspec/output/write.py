@@ -8,10 +8,10 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
-from synthspec.files import checksum
+from synthspec.core.files import checksum
 from synthspec.output import earlier
-from synthspec.output.pages import text_of
-from synthspec.output.pages.report import report_page
+from synthspec.output.html import text_of
+from synthspec.output.html.report import report_page
 from synthspec.source import Source
 from synthspec.spec.dump import to_yaml
 from synthspec.spec.schema import Spec

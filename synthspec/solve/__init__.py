@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from synthspec.backends.model import Model, Trace
-from synthspec.constraints.instance import Instance
+from synthspec.core.itemsets import Itemsets
+from synthspec.models.model import Model, Trace
+from synthspec.problem.instance import Instance
 from synthspec.solve import ifm
 from synthspec.solve.enforce import enforce
 from synthspec.spec.schema import Spec
-from synthspec.transactions import Itemsets
 
 
 def solve(spec: Spec, instance: Instance, model: Model | None, rng: np.random.Generator) -> tuple[Itemsets, Trace]:
     """The rows of an instance, in no particular order. They meet the hard rules whatever the backend."""
-    if spec.backend == "ifm":
+    if spec.is_exact:
         return ifm.solve(instance, model, spec.ifm, rng)
     assert model is not None
     return enforce(model.sample(instance.rules.rows, rng), instance.rules, model, rng), model.trace

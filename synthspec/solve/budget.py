@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass, field
 
-from synthspec.progress import Progress
+from synthspec.core.messages import Progress
 
 
 @dataclass

@@ -11,12 +11,12 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
-from synthspec.backends.draws import in_proportion, rank_among_equals
-from synthspec.backends.implied import implied_columns
-from synthspec.backends.model import Model
-from synthspec.constraints.rules import Rules
-from synthspec.errors import SpecError
-from synthspec.transactions import Catalog, Counts, Floats, Itemsets, Mask
+from synthspec.core.errors import SpecError
+from synthspec.core.itemsets import Catalog, Counts, Floats, Itemsets, Mask
+from synthspec.models.draws import in_proportion, rank_among_equals
+from synthspec.models.implied import implied_columns
+from synthspec.models.model import Model
+from synthspec.problem.rules import Rules
 
 REDRAWS = 8
 EDITS = 60
@@ -102,7 +102,7 @@ def _surviving_items(
     rows: Itemsets, rules: Rules, duplicated: Mask, favoured: Mask, strength: float, rng: np.random.Generator
 ) -> tuple[Counts, NDArray]:
     """The (row, item) pairs left when each duplicated row, and each forbidden itemset, has lost an item or more."""
-    row_index = rows.owners
+    row_index = rows.row_index
     # Within each row the items are shuffled, with the favoured ones first.
     items = rows.items[np.argsort(2 * row_index + ~favoured[rows.items] + rng.random(len(rows.items)))]
     is_first = rank_among_equals(row_index) == 0

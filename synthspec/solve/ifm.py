@@ -5,15 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from synthspec.backends.model import Model, Trace
-from synthspec.constraints.instance import Instance, ThresholdTooLow
 from synthspec.core.hashes import locate
+from synthspec.core.itemsets import Itemsets
+from synthspec.models.model import Model, Trace
+from synthspec.problem.instance import Instance, ThresholdTooLow
 from synthspec.solve import lp
 from synthspec.solve.enforce import enforce
 from synthspec.solve.marginals import fit_marginals
 from synthspec.solve.search import search
 from synthspec.spec.schema import IfmOptions
-from synthspec.transactions import Itemsets
 
 # Where chance alone makes more of a sample than this copy source rows, drawing again would favour odd rows.
 MAX_REDRAWN_COPIES = 0.05
@@ -41,16 +41,16 @@ def solve(
         rows, solved = lp.solve(instance, rows, options, deadline(1), rng)
         if instance.provisional and solved.infeasible:
             raise ThresholdTooLow
-        trace = replace(solved, curves=trace.curves + solved.curves, latent=trace.latent)
-    return rows, replace(trace, files=lp.extra_files(instance, rows, options))
+        trace = replace(solved, curves=trace.curves + solved.curves, latent=trace.latent, files=trace.files)
+    return rows, replace(trace, files=trace.files | lp.extra_files(instance, rows, options))
 
 
 def _start(instance: Instance, model: Model, rng: np.random.Generator) -> Itemsets:
     rules = instance.rules
     rows = model.sample(rules.rows, rng)
-    copies = (locate(rules.protected_hashes, rows.hashes) >= 0).mean()
+    copies = (locate(rules.protected, rows.hashes) >= 0).mean()
     free = instance.itemsets.item_counts(len(rules.catalog)) == 0
     rows = enforce(rows, rules, model if copies <= MAX_REDRAWN_COPIES else None, rng, free)
-    if rules.catalog.columns and len(instance.preferred):
+    if rules.catalog.columns and len(instance.soft_targets):
         rows = enforce(fit_marginals(rows, instance), rules, None, rng, free)
     return rows

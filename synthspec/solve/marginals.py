@@ -13,13 +13,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from synthspec.backends.draws import rank_among_equals
-from synthspec.constraints.instance import Instance
 from synthspec.core.hashes import contains
-from synthspec.jit import helper, kernel
-from synthspec.progress import Progress
+from synthspec.core.itemsets import Counts, Floats, Hashes, Itemsets, item_hashes, starts_of
+from synthspec.core.jit import helper, kernel
+from synthspec.core.messages import Progress
+from synthspec.models.draws import rank_among_equals
+from synthspec.problem.instance import Instance
 from synthspec.solve.search.constraints import SoftConstraints
-from synthspec.transactions import Counts, Floats, Hashes, Itemsets, item_hashes, starts_of
 
 MIN_TARGET = 3
 # The weight of two values that exclude each other.
@@ -58,23 +58,23 @@ def fit_marginals(rows: Itemsets, instance: Instance) -> Itemsets:
     """`rows` must have one value in each single-valued column. Their free items stay as they are."""
     column = instance.rules.catalog.column
     sizes = np.bincount(column[column >= 0])
-    marginals = _affordable(sizes.tolist(), int(instance.preferred.lengths.max()))
+    marginals = _affordable(sizes.tolist(), int(instance.soft_targets.lengths.max()))
     if not marginals:
         return rows
     values = np.argsort(column, kind="stable")[-sizes.sum() :]
     single, free = rows.keep_items(column >= 0), rows.keep_items(column < 0)
     codes = np.zeros((len(rows), len(sizes)), np.int32)
-    codes[single.owners, column[single.items]] = rank_among_equals(column)[single.items]
+    codes[single.row_index, column[single.items]] = rank_among_equals(column)[single.items]
     table = _CodedRows(codes, rows.hashes.copy(), starts_of(sizes), item_hashes(len(column))[values])
 
     cells = np.concatenate(list(_cell_costs(table, marginals, instance, SoftConstraints.of(rows, instance).exclusions)))
     views, progress = _views(marginals, sizes), Progress("Fitting")
     sweeps = int(np.clip(WORK / (len(rows) * np.diff(views.starts) @ sizes), *SWEEPS))
     for sweep in range(sweeps):
-        _sweep(table, cells, views, instance.rules.protected_hashes, np.zeros(sizes.max()))
+        _sweep(table, cells, views, instance.rules.protected, np.zeros(sizes.max()))
         progress.update(f"pass {sweep + 1} of {sweeps} over the table's marginals")
 
-    row_index = np.concatenate([np.repeat(np.arange(len(rows)), len(sizes)), free.owners])
+    row_index = np.concatenate([np.repeat(np.arange(len(rows)), len(sizes)), free.row_index])
     items = np.concatenate([values[table.value_starts[:-1] + codes].ravel(), free.items])
     return Itemsets.from_cells(row_index, items, len(rows))
 
@@ -83,9 +83,9 @@ def _cell_costs(
     table: _CodedRows, marginals: list[Marginal], instance: Instance, exclusions: Itemsets
 ) -> Iterator[NDArray[np.float32]]:
     """For each marginal, (cell, 2): what it costs to ENTER the cell, and the WEIGHT of its squared error."""
-    known = Itemsets.concat([instance.itemsets, instance.preferred])
-    supports = np.concatenate([(instance.low + instance.high) / 2, instance.preferred_supports, [0]])
-    small = max(instance.preferred_supports.min(), MIN_TARGET)
+    known = Itemsets.concat([instance.itemsets, instance.soft_targets])
+    supports = np.concatenate([(instance.low + instance.high) / 2, instance.soft_supports, [0]])
+    small = max(instance.soft_supports.min(), MIN_TARGET)
     by_column = np.split(table.value_hashes, table.value_starts[1:-1])
     for marginal in marginals:
         hashes = np.asarray(sum(np.ix_(*(by_column[k] for k in marginal))))

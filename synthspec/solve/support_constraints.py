@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from synthspec import mining
-from synthspec.backends.model import Curve
-from synthspec.constraints.bounds import Bounds
-from synthspec.constraints.instance import Instance
-from synthspec.transactions import Counts, Floats, Itemsets, Mask
+from synthspec.core.bounds import Bounds
+from synthspec.core.itemsets import Counts, Floats, Itemsets, Mask
+from synthspec.models.model import Curve
+from synthspec.problem.instance import Instance
 
 
 class Priority(IntEnum):
@@ -33,7 +33,7 @@ class SupportConstraints(Bounds):
 
     @staticmethod
     def of(instance: Instance, soft_targets: bool = False) -> "SupportConstraints":
-        rows, cap, wanted = instance.rules.rows, instance.border_cap, instance.preferred_supports
+        rows, cap, wanted = instance.rules.rows, instance.border_cap, instance.soft_supports
         groups: list[tuple] = [
             (Itemsets.of([()]), rows, rows, Priority.ROWS),
             (instance.itemsets, instance.low, instance.high, np.where(instance.pinned, Priority.PIN, Priority.MINED)),
@@ -41,7 +41,7 @@ class SupportConstraints(Bounds):
         if cap is not None and cap < rows:
             groups.append((instance.border, -np.inf, cap, Priority.BORDER))
         if soft_targets:
-            groups.append((instance.preferred, wanted, wanted, Priority.SOFT_TARGET))
+            groups.append((instance.soft_targets, wanted, wanted, Priority.SOFT_TARGET))
         itemsets, (low, high, priority) = stacked(groups)
         return SupportConstraints(itemsets, low.astype(float), high.astype(float), priority)
 
@@ -93,7 +93,7 @@ def violation_curve(name: str, history: list[float]) -> Curve:
 def tidlists(rows: Itemsets, slot: NDArray, words: int) -> NDArray[np.uint64]:
     """(slot, word): as bitsets, the rows that hold each item whose `slot` is not -1; and last, all the rows."""
     slots = slot[rows.items].astype(np.int64)
-    row_index, slots = rows.owners[slots >= 0], slots[slots >= 0]
+    row_index, slots = rows.row_index[slots >= 0], slots[slots >= 0]
     bits = np.zeros((int(slot.max(initial=0)) + 2, words), np.uint64)
     bits[-1] = np.packbits(np.arange(64 * words) < len(rows), bitorder="little").view("<u8")
     np.add.at(bits.ravel(), slots * words + (row_index >> 6), np.uint64(1) << (row_index & 63).view(np.uint64))

@@ -9,37 +9,46 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from synthspec.errors import SpecError
-from synthspec.progress import note
+from synthspec.core.errors import SpecError
+from synthspec.core.itemsets import Counts, Itemsets, Mask, Transactions
+from synthspec.core.messages import counted, note
 from synthspec.source.alike import Reader
 from synthspec.source.arrays import clean
-from synthspec.source.layouts.detect import make_plan
-from synthspec.source.layouts.plan import Plan
-from synthspec.source.layouts.records import Named, Records, read_records
+from synthspec.source.codecs.table.columns import Schema
+from synthspec.source.codecs.table.describe import Described, describe
+from synthspec.source.detect.detect import make_plan
+from synthspec.source.detect.plan import Plan
+from synthspec.source.detect.records import Named, Records, read_records
 from synthspec.source.people import People, find_people, held_out, person_columns
 from synthspec.source.reading import blaming, kept_records, open_frame, repeated, without
 from synthspec.source.screening import check_names, item_values, personal_items, screen, with_other_columns
-from synthspec.source.table.columns import Schema
-from synthspec.source.table.describe import Described, describe
 from synthspec.source.value import Source
 from synthspec.source.vocabulary import Vocabulary, note_lookalikes
-from synthspec.spec.schema import Spec
-from synthspec.spec.source import SourceOptions
+from synthspec.spec.schema import Pin, Spec
+from synthspec.spec.source import SourceOptions, Support
 from synthspec.spec.values import Quantity
-from synthspec.transactions import Counts, Itemsets, Mask, Transactions
-from synthspec.wording import counted
 
-__all__ = ["Source", "from_names", "load", "read"]
-_LONGEST_ROW = 1_000_000
+__all__ = ["Source", "from_names", "load", "read", "without_rows"]
 
 
 def load(spec: Spec, data: Any = None) -> Source:
-    """The spec's source, or `data` in its place; with neither, a source of no rows over the spec's catalog."""
+    """The spec's source, or `data` in its place; with neither, a source of no rows."""
     if data is None and spec.source.path is None:
-        return _from_catalog(spec)
-    if spec.source.table or spec.source.rows:
-        raise SpecError("source.table and source.rows stand in for a source, and this spec has one. Remove them.")
+        return without_rows(spec)
+    if spec.source.table or spec.source.rows or spec.source.itemsets:
+        raise SpecError(
+            "source.rows, source.table and source.itemsets stand in for a source, and this spec has one. Remove them."
+        )
     return read(spec.source.path if data is None else data, spec.source, spec.privacy.rare_items)
+
+
+def without_rows(spec: Spec, names: Iterable[str] | None = None) -> Source:
+    """Over the spec's catalog; failing that, over `names` or the items of its itemsets."""
+    itemsets: list[Support | Pin] = [*(spec.source.itemsets or ()), *spec.constraints.itemsets]
+    listed = spec.catalog or names or dict.fromkeys(name for itemset in itemsets for name in itemset.items)
+    source = from_names(listed, Schema(spec.source.table))
+    source.vocabulary.schema.check(source.rows.catalog.names)
+    return source
 
 
 def from_names(names: Iterable[str], schema: Schema | None = None) -> Source:
@@ -51,21 +60,6 @@ def from_names(names: Iterable[str], schema: Schema | None = None) -> Source:
     vocabulary = Vocabulary.of(cleaned, schema or Schema())
     rows = Transactions.over(vocabulary.catalog, Itemsets.of())
     return Source(rows, vocabulary, Reader(plan=Plan("table")) if vocabulary.schema.columns else Reader())
-
-
-def _from_catalog(spec: Spec) -> Source:
-    pinned = dict.fromkeys(name for pin in spec.constraints.itemsets for name in pin.items)
-    source = from_names(pinned if spec.catalog is None else spec.catalog, Schema(spec.source.table))
-    source.vocabulary.schema.check(source.rows.catalog.names)
-    if isinstance(spec.catalog, dict):
-        source = replace(source, item_weights=np.array(list(spec.catalog.values()), float))
-    if spec.lengths:
-        if not 0 <= min(spec.lengths) <= max(spec.lengths) <= _LONGEST_ROW or not any(spec.lengths.values()):
-            raise SpecError(f"`lengths` needs lengths from 0 to {_LONGEST_ROW:,}, and a frequency above 0 for one.")
-        weights = np.zeros(max(spec.lengths) + 1)
-        weights[list(spec.lengths)] = list(spec.lengths.values())
-        source = replace(source, length_weights=weights)
-    return source
 
 
 def read(origin: Any, options: SourceOptions, rare: int) -> Source:

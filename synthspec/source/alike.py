@@ -6,14 +6,14 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from synthspec.errors import SpecError, nearest
-from synthspec.source.containers.frame import Frame
-from synthspec.source.layouts.detect import make_plan
-from synthspec.source.layouts.plan import DoubtError, Plan
-from synthspec.source.layouts.records import Named, read_records
-from synthspec.source.layouts.shapes import hold_flags
+from synthspec.core.errors import SpecError, nearest
+from synthspec.source.codecs.table.columns import Schema
+from synthspec.source.detect.detect import make_plan
+from synthspec.source.detect.plan import DoubtError, Plan
+from synthspec.source.detect.records import Named, read_records
+from synthspec.source.detect.shapes import hold_flags
+from synthspec.source.formats.frame import Frame
 from synthspec.source.reading import blaming, kept_records, open_frame, repeated, without
-from synthspec.source.table.columns import Schema
 from synthspec.source.vocabulary import Vocabulary
 from synthspec.spec.source import ColumnOptions, SourceOptions
 

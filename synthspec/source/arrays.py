@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from synthspec.errors import SpecError
-from synthspec.transactions import Counts, Items, Mask, starts_of
+from synthspec.core.errors import SpecError
+from synthspec.core.itemsets import Counts, Items, Mask, starts_of
 
 # What surrounds a value without being part of it: white space, NUL padding, zero-width spaces, byte-order marks.
 PADDING = " \t\r\n\v\f\0\u00a0\u2009\u200b\u202f\u3000\ufeff"

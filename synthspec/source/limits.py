@@ -1,6 +1,6 @@
 """The sizes past which input is refused, so that a small file cannot ask for all of the machine's memory."""
 
-from synthspec.errors import SpecError
+from synthspec.core.errors import SpecError
 
 UNPACKED_BYTES = 2 * 2**30
 # Up to this size a packed file may unpack to any multiple of itself, and beyond it only to UNPACK_RATIO times.

@@ -7,18 +7,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from synthspec.errors import SpecError
-from synthspec.progress import note
+from synthspec.core.errors import SpecError
+from synthspec.core.itemsets import Counts, Items, Itemsets, Mask, item_hashes
+from synthspec.core.messages import counted, note
 from synthspec.source.arrays import Column, factorize, texts, to_numpy
-from synthspec.source.containers.frame import Frame, listing
-from synthspec.source.layouts import hints
-from synthspec.source.layouts.plan import Plan
-from synthspec.source.layouts.records import Records
+from synthspec.source.detect import hints
+from synthspec.source.detect.plan import Plan
+from synthspec.source.detect.records import Records
+from synthspec.source.formats.frame import Frame, listing
 from synthspec.source.screening import screen
 from synthspec.spec.source import SourceOptions
 from synthspec.spec.values import Quantity
-from synthspec.transactions import Counts, Items, Itemsets, Mask, item_hashes
-from synthspec.wording import counted
 
 # The kinds of personal column whose values belong to one person or household, unlike a first name or a birthday.
 _ONE_PERSON = {"email", "phone", "card", "iban", "national number", "name", "username", "street", "code"}
@@ -96,7 +95,7 @@ def find_people(records: Records, names: Sequence[str], plan: Plan, options: Sou
     if not (options.person or chosen.repeats or hints.is_person_key(chosen.name)):
         return None
     anonymous = np.ones(records.size, bool)
-    anonymous[records.owners[(records.owners >= 0) & (chosen.codes >= 0)]] = False
+    anonymous[records.row_index[(records.row_index >= 0) & (chosen.codes >= 0)]] = False
     if not options.person:
         guests = int(anonymous.sum())
         rivals = [one for one in candidates if hints.is_person_key(one.name) and one.repeats]
@@ -129,17 +128,17 @@ def _tells_people_apart(name: str, words: pa.Array, is_key: bool) -> bool:
 
 def _people(records: Records, codes: Items, size: int) -> Counts:
     """A record that names nobody is a person of its own. People who share a record count as one."""
-    named = (records.owners >= 0) & (codes >= 0)
-    owners, codes = records.owners[named], codes[named]
+    named = (records.row_index >= 0) & (codes >= 0)
+    row_index, codes = records.row_index[named], codes[named]
     people = size + np.arange(records.size)
-    people[owners] = codes
-    if (differs := people[owners] != codes).any():
+    people[row_index] = codes
+    if (differs := people[row_index] != codes).any():
         from scipy.sparse import coo_array
         from scipy.sparse.csgraph import connected_components
 
-        shared = counted(len(np.unique(owners[differs])), "basket")
+        shared = counted(len(np.unique(row_index[differs])), "basket")
         note(f"More than one person is named in {shared}. For privacy, people who share a basket count as one.")
-        pairs = (np.ones(differs.sum(), bool), (people[owners[differs]], codes[differs]))
+        pairs = (np.ones(differs.sum(), bool), (people[row_index[differs]], codes[differs]))
         people = connected_components(coo_array(pairs, (size + records.size,) * 2), directed=False)[1][people]
     return _renumbered(people)
 

@@ -9,15 +9,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from synthspec.errors import SpecError, nearest
+from synthspec.core.errors import SpecError, nearest
+from synthspec.core.itemsets import Counts, Mask
 from synthspec.source.arrays import clean, factorize, spread, texts, to_numpy
-from synthspec.source.containers import open_container
-from synthspec.source.containers.frame import Frame
-from synthspec.source.layouts.header import framed
-from synthspec.source.layouts.records import Named, Records
+from synthspec.source.detect.header import framed
+from synthspec.source.detect.records import Named, Records
+from synthspec.source.formats import open_container
+from synthspec.source.formats.frame import Frame
 from synthspec.source.limits import COUNTED_CELLS, COUNTED_ROWS
 from synthspec.spec.source import SourceOptions
-from synthspec.transactions import Counts, Mask
 
 
 @contextmanager

@@ -5,18 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from synthspec.errors import SpecError
-from synthspec.progress import note
+from synthspec.core.errors import SpecError
+from synthspec.core.itemsets import Mask
+from synthspec.core.messages import counted, note
 from synthspec.source.arrays import factorize, texts, to_arrow
-from synthspec.source.containers.frame import Frame
-from synthspec.source.layouts.plan import Plan
-from synthspec.source.layouts.records import Records, cells_of
+from synthspec.source.codecs.table.describe import Described
+from synthspec.source.detect.plan import Plan
+from synthspec.source.detect.records import Records, cells_of
+from synthspec.source.formats.frame import Frame
 from synthspec.source.personal import Finding, personal_columns, personal_values
-from synthspec.source.table.describe import Described
 from synthspec.source.uses import ColumnUse, Use
 from synthspec.spec.source import SourceOptions
-from synthspec.transactions import Mask
-from synthspec.wording import counted
 
 
 def check_names(frame: Frame, plan: Plan) -> None:

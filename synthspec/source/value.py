@@ -1,4 +1,4 @@
-"""`Source`: the real rows, and the way from generated rows back to the user's own shape."""
+"""`Source`: the real rows, and how other rows are read so as to be compared with them."""
 
 import hashlib
 from collections.abc import Iterable
@@ -11,17 +11,20 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from synthspec.errors import SpecError, nearest
-from synthspec.progress import note
+from synthspec.core.errors import SpecError, nearest
+from synthspec.core.itemsets import Counts, Hashes, Itemsets, Transactions, starts_of
+from synthspec.core.messages import note
 from synthspec.source.alike import Reader
-from synthspec.source.arrays import clean, list_cells, named_lists, texts, to_arrow, to_numpy
-from synthspec.source.layouts.records import Named
+from synthspec.source.arrays import clean, list_cells, to_numpy
+from synthspec.source.codecs import Codec
+from synthspec.source.codecs.baskets import BasketCodec
+from synthspec.source.codecs.table import TableCodec
+from synthspec.source.detect.records import Named
 from synthspec.source.personal import Finding
 from synthspec.source.reading import find_ids
 from synthspec.source.uses import ColumnUse
 from synthspec.source.vocabulary import Vocabulary
 from synthspec.spec.source import Layout
-from synthspec.transactions import Counts, Floats, Hashes, Itemsets, Transactions, starts_of
 
 # Saved models and reports hold the digest, so what goes into it is fixed, whatever a column's description gains.
 _DIGESTED = {"name", "type", "kind", "split", "parsed_as", "step", "bins"}
@@ -60,8 +63,6 @@ class Source:
     """Why each personal column is taken to be one."""
     repeated_items: int = 0
     """How many records name an item more than once."""
-    item_weights: Floats | None = None
-    length_weights: Floats | None = None
     ids: pa.Table | None = None
     """The key of each of `records`."""
     records: Itemsets = field(default_factory=Itemsets.of)
@@ -74,6 +75,11 @@ class Source:
     @property
     def is_table(self) -> bool:
         return self.layout == "table"
+
+    @property
+    def codec(self) -> Codec:
+        catalog = self.rows.catalog
+        return TableCodec(catalog, self.vocabulary.schema) if self.is_table else BasketCodec(catalog)
 
     @cached_property
     def digest(self) -> str:
@@ -106,21 +112,13 @@ class Source:
         unknown = np.arange(int(found.items.max(initial=0)) + 1) >= len(self.rows.catalog)
         return found.take(found.sum_over_items(unknown) == 0)
 
-    def decode(self, rows: Itemsets, rng: np.random.Generator, first_id: int = 1) -> pa.Table:
-        """What data.parquet holds for these rows."""
-        ids = np.arange(first_id, first_id + len(rows))
-        if self.is_table:
-            return self.vocabulary.schema.decode(Named(rows, list(self.vocabulary.catalog.names)), ids, rng)
-        items = named_lists(rows.starts, texts(self.vocabulary.catalog.names), rows.items)
-        return pa.table([to_arrow(ids), items], ["transaction_id", "items"])
-
     def encode(self, table: pa.Table) -> Transactions:
-        """The inverse of `decode`. Items that the source lacks extend the catalog."""
+        """The inverse of the codec. Items that the source lacks extend the catalog."""
         rows = None if self.is_table or "items" not in table.column_names else self._as_decoded(table["items"])
         return rows or self._numbered(self.reader.decoded(table, self.vocabulary.schema))
 
     def _as_decoded(self, baskets: pa.ChunkedArray) -> Transactions | None:
-        """Baskets of known items in catalog order, as `decode` writes them, need no cleaning or sorting."""
+        """Baskets of known items in catalog order, as the codec writes them, need no cleaning or sorting."""
         if baskets.num_chunks > 1:
             # Together, the chunks may hold more text than one array can.
             parts = [self._as_decoded(pa.chunked_array([chunk])) for chunk in baskets.chunks]

@@ -9,10 +9,10 @@ from functools import cached_property
 
 import numpy as np
 
-from synthspec.progress import note
-from synthspec.source.layouts.records import Named
-from synthspec.source.table.columns import Schema
-from synthspec.transactions import Catalog, Counts, Itemsets, Mask, Transactions
+from synthspec.core.itemsets import Catalog, Counts, Itemsets, Mask, Transactions
+from synthspec.core.messages import note
+from synthspec.source.codecs.table.columns import Schema
+from synthspec.source.detect.records import Named
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +63,7 @@ class Vocabulary:
         if not new:
             return self
         # Ordered by a hash of the rows that hold them: that is the same for any container, and knows no names.
-        marks = named.rows.holder_hashes(len(named.names))
+        marks = named.rows.tidlist_hashes(len(named.names))
         real = [name for _, name in sorted(zip(marks[new].tolist(), (named.names[item] for item in new), strict=True))]
         hidden = [self.stem is not None and not self.schema.is_safe(name) for name in real]
         taken = Counter(self.schema.prefix(name) for name in self.secret)
@@ -83,7 +83,7 @@ class Vocabulary:
     def number(self, named: Named) -> Transactions:
         """These rows in this vocabulary's numbers. It must know all their items."""
         numbers = np.array([self.numbers.get(name, -1) for name in named.names], np.int32)
-        rows = Itemsets.from_cells(named.rows.owners, numbers[named.rows.items], len(named.rows))
+        rows = Itemsets.from_cells(named.rows.row_index, numbers[named.rows.items], len(named.rows))
         return Transactions.over(self.catalog, rows)
 
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from synthspec.errors import SpecError, nearest
+from synthspec.core.errors import SpecError, nearest
 from synthspec.spec import SpecLike, Tree, document
 from synthspec.spec.keys import PRESETS, ROOT, Keys, find_shape, shape_at
 from synthspec.spec.overrides import DATA_GOES_IN_SOURCE, UNSET, is_hydra

@@ -2,8 +2,7 @@
 
 from typing import get_args
 
-from synthspec.errors import SpecError
-from synthspec.spec.backends import SOURCE
+from synthspec.core.errors import SpecError
 from synthspec.spec.schema import Sourceless, Spec
 
 
@@ -15,7 +14,7 @@ def check_consistency(spec: Spec, has_data: bool) -> None:
     if spec.source.path is not None or has_data:
         if spec.catalog is not None or spec.lengths is not None:
             raise SpecError("`catalog` and `lengths` stand in for a source, and this spec has one. Remove them, or it.")
-    elif sampler is None or SOURCE in sampler.needs:
+    elif not spec.is_sourceless:
         _check_starts_from_pins(spec)
 
 
@@ -24,10 +23,10 @@ def _check_starts_from_pins(spec: Spec) -> None:
         raise SpecError("a model that learns from data needs that data, also when it is loaded. Set `source.path`.")
     if spec.model.save:
         raise SpecError("with no source no model is fitted, so `model.save` has nothing to write. Remove it.")
-    if not (spec.catalog or spec.constraints.itemsets):
+    if not (spec.catalog or spec.source.itemsets or spec.constraints.itemsets):
         raise SpecError(
             "the spec has nothing to generate from. Set `source.path`; or `rows`, `catalog` and "
             f"`constraints.itemsets`; or a backend that needs no source: {', '.join(get_args(Sourceless))}."
         )
-    if spec.rows is None:
+    if spec.rows is None and spec.source.rows is None:
         raise SpecError("a spec with no source must say how many `rows` to generate")

@@ -11,7 +11,7 @@ from typing import Any
 
 import yaml
 
-from synthspec.errors import SpecError
+from synthspec.core.errors import SpecError
 
 MAX_BYTES = 32 << 20
 MAX_DEPTH = 20

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from typing import Any, get_args
+from typing import Any
 
 from synthspec.spec import Tree
-from synthspec.spec.schema import Learned, Sourceless, Spec
+from synthspec.spec.backends import BACKENDS
+from synthspec.spec.schema import Spec
 
 _WORD = re.compile(r"[A-Za-z_/][\w./=+-]*( [\w./=+-]+)*|\d+(\.\d+)?%")
 _YAML_WORDS = {"null", "true", "false", "yes", "no", "on", "off", "y", "n"}
@@ -18,7 +19,7 @@ def to_yaml(spec: Spec) -> str:
     A key left at its default is only a comment: a sampling backend is held to what a spec sets, and to nothing else.
     """
     chosen = {"backend": spec.backend, "seed": spec.seed} | settings(spec, only_set=True)
-    unused = {*get_args(Learned), *get_args(Sourceless), "ifm"} - {spec.backend, spec.ifm.start}
+    unused = BACKENDS.keys() - {spec.backend, spec.ifm.start}
     defaults = {key: value for key, value in _without(settings(spec), chosen).items() if key not in unused}
     comments = "".join(f"# {line}\n" for line in _lines(defaults))
     return f"{yaml_text(chosen)}\n# Left at their defaults:\n{comments}"

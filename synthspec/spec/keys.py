@@ -9,7 +9,7 @@ from typing import Annotated, Any, Union, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 
-from synthspec.errors import SpecError, nearest
+from synthspec.core.errors import SpecError, nearest
 from synthspec.spec.schema import Spec
 
 PRESETS = next(

@@ -20,7 +20,7 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from pydantic import ValidationError
 
-from synthspec.errors import SpecError, nearest
+from synthspec.core.errors import SpecError, nearest
 from synthspec.spec import Overrides, SpecLike, Tree
 from synthspec.spec.configs import MISSING, Config, ConfigReader, Unresolved
 from synthspec.spec.consistency import check_consistency

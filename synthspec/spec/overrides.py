@@ -16,7 +16,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import ChoiceSweep, Glob, Sweep
 from hydra.errors import HydraException
 
-from synthspec.errors import SpecError
+from synthspec.core.errors import SpecError
 from synthspec.spec import Overrides, document
 from synthspec.spec.keys import Shape, find_shape
 

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator, model_validator
 
-from synthspec.errors import nearest
+from synthspec.core.errors import nearest
 from synthspec.spec.backends import BACKENDS, SOURCE, Backend, imported
 from synthspec.spec.gates import Gates
 from synthspec.spec.source import SourceOptions
@@ -136,7 +136,7 @@ class Shards(Section):
     """About how many rows a shard holds, when the output is far larger than this and than the source."""
     runner: Literal["local", "ray"] = "local"
     """Where shards are solved. The rows are the same either way."""
-    workers: PositiveInt | None = None
+    workers: Annotated[int, Field(gt=0, le=100_000)] | None = None
     """Shards solved at once; the default is one a core."""
 
 
@@ -193,6 +193,11 @@ class Spec(Section):
         """The backend that draws the rows, or those that the solver begins from; None for `ifm.start=empty`."""
         name = self.ifm.start if self.is_exact else self.backend
         return BACKENDS.get("trees" if name == "auto" else name)
+
+    @property
+    def is_sourceless(self) -> bool:
+        """Whether the sampler makes up its rows, and learns nothing from a source."""
+        return self.sampler is not None and SOURCE not in self.sampler.needs
 
     def writing_to(self, folder: Path) -> "Spec":
         return self.model_copy(update={"output": self.output.model_copy(update={"dir": folder})})

@@ -65,6 +65,13 @@ class ColumnDescription(Section):
     """For stand-ins in lists, the mean length of a list that is not empty."""
 
 
+class Support(Section):
+    items: tuple[str, ...] = Field(min_length=1)
+    """A frequent itemset."""
+    support: Annotated[int, Field(gt=0, lt=2**40)]
+    """How many of `source.rows` contain it."""
+
+
 class SourceOptions(Section):
     path: Path | None = None
     """The data file, relative to the spec file that names it."""
@@ -95,7 +102,9 @@ class SourceOptions(Section):
     sheet: str | None = None
     """The workbook's sheet, when several hold data."""
     rows: PositiveInt | None = None
-    """With no source file, the size that `support`, σ′ and the pins refer to. `synthspec extract` writes it."""
+    """With no source file, the size that `support` and `source.itemsets` refer to; or else, σ′ and the pins."""
+    itemsets: tuple[Support, ...] | None = None
+    """With no source file, its frequent itemsets, which act as mined ones do. `synthspec extract` writes them."""
     table: tuple[ColumnDescription, ...] = ()
     """With no source file, the columns of the table to generate. `synthspec extract` writes them."""
 

@@ -8,12 +8,13 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from synthspec.backends.model import Trace
-from synthspec.constraints.instance import Instance
+from synthspec.core.hashes import locate
+from synthspec.core.itemsets import Transactions
 from synthspec.mining import Mined
+from synthspec.models.model import Trace
+from synthspec.problem.instance import Instance
 from synthspec.source import Source
 from synthspec.spec.schema import Spec
-from synthspec.transactions import Transactions
 from synthspec.validation import attacks, copying, facts, gates, personal, promises, risk, scatters
 from synthspec.validation.associations import associations
 from synthspec.validation.baseline import Baseline
@@ -25,7 +26,7 @@ from synthspec.validation.histograms import Histograms
 from synthspec.validation.report import Figure, Plots, Promise, Report, Status
 from synthspec.validation.tally import Questions, Tally, at_most, take_tally
 
-LEAST_SAMPLE = 250_000
+MIN_SAMPLE = 250_000
 
 
 class _Measured(NamedTuple):
@@ -56,7 +57,8 @@ def validate(
     # A fixed seed, so that the same rows always get the same verdict.
     rng = np.random.default_rng(0)
     baseline = Baseline.of(source.rows, mined, source.people) if mined else None
-    questions = promises.questions(instance, max(LEAST_SAMPLE, len(source.rows)))
+    protected, _ = source.rows.take(locate(instance.rules.protected, source.rows.hashes) >= 0).distinct()
+    questions = promises.questions(instance, protected, max(MIN_SAMPLE, len(source.rows)))
     tally = take_tally(parts, baseline.ask(questions) if baseline else questions, rng)
     if baseline:
         measured = _against_source(spec, source, baseline, instance, tally, rng)
@@ -67,6 +69,8 @@ def validate(
     bounded = promises.bounded_supports(spec, instance, tally)
     violation = sum(int(family.misses.sum()) for family in bounded)
     rules = list(promises.hard_rules(spec, instance.rules, tally, generated))
+    if generated and len(protected):
+        rules.append(promises.no_distinctive_row(tally.copies[protected]))
     status = _status(spec, trace, violation == 0 and all(rule.met for rule in rules))
     supports = promises.support_promises(spec, bounded, _ADVICE.get(status, "") if generated else "")
     latent = trace.latent and scatters.thinned_latent(trace.latent)
@@ -99,7 +103,7 @@ _ADVICE: dict[Status, str] = {
 
 
 def _status(spec: Spec, trace: Trace, all_met: bool) -> Status:
-    if spec.backend != "ifm":
+    if not spec.is_exact:
         return "sampled"
     if all_met:
         return "exact"

@@ -6,9 +6,9 @@ from typing import Literal
 import numpy as np
 
 from synthspec import mining
+from synthspec.core.itemsets import Counts, Floats, Itemsets, Mask, Transactions
 from synthspec.mining import Mined
 from synthspec.mining.association import AssociationRules, rules
-from synthspec.transactions import Counts, Floats, Itemsets, Mask, Transactions
 from synthspec.validation.baseline import Baseline
 from synthspec.validation.cells import unseen_counts
 from synthspec.validation.discretion import Discretion
@@ -17,11 +17,11 @@ from synthspec.validation.figures import figure, ratio
 from synthspec.validation.report import Figure, Rule, RuleChanges
 
 CONFIDENCE = 0.5
-MOST_ITEMS = 4
+MAX_ITEMS = 4
 EXAMPLES = 4
 CANDIDATES = 40
 READING = (
-    f"Rules such as “who has A and B also has C”, of up to {MOST_ITEMS} items, that are frequent and hold at least "
+    f"Rules such as “who has A and B also has C”, of up to {MAX_ITEMS} items, that are frequent and hold at least "
     f"{CONFIDENCE:.0%} of the time. Kept rules hold in both datasets, lost ones only in the source, invented ones only "
     "in the output."
 )
@@ -50,15 +50,15 @@ def associations(
 
 
 def _rules(mined: Mined, rows: int) -> AssociationRules:
-    small = mined.frequent.lengths <= MOST_ITEMS
+    small = mined.frequent.lengths <= MAX_ITEMS
     return rules(mined.frequent.take(small), mined.supports[small], rows, CONFIDENCE)
 
 
 def _itemsets(listed: AssociationRules) -> Itemsets:
     """Both sides of each rule."""
     left = listed.antecedents
-    owners = np.concatenate([left.owners, np.arange(len(left))])
-    return Itemsets.from_cells(owners, np.concatenate([left.items, listed.consequents]), len(left))
+    row_index = np.concatenate([left.row_index, np.arange(len(left))])
+    return Itemsets.from_cells(row_index, np.concatenate([left.items, listed.consequents]), len(left))
 
 
 def _accuracy(real: AssociationRules, found: AssociationRules) -> float:

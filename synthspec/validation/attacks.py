@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from synthspec import mining
-from synthspec.progress import note
-from synthspec.transactions import Itemsets, Transactions
+from synthspec.core.itemsets import Itemsets, Transactions
+from synthspec.core.messages import note
 from synthspec.validation.figures import DEVIATIONS, figure, sample_note
 from synthspec.validation.neighbours import Neighbours
 from synthspec.validation.report import Figure
@@ -55,12 +55,12 @@ def singling_out(source: Transactions, holdout: Transactions, output: Tally, rng
 def _guesses(rows: Transactions, rng: np.random.Generator) -> Itemsets:
     """For each row and each size, that many of its items at random. A stand-in name is of no use to an attacker."""
     rows = rows.keep_items(~rows.catalog.hidden)
-    owners = rows.owners
+    row_index = rows.row_index
     guesses = []
     for size in GUESS_SIZES:
-        order = np.argsort(owners + rng.random(len(owners)))
-        picked = np.arange(len(owners)) - rows.starts[owners] < size
-        guesses.append(Itemsets.from_cells(owners[picked], rows.items[order][picked], len(rows)))
+        order = np.argsort(row_index + rng.random(len(row_index)))
+        picked = np.arange(len(row_index)) - rows.starts[row_index] < size
+        guesses.append(Itemsets.from_cells(row_index[picked], rows.items[order][picked], len(rows)))
     return Itemsets.concat(guesses).distinct()[0]
 
 
@@ -85,7 +85,7 @@ def detection_auc(holdout: Transactions, output: Tally, rng: np.random.Generator
     rank = np.argsort(np.argsort(-counts, kind="stable"))
     width = min(int(np.count_nonzero(counts)), DETECTION_ITEMS)
     features = np.zeros((len(rows), width + 1), np.float32)
-    features[rows.owners, np.minimum(rank[rows.items], width)] = 1
+    features[rows.row_index, np.minimum(rank[rows.items], width)] = 1
     features[:, width] = rows.lengths
     model, folds = HistGradientBoostingClassifier(random_state=0), StratifiedKFold(FOLDS, shuffle=True, random_state=0)
     # OpenMP threads spin while they wait for each other, so one busy core makes the fit many times slower.

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from synthspec.constraints.distinctive import by_chance
+from synthspec.core.itemsets import Counts, Itemsets, Mask, Transactions
+from synthspec.measure.distinctive import by_chance
 from synthspec.mining import Mined
-from synthspec.transactions import Counts, Itemsets, Mask, Transactions
 from synthspec.validation.pairs import Pairs
 from synthspec.validation.tally import Questions
 

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from synthspec.transactions import Counts, Floats
+from synthspec.core.itemsets import Counts, Floats
 from synthspec.validation.tally import padded
 
-MOST_DRAWS = 3000
+MAX_DRAWS = 3000
 DRAWS_A_CELL = 50
 SPARSE_COUNTS = 3
 
@@ -59,7 +59,7 @@ def imagined(source: np.ndarray, source_rows: int, rows: int, rng: np.random.Gen
     times = np.bincount(np.minimum(source, SPARSE_COUNTS + 2), minlength=SPARSE_COUNTS + 2)[: SPARSE_COUNTS + 2]
     seen = np.arange(SPARSE_COUNTS + 1)
     true = np.minimum(seen, (seen + 1) * times[1:] / np.maximum(times[:-1], 1))
-    draws = min(MOST_DRAWS, DRAWS_A_CELL * len(source))
+    draws = min(MAX_DRAWS, DRAWS_A_CELL * len(source))
     picked = source[np.arange(draws) * len(source) // draws].astype(np.int64)
     mean = np.where(picked > SPARSE_COUNTS, picked, true[np.minimum(picked, SPARSE_COUNTS)])
     got = unseen_counts(mean, source_rows, rows, rng)

@@ -6,17 +6,17 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import NDArray
 
+from synthspec.core.itemsets import Counts, Items, Transactions
 from synthspec.mining.index import by_rank
-from synthspec.transactions import Counts, Items, Transactions
 from synthspec.validation.baseline import Baseline
 from synthspec.validation.cells import counted, imagined
 from synthspec.validation.figures import figure, sample_note
 from synthspec.validation.report import Figure
 from synthspec.validation.tally import Tally
 
-MOST_VALUES = 48
-MOST_STEPS = 30_000_000
-LEAST_TABLES = 20
+MAX_VALUES = 48
+MAX_STEPS = 30_000_000
+MIN_TABLES = 20
 
 
 def column_accuracies(source: Baseline, output: Tally, holdout: Tally | None, rng: np.random.Generator) -> list[Figure]:
@@ -26,7 +26,7 @@ def column_accuracies(source: Baseline, output: Tally, holdout: Tally | None, rn
     codes, widths = _value_codes(source)
     datasets = [source.rows, output.sample, *([holdout.sample] if holdout else [])]
     matrices = [_matrix(rows, codes, columns) for rows in datasets]
-    most = max(LEAST_TABLES, MOST_STEPS // sum(map(len, datasets)))
+    most = max(MIN_TABLES, MAX_STEPS // sum(map(len, datasets)))
     figures = []
     for order in range(1, min(3, columns) + 1):
         tables = _chosen(columns, order, most, rng)
@@ -51,7 +51,7 @@ def _value_codes(source: Baseline) -> tuple[Items, list[int]]:
     catalog = source.rows.catalog
     codes, widths = np.zeros(len(catalog) + 1, np.int32), []
     for column in range(catalog.columns):
-        values = by_rank(np.flatnonzero(catalog.column == column), source.items)[:MOST_VALUES]
+        values = by_rank(np.flatnonzero(catalog.column == column), source.items)[:MAX_VALUES]
         codes[values] = np.arange(len(values)) + 1
         widths.append(len(values) + 1)
     return codes, widths
@@ -60,7 +60,7 @@ def _value_codes(source: Baseline) -> tuple[Items, list[int]]:
 def _matrix(rows: Transactions, codes: Items, columns: int) -> NDArray[np.int32]:
     # Free items, of column -1, land in a spare last line.
     matrix = np.zeros((columns + 1, len(rows)), np.int32)
-    matrix[rows.catalog.column[rows.items], rows.owners] = codes.take(rows.items, mode="clip")
+    matrix[rows.catalog.column[rows.items], rows.row_index] = codes.take(rows.items, mode="clip")
     return matrix
 
 

@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from synthspec.jit import helper, kernel
-from synthspec.transactions import Counts, Floats, Items, Itemsets, Mask, Transactions
+from synthspec.core.itemsets import Counts, Floats, Items, Itemsets, Mask, Transactions
+from synthspec.core.jit import helper, kernel
 from synthspec.validation.baseline import Baseline
 from synthspec.validation.figures import DEVIATIONS, risk_figure, sample_note, upper_mean
 from synthspec.validation.neighbours import Neighbours
@@ -183,20 +183,20 @@ def _reshuffled(rows: Transactions, rng: np.random.Generator) -> Itemsets:
     dealt = np.empty_like(rows.items)
     dealt[np.argsort(columns, kind="stable")] = rows.items[np.lexsort((rng.random(len(columns)), columns))]
     # An item dealt twice to a row would shorten it, and dense rows would then match by chance far less than they do.
-    _swap_repeats(rows.starts, rows.owners, rng.permutation(np.flatnonzero(columns < 0)), dealt)
-    return Itemsets.from_cells(rows.owners, dealt, len(rows))
+    _swap_repeats(rows.starts, rows.row_index, rng.permutation(np.flatnonzero(columns < 0)), dealt)
+    return Itemsets.from_cells(rows.row_index, dealt, len(rows))
 
 
 @kernel
-def _swap_repeats(starts: Counts, owners: Counts, cells: Counts, items: Items) -> None:
+def _swap_repeats(starts: Counts, row_index: Counts, cells: Counts, items: Items) -> None:
     """Swap each item that its row holds twice with another of `cells`, where that repeats nothing in either row."""
     turn = 0
     for cell in cells:
-        row = items[starts[owners[cell]] : starts[owners[cell] + 1]]
+        row = items[starts[row_index[cell]] : starts[row_index[cell] + 1]]
         for _ in range(MAX_SWAPS_TRIED if _occurrences(row, items[cell]) > 1 else 0):
             turn += 1
             other = cells[turn % len(cells)]
-            other_row = items[starts[owners[other]] : starts[owners[other] + 1]]
+            other_row = items[starts[row_index[other]] : starts[row_index[other] + 1]]
             if not _occurrences(row, items[other]) and not _occurrences(other_row, items[cell]):
                 items[cell], items[other] = items[other], items[cell]
                 break

@@ -4,8 +4,8 @@ import hashlib
 
 import numpy as np
 
+from synthspec.core.itemsets import Transactions
 from synthspec.source.value import ReadBack
-from synthspec.transactions import Transactions
 
 
 class RowDigest:

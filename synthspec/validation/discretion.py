@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from synthspec import mining
-from synthspec.constraints.instance import Instance
-from synthspec.constraints.rules import Rules
-from synthspec.transactions import Catalog, Counts, Itemsets, Mask
+from synthspec.core.itemsets import Catalog, Counts, Itemsets, Mask
+from synthspec.problem.instance import Instance
+from synthspec.problem.rules import Rules
 from synthspec.validation.baseline import Baseline
 
 

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from synthspec.constraints.instance import Instance
+from synthspec.core.itemsets import Itemsets
 from synthspec.mining import Mined
+from synthspec.problem.instance import Instance
 from synthspec.source import Source
 from synthspec.spec.schema import Spec
-from synthspec.transactions import Itemsets
 from synthspec.validation.figures import ratio
 from synthspec.validation.promises import Bounded, worst_misses
 from synthspec.validation.report import Boundedness, MiningFacts, OwnerNotes, SourceFacts, Suppressed

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from synthspec.constraints.instance import Instance
 from synthspec.mining import Mined
+from synthspec.problem.instance import Instance
 from synthspec.validation.baseline import Baseline
 from synthspec.validation.cells import Cells, counted, imagined
 from synthspec.validation.figures import figure, ratio

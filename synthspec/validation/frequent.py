@@ -5,13 +5,13 @@ from contextlib import suppress
 import numpy as np
 
 from synthspec import mining
+from synthspec.core.itemsets import Counts, Itemsets
 from synthspec.mining import Mined
 from synthspec.mining.frequent import without_border
 from synthspec.mining.lattice import in_order
-from synthspec.transactions import Counts, Itemsets
 from synthspec.validation.tally import Tally
 
-MOST_CANDIDATES = 1_000_000
+MAX_CANDIDATES = 1_000_000
 
 
 def frequent_in(tally: Tally, source: Mined, source_items: int, threshold: int) -> tuple[Mined, bool]:
@@ -36,7 +36,7 @@ def _grown(tally: Tally, source: Mined, threshold: int) -> Mined | None:
     """Count the border of what is known to be frequent, a pass over the parts each time, until it holds no more."""
     known = Itemsets.concat([source.frequent, source.border])
     supports = np.concatenate([tally.supports[source.frequent], tally.supports[source.border]])
-    while len(known) <= len(source.frequent) + len(source.border) + MOST_CANDIDATES:
+    while len(known) <= len(source.frequent) + len(source.border) + MAX_CANDIDATES:
         frequent = supports >= threshold
         _, border = mining.closure_and_border(known.take(frequent), len(tally.items), source.max_size)
         fresh = border.take(known.find(border) < 0)

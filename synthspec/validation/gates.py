@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from synthspec.errors import SpecError
+from synthspec.core.errors import SpecError
+from synthspec.core.messages import counted
 from synthspec.source import Source
 from synthspec.spec.schema import Spec
 from synthspec.validation.copying import Finding
 from synthspec.validation.fidelity import BOUND
 from synthspec.validation.figures import NEED_HOLDOUT
 from synthspec.validation.report import Figure, Promise
-from synthspec.wording import counted
 
 _NOTHING = "There was nothing to measure it on, so the gate shows nothing. Remove it, or lower support."
 _WITH_PINS = ("frequency_accuracy", "supports_missed")
@@ -19,7 +19,7 @@ def refuse_unmeasurable(spec: Spec, source: Source) -> None:
     """A gate that could not be measured would look as if it had passed. This can be called before any row is made."""
     for key in spec.gates.limits():
         name = key[4:]
-        if not len(source.rows) and not (name in _WITH_PINS and spec.constraints.itemsets):
+        if not len(source.rows) and not (name in _WITH_PINS and (spec.constraints.itemsets or spec.source.itemsets)):
             need = "a source to compare with"
         elif name in NEED_HOLDOUT and not source.holdout:
             need = "source.holdout, such as 20%"

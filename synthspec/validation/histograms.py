@@ -8,17 +8,17 @@ from itertools import islice, pairwise
 
 import numpy as np
 
+from synthspec.core.itemsets import Counts, Itemsets
 from synthspec.mining.index import by_rank
-from synthspec.source.table.columns import Schema
-from synthspec.transactions import Counts, Itemsets
+from synthspec.source.codecs.table.columns import Schema
 from synthspec.validation.baseline import Baseline
 from synthspec.validation.discretion import Discretion
 from synthspec.validation.report import Comparison, Plots
 from synthspec.validation.tally import Tally, padded
 
-MOST_BARS = 40
-MOST_COLUMNS = 60
-MOST_VALUES = 20
+MAX_BARS = 40
+MAX_COLUMNS = 60
+MAX_VALUES = 20
 COPIES = (1, 2, 3, 5, 10, 20, 50, 100, 200, 500, 1000, 10_000)
 
 
@@ -36,7 +36,7 @@ class Histograms:
         )
 
     def items(self) -> Comparison | None:
-        chosen = by_rank(self._nameable(), self.source.items if self.source else self.output.items)[:MOST_BARS]
+        chosen = by_rank(self._nameable(), self.source.items if self.source else self.output.items)[:MAX_BARS]
         reading = "The share of rows that hold each of the commonest items."
         names = [self.discretion.rules.catalog.names[item] for item in chosen]
         return self._item_bars("Item frequencies", reading, chosen, names, "item_discrepancy") if names else None
@@ -46,7 +46,7 @@ class Histograms:
         for item in self._nameable().tolist():
             name = self.discretion.rules.catalog.names[item]
             values[table.prefix(name).removesuffix("=")].append((item, table.value(name)))
-        return tuple(islice(self._column_views(values), MOST_COLUMNS))
+        return tuple(islice(self._column_views(values), MAX_COLUMNS))
 
     def lengths(self) -> Comparison | None:
         real = self.source.lengths if self.source else self.output.lengths
@@ -55,8 +55,8 @@ class Histograms:
         if lengths.min() == lengths.max():
             return None
         usual = int(np.searchsorted(np.cumsum(real), 0.995 * real.sum()))
-        last = min(lengths.max(), max(usual, lengths.min() + MOST_BARS - 1))
-        edges = np.arange(lengths.min(), last + 1, math.ceil((last + 1 - lengths.min()) / MOST_BARS))
+        last = min(lengths.max(), max(usual, lengths.min() + MAX_BARS - 1))
+        edges = np.arange(lengths.min(), last + 1, math.ceil((last + 1 - lengths.min()) / MAX_BARS))
         of_rows = self.source.rows.lengths if self.source else edges[:0]
         edges, source, counts = self._binned(edges, of_rows, _by_length)
         labels = _ranges(edges, open_below=self.discretion.too_few(of_rows <= edges[0]))
@@ -83,8 +83,8 @@ class Histograms:
         counts = self.source.items if self.source else self.output.items
         reading = "The share of rows with each value."
         for column, entries in values.items():
-            if len(entries) > MOST_VALUES:
-                entries = sorted(entries, key=lambda entry: -counts[entry[0]])[:MOST_VALUES]
+            if len(entries) > MAX_VALUES:
+                entries = sorted(entries, key=lambda entry: -counts[entry[0]])[:MAX_VALUES]
             items, labels = zip(*entries, strict=True)
             yield self._item_bars(column, reading, np.array(items), labels, None)
 

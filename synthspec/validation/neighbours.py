@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from synthspec.jit import kernel
+from synthspec.core.itemsets import Counts, Floats, Itemsets
+from synthspec.core.jit import kernel
 from synthspec.mining.index import Places, build_index
-from synthspec.transactions import Counts, Floats, Itemsets
 
-LEAST_QUERIES = 500
+MIN_QUERIES = 500
 
 
 class Closest(NamedTuple):
@@ -37,7 +37,7 @@ class Neighbours:
         """How many rows like the dataset's own can be looked up in about the time that it takes to read it."""
         steps = np.square(self._counts, dtype=float).sum() / max(len(self._lengths), 1)
         budget = np.clip(120 * self._counts.sum(), 4e6, 3e7)
-        return max(LEAST_QUERIES, int(budget / max(steps, 1)))
+        return max(MIN_QUERIES, int(budget / max(steps, 1)))
 
     def closest(self, queries: Itemsets, least: float, own: Counts | None = None, jaccard: bool = False) -> Closest:
         """Closeness is the shared items over the longer row's length, or with `jaccard` over the union.

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from synthspec.jit import kernel
+from synthspec.core.itemsets import Counts, Items, Itemsets, Transactions
+from synthspec.core.jit import kernel
 from synthspec.mining.index import Index, Places, admit, build_index, by_rank
-from synthspec.transactions import Counts, Items, Itemsets, Transactions
 
-MOST_PAIRS = 8_000_000
-MOST_OCCURRENCES = 200_000_000
+MAX_PAIRS = 8_000_000
+MAX_OCCURRENCES = 200_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +31,7 @@ class Pairs:
         while True:
             occurrences = _occurrences(source, order[kept:])
             most = min(occurrences, kept * (kept - 1) // 2)
-            if most <= MOST_PAIRS and occurrences <= max(MOST_OCCURRENCES, 20 * len(source.items)):
+            if most <= MAX_PAIRS and occurrences <= max(MAX_OCCURRENCES, 20 * len(source.items)):
                 break
             kept //= 2
         starts, partners, supports = np.zeros(kept + 1, np.int64), np.empty(most, np.uint32), np.empty(most, np.uint32)

@@ -22,12 +22,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from synthspec.core.messages import counted
 from synthspec.source import Source
 from synthspec.source.arrays import PADDING, as_text, is_list, plain, texts, to_numpy, whole
 from synthspec.source.reading import blaming, open_frame
 from synthspec.spec.source import SourceOptions
 from synthspec.validation.report import Promise, Report
-from synthspec.wording import counted
 
 KEY = "source.columns.personal"
 MIN_DIGITS = 10

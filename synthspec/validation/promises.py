@@ -8,21 +8,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from synthspec.constraints.instance import Instance
-from synthspec.constraints.rules import Rules
+from synthspec.core.itemsets import Catalog, Counts, Itemsets
+from synthspec.core.messages import counted
+from synthspec.problem.instance import Instance
+from synthspec.problem.rules import Rules
 from synthspec.spec.schema import Spec
-from synthspec.transactions import Catalog, Counts, Itemsets
 from synthspec.validation.report import Miss, Promise
 from synthspec.validation.tally import Questions, Tally, histogram
-from synthspec.wording import counted
 
 MISSES_LISTED = 20
 _EMPTY = Itemsets.of([()])
 
 
-def questions(instance: Instance, sample: int) -> Questions:
+def questions(instance: Instance, protected: Itemsets, sample: int) -> Questions:
     rules = instance.rules
-    copies = [rules.suppressed, rules.protected, rules.banded, _EMPTY]
+    copies = [rules.suppressed, protected, rules.banded, _EMPTY]
     if rules.only_frequent or rules.infrequent_duplicates is not None:
         copies.append(rules.frequent)
     supports = [instance.itemsets, rules.forbidden, *([] if instance.border_cap is None else [instance.border])]
@@ -94,11 +94,13 @@ def _implied_rules(spec: Spec, rules: Rules, tally: Tally) -> Iterator[Promise]:
         yield Promise("source", "rule", claim, not _outside_bands(rules, tally), found)
     elif rules.min_length and spec.constraints.length.min is None and not rules.catalog.columns:
         yield _rule("source", "No row is empty.", empty)
-    if len(rules.protected):
-        broken = int(tally.copies[rules.protected].sum())
-        claim = "No row reproduces a rare source row that chance cannot explain."
-        found = f"Broken by {counted(broken, 'row')}." if broken else "No row does."
-        yield Promise("privacy", "privacy", claim, not broken, found)
+
+
+def no_distinctive_row(copies: Counts) -> Promise:
+    claim, broken = "No row reproduces a rare source row that chance cannot explain.", int(copies.sum())
+    return Promise(
+        "privacy", "privacy", claim, not broken, f"Broken by {counted(broken, 'row')}." if broken else "No row does."
+    )
 
 
 def rare_items_hidden(spec: Spec, named: int) -> Promise:
@@ -129,7 +131,7 @@ class Bounded:
 
 def bounded_supports(spec: Spec, instance: Instance, tally: Tally) -> list[Bounded]:
     """The mined supports, the pins and σ′. A sampling backend promises only those that the spec itself sets."""
-    solved, written = spec.backend == "ifm", spec.constraints.model_fields_set
+    solved, written = spec.is_exact, spec.constraints.model_fields_set
     tolerance = spec.constraints.tolerance
     within = f", within {tolerance.written()}" if tolerance.value else ""
     families = []
@@ -162,10 +164,10 @@ def bounded_supports(spec: Spec, instance: Instance, tally: Tally) -> list[Bound
 
 def support_promises(spec: Spec, families: list[Bounded], advice: str) -> Iterator[Promise]:
     """`advice` follows a miss, unless a gate decides or the backend only samples."""
-    gated = spec.backend == "ifm" and spec.gates.has_accuracy_gate
+    gated = spec.is_exact and spec.gates.has_accuracy_gate
     if gated:
         advice = "The accuracy gates under validate decide instead."
-    elif spec.backend != "ifm":
+    elif not spec.is_exact:
         advice = f"A sample does not meet supports; backend=ifm ifm.start={spec.backend} makes this one exact."
     for family in families:
         if family.promised:

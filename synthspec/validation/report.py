@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 import synthspec
-from synthspec.backends.model import Curve, Latent
+from synthspec.models.model import Curve, Latent
 from synthspec.source.uses import ColumnUse
 
 FORMAT = 1

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from synthspec import mining
-from synthspec.errors import SpecError
-from synthspec.transactions import Counts, Itemsets, Mask, Transactions
+from synthspec.core.errors import SpecError
+from synthspec.core.itemsets import Counts, Itemsets, Mask, Transactions
 from synthspec.validation.baseline import Baseline
 from synthspec.validation.figures import figure, ratio, risk_figure, sample_note
 from synthspec.validation.neighbours import Neighbours
@@ -15,7 +15,7 @@ from synthspec.validation.tally import Questions, Tally, at_most, take_tally
 
 LONGEST_ROWS = 1000
 MATCH = 0.8
-MOST_STEPS = 500_000_000
+MAX_STEPS = 500_000_000
 _NO_TWINS = (
     "The source has next to no duplicates, so they may have been removed. Rows that chance explains therefore count "
     "as matched by real data."
@@ -48,7 +48,7 @@ def _stand_ins_merged(rows: Transactions) -> Transactions:
     _, first, place = np.unique(catalog.column[hidden], return_index=True, return_inverse=True)
     merged = np.arange(len(catalog))
     merged[hidden] = hidden[first][place]
-    return Transactions.over(catalog, Itemsets.from_cells(rows.owners, merged[rows.items], len(rows)))
+    return Transactions.over(catalog, Itemsets.from_cells(rows.row_index, merged[rows.items], len(rows)))
 
 
 def unique_rows_copied(source: Baseline, output: Tally, holdout: Tally | None) -> Figure:
@@ -69,7 +69,7 @@ def long_rows_matched(source: Baseline, output: Tally, holdout: Tally | None, rn
     chosen = _longest(source.rows, source.unrepeated[source.holders[source.kind[source.unrepeated]] == 1])
     longest = source.rows.take(chosen)
     steps_a_row = int(longest.item_counts(len(source.items)) @ source.items) / len(source.rows)
-    sample = at_most(output.sample, max(len(source.rows), int(MOST_STEPS / max(steps_a_row, 1))), rng)
+    sample = at_most(output.sample, max(len(source.rows), int(MAX_STEPS / max(steps_a_row, 1))), rng)
     value, note = _matched(longest, sample, items), sample_note(len(sample), output.rows)
     if holdout:
         unseen = holdout.sample.take(_longest(holdout.sample, np.flatnonzero(holdout.sample.occurs_once())))

@@ -4,20 +4,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from synthspec.backends.model import Curve, Latent
-from synthspec.constraints.instance import Instance
-from synthspec.transactions import Counts
+from synthspec.core.itemsets import Counts
+from synthspec.models.model import Curve, Latent
+from synthspec.problem.instance import Instance
 from synthspec.validation.baseline import Baseline
 from synthspec.validation.discretion import Discretion
 from synthspec.validation.report import Comparison
 from synthspec.validation.tally import Tally
 
-MOST_FREQUENT = 1000
-MOST_BORDER = 500
-MOST_PAIRS = 800
-LEAST_LIFT_SUPPORT = 10
-MOST_CURVE_POINTS = 300
-MOST_LATENT_POINTS = 1500
+MAX_FREQUENT = 1000
+MAX_BORDER = 500
+MAX_PAIRS = 800
+MIN_LIFT_SUPPORT = 10
+MAX_CURVE_POINTS = 300
+MAX_LATENT_POINTS = 1500
 
 
 def supports(source: Baseline, output: Tally, holdout: Tally | None, discretion: Discretion) -> Comparison | None:
@@ -27,8 +27,8 @@ def supports(source: Baseline, output: Tally, holdout: Tally | None, discretion:
     synthetic: list[float] = []
     unseen: list[float] = []
     for family, counts, most in (
-        (mined.frequent, mined.supports, MOST_FREQUENT),
-        (mined.border, mined.border_supports, MOST_BORDER),
+        (mined.frequent, mined.supports, MAX_FREQUENT),
+        (mined.border, mined.border_supports, MAX_BORDER),
     ):
         # Far under the threshold, a border itemset is of interest only if the output has made it common.
         scaled = output.supports[family] * (size / output.rows)
@@ -51,7 +51,7 @@ def pinned_supports(instance: Instance, output: Tally, discretion: Discretion) -
     """Without a source, the nearest support that the spec allows stands in for the source's."""
     got = output.supports[instance.itemsets]
     wanted = np.clip(got, instance.low, instance.high)
-    chosen = _telling(np.abs(got - wanted), MOST_FREQUENT)
+    chosen = _telling(np.abs(got - wanted), MAX_FREQUENT)
     chosen = chosen[discretion.may_name(instance.itemsets.take(chosen), wanted[chosen])]
     labels = tuple(map(instance.rules.catalog.label, instance.itemsets.take(chosen).tolist()))
     reading = "Each point is an itemset that the spec pins. On the diagonal it has the support asked for."
@@ -61,8 +61,8 @@ def pinned_supports(instance: Instance, output: Tally, discretion: Discretion) -
 
 def pair_lift(source: Baseline, output: Tally, holdout: Tally | None, discretion: Discretion) -> Comparison | None:
     pairs = source.pairs
-    common = np.flatnonzero(pairs.supports >= LEAST_LIFT_SUPPORT)
-    chosen = common[np.argsort(-pairs.supports[common].astype(np.int64), kind="stable")[:MOST_PAIRS]]
+    common = np.flatnonzero(pairs.supports >= MIN_LIFT_SUPPORT)
+    chosen = common[np.argsort(-pairs.supports[common].astype(np.int64), kind="stable")[:MAX_PAIRS]]
     chosen = chosen[discretion.may_name(pairs.itemsets(chosen), pairs.supports[chosen].astype(np.int64))]
     itemsets = pairs.itemsets(chosen)
     left, right = pairs.items(chosen)
@@ -87,12 +87,12 @@ def pair_lift(source: Baseline, output: Tally, holdout: Tally | None, discretion
 
 
 def thinned_curve(curve: Curve) -> Curve:
-    kept = _evenly(len(curve.x), MOST_CURVE_POINTS)
+    kept = _evenly(len(curve.x), MAX_CURVE_POINTS)
     return replace(curve, x=tuple(curve.x[point] for point in kept), y=tuple(curve.y[point] for point in kept))
 
 
 def thinned_latent(latent: Latent) -> Latent:
-    kept = _evenly(len(latent.clusters), MOST_LATENT_POINTS)
+    kept = _evenly(len(latent.clusters), MAX_LATENT_POINTS)
     return Latent(latent.points[kept], latent.clusters[kept])
 
 

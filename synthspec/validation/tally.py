@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from synthspec import mining
-from synthspec.constraints.duplicate_counts import DuplicateCounts
-from synthspec.progress import Progress
-from synthspec.transactions import Counts, Itemsets, Transactions, starts_of
+from synthspec.core.hashes import DuplicateCounts
+from synthspec.core.itemsets import Counts, Itemsets, Transactions, starts_of
+from synthspec.core.messages import Progress
 from synthspec.validation.digest import RowDigest
 from synthspec.validation.pairs import Pairs
 
@@ -102,7 +102,7 @@ def _malformed(rows: Transactions) -> int:
     slots = rows.catalog.columns + 1
     if slots == 1:
         return 0
-    filled = np.bincount(rows.owners * slots + rows.catalog.column[rows.items] + 1, minlength=len(rows) * slots)
+    filled = np.bincount(rows.row_index * slots + rows.catalog.column[rows.items] + 1, minlength=len(rows) * slots)
     return int((filled.reshape(-1, slots)[:, 1:] != 1).any(axis=1).sum())
 
 

@@ -4,7 +4,7 @@ from itertools import combinations
 
 import numpy as np
 
-from synthspec.transactions import Catalog, Itemsets, Transactions
+from synthspec.core.itemsets import Catalog, Itemsets, Transactions
 
 
 def dataset(rows, items=None):

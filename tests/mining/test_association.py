@@ -3,9 +3,9 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
+from synthspec.core.itemsets import Itemsets
 from synthspec.mining import mine
 from synthspec.mining.association import rules
-from synthspec.transactions import Itemsets
 from tests.mining.oracles import all_supports, awkward, dataset
 
 

@@ -3,8 +3,8 @@ import tracemalloc
 import numpy as np
 import pytest
 
+from synthspec.core.itemsets import Itemsets
 from synthspec.mining import counting, supports
-from synthspec.transactions import Itemsets
 from tests.mining.oracles import all_supports, awkward
 
 

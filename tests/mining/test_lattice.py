@@ -1,7 +1,7 @@
 import pytest
 
+from synthspec.core.itemsets import Itemsets
 from synthspec.mining import Explosion, closure_and_border, mine
-from synthspec.transactions import Itemsets
 from tests.mining.oracles import awkward
 
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from synthspec import mining
-from synthspec.transactions import Catalog, Itemsets, Transactions
+from synthspec.core.itemsets import Catalog, Itemsets, Transactions
 
 
 def shoppers(seed):

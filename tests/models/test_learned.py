@@ -16,14 +16,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from synthspec import jit, models
-from synthspec.constraints.rules import Rules
-from synthspec.errors import SpecError
+from synthspec import models
+from synthspec.core import jit
+from synthspec.core.errors import SpecError
+from synthspec.core.itemsets import Catalog, Itemsets, Transactions
 from synthspec.models import saved
+from synthspec.problem.rules import Rules
 from synthspec.spec.backends import BACKENDS, TORCH
 from synthspec.spec.load import load
 from synthspec.spec.schema import Spec
-from synthspec.transactions import Catalog, Itemsets, Transactions
 
 needs_torch = pytest.mark.skipif(not find_spec("torch"), reason="torch is not installed")
 NEURAL = [name for name, backend in BACKENDS.items() if TORCH in backend.needs]
@@ -199,7 +200,7 @@ def test_without_torch_a_saved_network_loads_and_training_says_how_to_install_it
         import sys; sys.modules["torch"] = None
         from synthspec import models
         from synthspec.spec.schema import Spec
-        from synthspec.transactions import Catalog, Itemsets, Transactions
+        from synthspec.core.itemsets import Catalog, Itemsets, Transactions
         catalog = Catalog.of(f"i{item}" for item in range(5))
         source = Transactions.over(catalog, Itemsets.of([[0, 1], [2, 3, 4], [0, 1], [0]] * 25))
         print(type(models.fit(source, Spec(backend="vae", model={"load": sys.argv[1]}))).__name__)

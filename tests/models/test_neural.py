@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from synthspec import models
-from synthspec.errors import SpecError
+from synthspec.core.errors import SpecError
+from synthspec.core.itemsets import Catalog, Itemsets, Transactions
 from synthspec.spec.schema import Spec
-from synthspec.transactions import Catalog, Itemsets, Transactions
 
 torch = pytest.importorskip("torch")
 

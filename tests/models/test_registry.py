@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from synthspec.errors import SpecError
+from synthspec.core.errors import SpecError
 from synthspec.spec.backends import BACKENDS, SOURCE, TORCH, imported
 from synthspec.spec.load import load
 from synthspec.spec.schema import Spec
@@ -18,7 +18,7 @@ import numpy as np
 
 from synthspec.models.model import Model
 from synthspec.spec.values import Section
-from synthspec.transactions import Floats, Itemsets
+from synthspec.core.itemsets import Floats, Itemsets
 
 
 class CoinsOptions(Section):

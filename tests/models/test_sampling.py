@@ -3,10 +3,10 @@ from itertools import combinations, permutations
 import numpy as np
 import pytest
 
+from synthspec.core.itemsets import Catalog, Itemsets, Transactions
 from synthspec.models.draws import ODDS, PROPORTIONAL, SUCCESSIVE
 from synthspec.models.neural.trained import affine, zipf_sizes
 from synthspec.models.sampling import POOLS, Strata, TokenModel, Tokens
-from synthspec.transactions import Catalog, Itemsets, Transactions
 
 ROWS = 20_000
 

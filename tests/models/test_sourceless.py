@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from synthspec import models
-from synthspec.errors import SpecError
+from synthspec.core.errors import SpecError
+from synthspec.core.itemsets import Catalog, Itemsets, Transactions
 from synthspec.mining import mine, supports
 from synthspec.spec.load import load
-from synthspec.transactions import Catalog, Itemsets, Transactions
 from tests.mining.oracles import paired
 
 BACKENDS = ["quest", "uniform", "paired", "patterns"]

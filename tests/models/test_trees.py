@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 import synthspec
+from synthspec.core.itemsets import Catalog, Itemsets, Transactions
 from synthspec.models import saved, trees
 from synthspec.spec.backends import BACKENDS
-from synthspec.transactions import Catalog, Itemsets, Transactions
 from tests.sample_data import baskets, frequent, supports
 
 

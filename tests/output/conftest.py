@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from synthspec.backends.model import Curve, Latent
+from synthspec.models.model import Curve, Latent
 from synthspec.validation import report as r
 
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from synthspec.errors import SpecError
+from synthspec.core.errors import SpecError
 from synthspec.output import parquet
 from synthspec.output.folder import MAX_IDLE_DAYS, Staging, refuse_without_room
 from synthspec.output.write import checksums, write_report, write_reports

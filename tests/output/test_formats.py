@@ -50,10 +50,12 @@ TABLE = pa.table(
 
 
 def written(source, format, folder):
-    writer, half = open_writer(format, folder, source), len(source.rows) // 2
+    writer, half = open_writer(format, folder, source.codec), len(source.rows) // 2
     for part in (np.arange(half), np.arange(0), np.arange(half, len(source.rows))):
         rows = source.rows.take(part)
-        writer.write(source.decode(rows, np.random.default_rng(0), first_id=1 + int(part.min(initial=half))), rows)
+        writer.write(
+            source.codec.decode(rows, np.random.default_rng(0), first_id=1 + int(part.min(initial=half))), rows
+        )
     writer.close()
     return folder / FILE_NAMES[format]
 

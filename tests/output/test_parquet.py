@@ -2,7 +2,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from synthspec.files import is_sealed
+from synthspec.core.files import is_sealed
 from synthspec.output import parquet
 
 

@@ -11,8 +11,8 @@ import pytest
 
 from synthspec import pipeline
 from synthspec.output import summary, verdict
-from synthspec.output.pages import text_of
-from synthspec.output.pages.report import report_page
+from synthspec.output.html import text_of
+from synthspec.output.html.report import report_page
 from synthspec.output.write import write_report
 from synthspec.source.uses import ColumnUse
 from synthspec.spec.load import load

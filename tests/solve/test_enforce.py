@@ -4,11 +4,11 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from synthspec.backends.implied import implied_columns
-from synthspec.constraints.rules import Rules
-from synthspec.errors import SpecError
+from synthspec.core.errors import SpecError
+from synthspec.core.itemsets import Catalog, Itemsets
+from synthspec.models.implied import implied_columns
+from synthspec.problem.rules import Rules
 from synthspec.solve.enforce import enforce
-from synthspec.transactions import Catalog, Itemsets
 
 ITEMS = 6
 EVERY = [subset for size in range(ITEMS + 1) for subset in combinations(range(ITEMS), size)]

@@ -5,29 +5,24 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from synthspec.constraints.rules import Rules
+from synthspec.core.itemsets import Catalog, Itemsets
+from synthspec.problem.rules import Rules
 from synthspec.solve.budget import Budget
 from synthspec.solve.enforce import enforce
 from synthspec.solve.lp import columns, pricing
 from synthspec.solve.lp.generation import generate
 from synthspec.solve.search import search
 from synthspec.solve.support_constraints import SupportConstraints
-from synthspec.transactions import Catalog, Itemsets
 from tests.solve.lp.cases import BruteForce, baskets, mined, pins, random_instance, solve, subsets
 
 
-class HashesOnly:
-    def __init__(self, rows):
-        self.hashes = rows.hashes
-
-
 def protecting(instance, rows):
-    return replace(instance, rules=replace(instance.rules, protected=HashesOnly(rows)))
+    return replace(instance, rules=replace(instance.rules, protected=np.unique(rows.hashes)))
 
 
 def test_a_protected_row_has_no_room_and_is_not_listed_even_if_frequent():
     rows = Itemsets.of([(0, 1), (1, 2), (0,), (2,)])
-    frequent, protected = Itemsets.of([(0,), (0, 1)]), HashesOnly(rows.take(np.arange(2)))
+    frequent, protected = Itemsets.of([(0,), (0, 1)]), np.sort(rows.hashes[:2])
     bounds = Rules(9, Catalog.of("abc"), protected=protected, frequent=frequent, infrequent_duplicates=2).duplicates
     assert bounds.of(rows)[1].tolist() == [0, 0, 9, 2]
     assert sorted(bounds.listed.tolist()) == [(), (0,)]

@@ -7,6 +7,7 @@ import pytest
 
 import synthspec
 from synthspec import pipeline
+from synthspec.core.itemsets import Itemsets
 from synthspec.solve.search import search
 from synthspec.solve.search.constraints import Evaluation, SoftConstraints
 from synthspec.solve.search.counters import COUNT, index_counters
@@ -14,7 +15,6 @@ from synthspec.solve.search.moves import editable, frozen, move_rules, new_move,
 from synthspec.solve.search.walk import SearchParameters, walk
 from synthspec.solve.support_constraints import SupportConstraints
 from synthspec.spec.load import load
-from synthspec.transactions import Itemsets
 from tests.sample_data import baskets, frequent, people, supports
 
 
@@ -33,7 +33,7 @@ def instance_and_noise(kind, seed, **constraints):
     source, rng = make(seed), np.random.default_rng(seed)
     problem = pipeline.prepare(load({"support": threshold, "constraints": constraints}, has_data=True), source)
     real = problem.source.rows
-    noise = Itemsets.from_cells(real.owners, rng.permutation(real.items), len(real))
+    noise = Itemsets.from_cells(real.row_index, rng.permutation(real.items), len(real))
     return problem, noise, rng
 
 
@@ -52,7 +52,7 @@ def test_every_counter_agrees_with_brute_force_after_a_walk(kind, reformulate):
     walked = frozen(state)
     assert walked.tolist() != rows.tolist()
     held = np.zeros((len(rows), items), bool)
-    held[walked.owners, walked.items] = True
+    held[walked.row_index, walked.items] = True
     held = np.hstack([held, ~held[:, index.complemented]])
     for block, (first, end) in enumerate(zip(index.first_counter, index.first_counter[1:], strict=False)):
         members = held[:, index.block_items[index.block_starts[block] : index.block_starts[block + 1]]]
@@ -74,7 +74,7 @@ def test_every_counter_agrees_with_brute_force_after_a_walk(kind, reformulate):
 def test_the_search_alone_turns_noise_into_exact_supports(kind, seed):
     problem, noise, rng = instance_and_noise(kind, seed)
     rows, exact, _ = search(problem.instance, noise, 1, None, rng)
-    threshold = problem.mined.threshold
+    threshold = problem.instance.threshold
     assert exact
     assert frequent(rows.tolist(), threshold, 8) == frequent(problem.source.rows.tolist(), threshold, 8)
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 import pyarrow as pa
 import pytest
 
-from synthspec.errors import SpecError
+from synthspec.core.errors import SpecError
 
 # Customer 100 alone buys insulin, in six baskets; twelve others buy milk and tea.
 BASKETS = [(100, ["insulin", "milk"])] * 6 + [(101 + k % 12, ["milk", "tea"][: 1 + k % 2]) for k in range(24)]
@@ -112,7 +112,7 @@ def test_named_items_are_those_of_enough_people_and_a_holdout_takes_whole_people
             holders[item] |= {name for name in row if name.startswith("own")}
     source = load(long_file(baskets), rare=4, holdout="20%", **LONG)
     shown = {name for name in source.rows.catalog.names if not name.startswith("rare_")}
-    assert shown == {item for item, owners in holders.items() if len(owners) >= 4} != set()
+    assert shown == {item for item, row_index in holders.items() if len(row_index) >= 4} != set()
     assert 100 <= len(source.holdout) < 115
     assert len(everything) == sum(f"own{who}" in holders for who in people)
 

@@ -37,7 +37,7 @@ def found(columns, person=None, **options):
 
 
 def drawn(source, copies=1):
-    return source.decode(source.rows.take(np.tile(np.arange(len(source.rows)), copies)), np.random.default_rng(0))
+    return source.codec.decode(source.rows.take(np.tile(np.arange(len(source.rows)), copies)), np.random.default_rng(0))
 
 
 def orders(people, repeats, seed=0):

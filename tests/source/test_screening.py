@@ -1,6 +1,6 @@
 import pytest
 
-from synthspec.errors import SpecError
+from synthspec.core.errors import SpecError
 
 EMAILS = [f"reader{k}@example.org" for k in range(15)]
 LONG = {"layout": "long", "id": "order", "item": "product"}

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 from synthspec import source as sources
-from synthspec.errors import SpecError
+from synthspec.core.errors import SpecError
 from synthspec.spec.load import load as load_spec
 from synthspec.spec.source import SourceOptions
 
@@ -104,7 +104,7 @@ def test_a_holdout_must_leave_rows(load):
 
 def test_decoding_numbers_the_rows_and_encoding_undoes_it(load):
     source = pickle.loads(pickle.dumps(load([*COMMON, [], ["caviar"]], rare=5)))
-    table = source.decode(source.rows, np.random.default_rng(0), first_id=11)
+    table = source.codec.decode(source.rows, np.random.default_rng(0), first_id=11)
     assert table.schema == pa.schema({"transaction_id": pa.int64(), "items": pa.list_(pa.string())})
     assert table.to_pylist()[-1] == {"transaction_id": 27, "items": ["rare_1"]}
     assert source.encode(table).tolist() == source.rows.tolist()
@@ -119,10 +119,9 @@ def test_another_tools_file_is_read_in_the_sources_numbers(load, named, tmp_path
     assert rows.catalog.names[:4] == source.rows.catalog.names
 
 
-def test_without_a_source_the_catalog_and_lengths_are_weights():
+def test_without_a_source_there_is_a_catalog_and_no_row():
     source = sources.load(load_spec({"rows": 9, "catalog": {"no": 3, "007": 1}, "lengths": {2: 5}}))
     assert (len(source.rows), source.rows.catalog.names) == (0, ("no", "007"))
-    assert (source.item_weights.tolist(), source.length_weights.tolist()) == ([3, 1], [0, 0, 5])
     with pytest.raises(SpecError, match="twice"):
         sources.from_names(["a", " a"])
 
@@ -149,7 +148,7 @@ def test_numbering_ignores_the_hash_seed_and_reading_imports_no_pandas(tmp_path)
         from synthspec.source import read, SourceOptions
         for origin in ("table.csv", [{"a", "b", f"x{k}", f"y{k}"} for k in range(9)]):
             source = read(origin, SourceOptions(), 5)
-            print(source.digest, source.encode(source.decode(source.rows, numpy.random.default_rng(0))).tolist())
+            print(source.digest, source.encode(source.codec.decode(source.rows, numpy.random.default_rng(0))).tolist())
         assert "pandas" not in sys.modules
     """
     outputs = {
@@ -162,9 +161,9 @@ def test_numbering_ignores_the_hash_seed_and_reading_imports_no_pandas(tmp_path)
 @pytest.mark.parametrize("limit", [1, 9, 40])
 def test_more_text_than_one_array_holds_is_decoded_in_chunks(load, monkeypatch, limit):
     source = load([[], *COMMON, [], []])
-    in_one = source.decode(source.rows, np.random.default_rng(0))
+    in_one = source.codec.decode(source.rows, np.random.default_rng(0))
     monkeypatch.setattr("synthspec.source.arrays.MAX_TEXT_BYTES", limit)
-    table = source.decode(source.rows, np.random.default_rng(0))
+    table = source.codec.decode(source.rows, np.random.default_rng(0))
     assert table.equals(in_one)
     assert all(len(chunk) == 1 or len("".join(chunk.flatten().to_pylist())) <= limit for chunk in table["items"].chunks)
     assert source.encode(table).tolist() == source.rows.tolist()

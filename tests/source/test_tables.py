@@ -7,9 +7,9 @@ import pyarrow as pa
 import pytest
 
 import synthspec
-from synthspec.errors import SpecError
-from synthspec.source.table.binning import make_bins
-from synthspec.source.table.ordered import step_of
+from synthspec.core.errors import SpecError
+from synthspec.source.codecs.table.binning import make_bins
+from synthspec.source.codecs.table.ordered import step_of
 
 SIZE = 400
 ROWS = np.arange(SIZE)
@@ -17,7 +17,7 @@ ROWS = np.arange(SIZE)
 
 def drawn(source, copies=1):
     rows = source.rows.take(np.tile(np.arange(len(source.rows)), copies))
-    table = source.decode(rows, np.random.default_rng(0))
+    table = source.codec.decode(rows, np.random.default_rng(0))
     assert source.encode(table).tolist() == rows.tolist()
     return table
 

@@ -12,7 +12,7 @@ import yaml
 
 from synthspec import SpecError
 from synthspec.cli import execute
-from synthspec.fixtures.cache import cached_run
+from synthspec.cli.fixtures.cache import cached_run
 from synthspec.spec.load import SpecLoader, load
 
 PINS = "constraints: {itemsets: [{items: [a], min: 1}, {items: ['007'], min: 2}]}\n"

@@ -4,7 +4,8 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from synthspec import pipeline, validation
+from synthspec import pipeline
+from synthspec.models.model import Trace
 from synthspec.spec.load import load
 
 TOY = {
@@ -50,12 +51,10 @@ def report_on(data, output, parts=1, trace=None, generated=False, people=None, *
     loaded = load({"rows": len(output)} | spec, has_data=data is not None)
     problem = pipeline.prepare(loaded, pa.table(data) if isinstance(data, dict) else data)
     if people is not None:
-        problem = replace(problem, source=replace(problem.source, person="customer", people=np.array(people)))
+        problem = replace(problem, source=replace(problem.source, person="customer", people=np.array(people)), cache={})
     rows = numbered(problem.source, output)
     pieces = [rows.take(piece) for piece in np.array_split(np.arange(len(rows)), parts)]
-    return validation.validate(
-        loaded, problem.source, problem.mined, problem.instance, pieces, trace, generated=generated
-    )
+    return problem.report_on(pieces, [], (trace or Trace()) if generated or trace else None)
 
 
 @pytest.fixture(name="report_on")

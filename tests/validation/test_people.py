@@ -7,9 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from synthspec import pipeline, validation
+from synthspec import pipeline
+from synthspec.core.itemsets import Catalog, Itemsets, Transactions
+from synthspec.models.model import Trace
 from synthspec.spec.load import load
-from synthspec.transactions import Catalog, Itemsets, Transactions
 from synthspec.validation.neighbours import Neighbours
 from synthspec.validation.pairs import Pairs
 
@@ -92,6 +93,6 @@ def test_a_persons_own_stand_in_is_no_sign_of_copying():
     spec = load({"source": {"layout": "table", "person": "who", "columns": {"town": "text"}}} | SAMPLED, has_data=True)
     problem = pipeline.prepare(spec, pa.table({"who": people} | towns | visits()))
     fresh = problem.source.encode(pa.table(towns | visits()))
-    report = validation.validate(spec, problem.source, problem.mined, problem.instance, [fresh], None)
+    report = problem.report_on([fresh], [], Trace())
     assert report.source.hidden_items == 80
     assert report.passed and not any(figure.is_far_off for figure in report.risk)

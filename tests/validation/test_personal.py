@@ -4,7 +4,8 @@ from dataclasses import replace
 import pyarrow as pa
 import pytest
 
-from synthspec import pipeline, validation
+from synthspec import pipeline
+from synthspec.models.model import Trace
 from synthspec.output import terminal
 from synthspec.output.write import write_reports
 from synthspec.spec.load import load
@@ -95,9 +96,7 @@ def test_every_column_of_a_file_is_read(source, tmp_path):
 def written(folder, capsys, brands, extra=None):
     problem, table = problem_of(brands)
     parts = [problem.source.encode(table)]
-    report = validation.validate(
-        SPEC, problem.source, problem.mined, problem.instance, parts, None, tables=[extra or table.select([0])]
-    )
+    report = problem.report_on(parts, [extra or table.select([0])], Trace())
     report = replace(report, promises=tuple(one for one in report.promises if one.met or one.key == personal.KEY))
     (folder / "data.csv").write_text("rows")
     report = write_reports(folder, SPEC, report, problem.source)

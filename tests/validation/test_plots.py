@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from synthspec.backends.model import Curve, Latent, Trace
+from synthspec.models.model import Curve, Latent, Trace
 from synthspec.validation.report import OwnerNotes
 
 

@@ -1,7 +1,7 @@
 import pytest
 
-from synthspec.backends.model import Trace
-from synthspec.errors import SpecError
+from synthspec.core.errors import SpecError
+from synthspec.models.model import Trace
 
 # Two rows trade an item, which keeps every single item's support and takes one row from {i1, i2}.
 TRADED = {"i1 i2": 89, "i4": 79, "i1": 101, "i2 i4": 141}

@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from synthspec import pipeline, validation
-from synthspec.errors import SpecError
+from synthspec import pipeline
+from synthspec.core.errors import SpecError
+from synthspec.core.itemsets import Catalog, Itemsets, Transactions
 from synthspec.mining.limits import Limits
+from synthspec.models.model import Trace
 from synthspec.spec.load import load
-from synthspec.transactions import Catalog, Itemsets, Transactions
 from synthspec.validation import copying
 
 SAMPLED = {"backend": "mixture", "support": "10%"}
@@ -168,5 +169,5 @@ def test_exact_supports_over_a_few_items_are_no_false_alarm(shared, tmp_path):
 def test_a_copy_of_a_dense_table_fails(shared, name):
     spec = load({"source": {"path": str(shared / "data" / name)}, "support": "95%"})
     problem = pipeline.prepare(spec)
-    report = validation.validate(spec, problem.source, problem.mined, problem.instance, [problem.source.rows], None)
+    report = problem.report_on([problem.source.rows], [], Trace())
     assert COPIES in missed(report)

@@ -3,12 +3,12 @@
 import numpy as np
 from torch import Tensor
 
+from synthspec.core.itemsets import Itemsets, Transactions
 from synthspec.models.model import FitSettings
 from synthspec.models.neural import AutoregressiveOptions, training
 from synthspec.models.neural.trained import Autoregressive
 from synthspec.models.neural.training import NEVER, Network, TensorRows, Weights, array, finish, minimise, perceptron
 from synthspec.models.sampling import Strata
-from synthspec.transactions import Itemsets, Transactions
 
 
 def fit(source: Transactions, options: AutoregressiveOptions, settings: FitSettings) -> Autoregressive:
@@ -38,7 +38,7 @@ class _NextItem:
 
     def _loss(self, weights: Weights, rows: Itemsets, rng: np.random.Generator) -> Tensor:
         """Shuffle each row and cut it at random; every item after the cut is an equally right next item."""
-        encoding, vocabulary, row_of = self._encoding, self._encoding.vocabulary, rows.owners
+        encoding, vocabulary, row_of = self._encoding, self._encoding.vocabulary, rows.row_index
         tokens = vocabulary.token_of[rows.items[np.argsort(row_of + rng.random(len(row_of)))]]
         steps = rng.integers(rows.lengths)
         given = np.arange(len(tokens)) < (rows.starts[:-1] + steps)[row_of]

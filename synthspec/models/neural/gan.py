@@ -7,13 +7,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from synthspec.core.itemsets import Itemsets, Transactions
 from synthspec.models.draws import ODDS, PROPORTIONAL, SUCCESSIVE
 from synthspec.models.model import FitSettings
 from synthspec.models.neural import GanOptions, training
 from synthspec.models.neural.trained import Gan, noise
 from synthspec.models.neural.training import NEVER, Network, TensorRows, Weights, array, finish, minimise, perceptron
 from synthspec.models.sampling import Strata
-from synthspec.transactions import Itemsets, Transactions
 
 METHODS = {"gumbel_sigmoid": ODDS, "gumbel_topk": SUCCESSIVE, "relaxation": PROPORTIONAL, "policy_gradient": SUCCESSIVE}
 LEAK = 0.2

@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from synthspec.core.itemsets import Counts, Itemsets
 from synthspec.models.draws import PROPORTIONAL, SUCCESSIVE, Singles
 from synthspec.models.kernels import add_product
 from synthspec.models.model import Curve, Latent, Trace
 from synthspec.models.neural import VaeOptions
 from synthspec.models.sampling import MIN_LOGIT, Strata, TokenModel, Tokens
-from synthspec.transactions import Counts, Itemsets
 
 PLOTTED_CODES = 1000
 ZIPF_EXPONENTS = np.append(0, np.geomspace(0.05, 30, 400))

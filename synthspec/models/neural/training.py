@@ -14,14 +14,14 @@ from torch import Tensor
 from torch.nn import functional
 from torch.optim.adamw import adamw
 
-from synthspec.errors import SpecError
+from synthspec.core.errors import SpecError
+from synthspec.core.itemsets import Counts, Itemsets, Transactions, starts_of
+from synthspec.core.messages import Progress
 from synthspec.models.draws import Singles
 from synthspec.models.model import Curve
 from synthspec.models.neural import TrainingOptions
 from synthspec.models.neural.trained import Layers
 from synthspec.models.sampling import Tokens
-from synthspec.progress import Progress
-from synthspec.transactions import Counts, Itemsets, Transactions, starts_of
 
 Weights = dict[str, Tensor]
 NEVER = -1e4
@@ -60,7 +60,7 @@ class TensorRows:
         return self.tensor(matrix.reshape(rows, -1))
 
     def matrix(self, rows: Itemsets) -> Tensor:
-        return self.dense(rows.owners, self.vocabulary.token_of[rows.items], 1.0, len(rows))
+        return self.dense(rows.row_index, self.vocabulary.token_of[rows.items], 1.0, len(rows))
 
     def embed(self, tokens: Counts, lengths: Counts, embeddings: Tensor) -> Tensor:
         """The sum of each row's embeddings, scaled so that long rows and short ones are of like size."""

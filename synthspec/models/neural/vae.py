@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from synthspec.core.itemsets import Counts, Floats, Itemsets, Transactions
 from synthspec.models import sampling
 from synthspec.models.draws import Singles
 from synthspec.models.model import FitSettings
@@ -13,7 +14,6 @@ from synthspec.models.neural import VaeOptions, training
 from synthspec.models.neural.trained import Gaussians, Vae, size_bands
 from synthspec.models.neural.training import Network, TensorRows, Weights, array, finish, minimise, perceptron
 from synthspec.models.sampling import ClusteredOptions, Strata
-from synthspec.transactions import Counts, Floats, Itemsets, Transactions
 
 WARM_UP_STEPS = 100
 """The KL term is brought in gradually; at full weight from the start it would silence the encoder."""
@@ -52,7 +52,7 @@ def _calibrated(model: Vae, source: Itemsets, rng: np.random.Generator) -> Vae:
     sampled = min(CALIBRATION_ROWS, 16 * len(source))
 
     def tally(rows: Itemsets) -> Floats:
-        cells = size_bands(vocabulary.sizes(rows))[rows.owners] * tokens + vocabulary.token_of[rows.items]
+        cells = size_bands(vocabulary.sizes(rows))[rows.row_index] * tokens + vocabulary.token_of[rows.items]
         counts = np.bincount(cells, minlength=bands * tokens).reshape(bands, tokens)
         return counts * (min(sampled, len(source)) / len(rows)) + RIDGE_ROWS
 

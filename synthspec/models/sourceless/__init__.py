@@ -8,9 +8,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, NonNegativeInt, model_validator
 
-from synthspec.errors import SpecError
+from synthspec.core.errors import SpecError
+from synthspec.core.itemsets import Transactions
 from synthspec.spec.values import Section
-from synthspec.transactions import Transactions
 
 MAX_ITEMS = 1_000_000
 

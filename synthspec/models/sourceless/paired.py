@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from synthspec.errors import SpecError
+from synthspec.core.errors import SpecError
+from synthspec.core.itemsets import Itemsets, Transactions
 from synthspec.models.draws import in_proportion
 from synthspec.models.model import FitSettings, Model
 from synthspec.models.sourceless import PairedOptions, item_count
-from synthspec.transactions import Itemsets, Transactions
 
 MAX_ITEMS = 2001
 

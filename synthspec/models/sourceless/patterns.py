@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from synthspec.errors import SpecError, nearest
-from synthspec.jit import RandomState, below, kernel, random_state
+from synthspec.core.errors import SpecError, nearest
+from synthspec.core.itemsets import Counts, Floats, Items, Itemsets, Transactions, starts_of
+from synthspec.core.jit import RandomState, below, kernel, random_state
 from synthspec.models.kernels import insert_in_order
 from synthspec.models.model import FitSettings, Model
 from synthspec.models.sourceless import Pattern, PatternsOptions, item_count, numbered
-from synthspec.transactions import Counts, Floats, Items, Itemsets, Transactions, starts_of
 
 
 @dataclass(frozen=True, eq=False)

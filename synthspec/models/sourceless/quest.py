@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from synthspec.jit import RandomState, helper, kernel, random_state, uniform
+from synthspec.core.itemsets import Counts, Floats, Items, Itemsets, Transactions
+from synthspec.core.jit import RandomState, helper, kernel, random_state, uniform
 from synthspec.models.kernels import insert_in_order
 from synthspec.models.model import FitSettings, Model
 from synthspec.models.sourceless import QuestOptions, item_count, numbered
-from synthspec.transactions import Counts, Floats, Items, Itemsets, Transactions
 
 # Corruption is a chance of dropping one more item, so at 1 a pattern would never be seen.
 _MAX_CORRUPTION = 0.95

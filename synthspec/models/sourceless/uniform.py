@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from synthspec.core.itemsets import Itemsets, Transactions
 from synthspec.models.model import FitSettings, Model
 from synthspec.models.sourceless import UniformOptions, item_count, numbered
-from synthspec.transactions import Itemsets, Transactions
 
 _BATCH = 1 << 20
 

@@ -9,13 +9,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from synthspec.jit import in_threads
+from synthspec.core.itemsets import Catalog, Counts, Floats, Items, Itemsets, Mask, Transactions
+from synthspec.core.jit import in_threads
 from synthspec.models.draws import in_proportion, rank_among_equals
 from synthspec.models.implied import implied_columns, lone_items
 from synthspec.models.model import FitSettings, Model
 from synthspec.models.trees.forest import Forest, draw_items, length_features
 from synthspec.models.trees.grow import grow_forest
-from synthspec.transactions import Catalog, Counts, Floats, Items, Itemsets, Mask, Transactions
 
 MIN_TREE_SUPPORT = 10
 MAX_FREE_TREES = 2_000
@@ -62,7 +62,7 @@ class Trees(Model):
         rows = len(lengths)
         forest = Forest(self.column[self.order], self.support, self.leaf_starts, self.splits, self.laws)
         tidlists, open_slots = draw_items(forest, length_features(lengths, self.length_weights), lengths, rng)
-        drawn = Itemsets.from_cells(tidlists.items, self.order[tidlists.owners], rows)
+        drawn = Itemsets.from_cells(tidlists.items, self.order[tidlists.row_index], rows)
 
         # Rows that went past their length leave as many slots to stay open in others, but never a row's only one.
         filled = drawn.sum_over_items(self.column < 0)
@@ -85,7 +85,7 @@ class Trees(Model):
             if not len(open_rows):
                 break
             items = np.concatenate([drawn.items, in_proportion(chances, len(open_rows), rng)])
-            drawn = Itemsets.from_cells(np.concatenate([drawn.owners, open_rows]), items, rows)
+            drawn = Itemsets.from_cells(np.concatenate([drawn.row_index, open_rows]), items, rows)
             chances = np.sqrt(weights)
         return drawn
 
@@ -106,7 +106,9 @@ def fit(source: Transactions, options: None, settings: FitSettings) -> Trees:
     feature[order] = len(by_cut) + np.arange(len(order))
     rows = rows.keep_items(feature >= 0)
     features = Itemsets.from_cells(
-        np.concatenate([by_cut.items, rows.owners]), np.concatenate([by_cut.owners, feature[rows.items]]), len(rows)
+        np.concatenate([by_cut.items, rows.row_index]),
+        np.concatenate([by_cut.row_index, feature[rows.items]]),
+        len(rows),
     )
     forest = grow_forest(features, column[order], lengths[training])
     return Trees(order, column, *forest[1:], np.where(alone, 1e-9, counts), length_weights)
@@ -127,7 +129,7 @@ def without_source(
         weights, mean_length = item_weights + 1e-9, USUAL_LENGTH
     else:
         weights, usual = np.zeros(len(column)), rows * min(0.3, USUAL_LENGTH / len(column))
-        np.maximum.at(weights, pins.items, min_supports[pins.owners])
+        np.maximum.at(weights, pins.items, min_supports[pins.row_index])
         weights[weights == 0] = usual if border_cap is None else min(usual, border_cap / 2 + 1e-9)
         mean_length = min(weights[column < 0].sum() / rows, free)
     if length_weights is not None:

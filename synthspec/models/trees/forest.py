@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from synthspec.jit import RandomState, helper, kernel, random_state, uniform
-from synthspec.transactions import Counts, Floats, Items, Itemsets
+from synthspec.core.itemsets import Counts, Floats, Items, Itemsets
+from synthspec.core.jit import RandomState, helper, kernel, random_state, uniform
 
 LENGTH_CUTS = (1, 2, 3, 5, 8, 13, 24)
 MAX_LEAVES = 256

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from synthspec.jit import Wide, helper, in_threads, kernel
+from synthspec.core.itemsets import Counts, Floats, Items, Itemsets, starts_of
+from synthspec.core.jit import Wide, helper, in_threads, kernel
 from synthspec.models.trees.forest import (
     FEATURE,
     FORCED_SHARE,
@@ -22,7 +23,6 @@ from synthspec.models.trees.forest import (
     Forest,
     fill_chances,
 )
-from synthspec.transactions import Counts, Floats, Items, Itemsets, starts_of
 
 # No leaf describes fewer source rows than this, so that no tree can retell one.
 MIN_LEAF_ROWS = 20
@@ -63,7 +63,7 @@ class LeafCounts(NamedTuple):
 def grow_forest(rows: Itemsets, column: Items, lengths: Counts) -> Forest:
     """`rows` holds features, and `lengths` the number of free items in each."""
     cuts = len(LENGTH_CUTS)
-    tidlists = Itemsets.from_cells(rows.items, rows.owners, cuts + len(column))
+    tidlists = Itemsets.from_cells(rows.items, rows.row_index, cuts + len(column))
 
     def grow(first: int) -> list[tuple[Items, Floats]]:
         slots, flags = np.zeros(len(rows), np.int32), np.zeros((2, len(rows)), np.uint8)

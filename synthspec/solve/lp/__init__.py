@@ -6,12 +6,12 @@ from importlib import import_module
 
 import numpy as np
 
-from synthspec.backends.model import Trace
-from synthspec.constraints.instance import Instance
+from synthspec.core.itemsets import Itemsets
+from synthspec.models.model import Trace
+from synthspec.problem.instance import Instance
 from synthspec.solve.budget import Budget
 from synthspec.solve.lp.columns import FEW_COLUMNS, count
 from synthspec.spec.schema import IfmOptions
-from synthspec.transactions import Itemsets
 
 _WORK_FROM_A_START = 10_000_000
 _WORK_FROM_NOTHING = 60_000_000

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from synthspec.constraints.bounds import Bounds
-from synthspec.constraints.rules import Rules
+from synthspec.core.bounds import Bounds
+from synthspec.core.itemsets import Counts, Floats, Hashes, Itemsets, Mask
+from synthspec.problem.rules import Rules
 from synthspec.solve.support_constraints import tidlists
-from synthspec.transactions import Counts, Floats, Hashes, Itemsets, Mask
 
 FEW_COLUMNS = 64
 """With no more columns than this, branch and bound is quick."""

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from synthspec.constraints.instance import Instance
+from synthspec.core.itemsets import Itemsets
+from synthspec.problem.instance import Instance
 from synthspec.solve.budget import Budget
 from synthspec.solve.lp.columns import columns_of, every_column, listable, supports_of
 from synthspec.solve.lp.generation import at_a_vertex, generate
 from synthspec.solve.lp.model import TOLERANCE, Program, ifm_model
 from synthspec.solve.support_constraints import Priority, SupportConstraints
-from synthspec.transactions import Itemsets
 
 FORMAT = 1
 # Readers of the LP format take names of up to 255 characters, and Pyomo adds a few.

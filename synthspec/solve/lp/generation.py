@@ -4,15 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from synthspec.constraints.bounds import Bounds
-from synthspec.constraints.rules import Rules
+from synthspec.core.bounds import Bounds
+from synthspec.core.itemsets import Counts, Floats, Itemsets, Mask
+from synthspec.problem.rules import Rules
 from synthspec.solve.budget import Budget
 from synthspec.solve.lp.columns import columns_of, every_column, listable, supports_of, values_of
 from synthspec.solve.lp.highs import Highs
 from synthspec.solve.lp.model import TOLERANCE, Program, ifm_model
 from synthspec.solve.lp.pricing import SLACK, enumerable, price_exactly, price_heuristically
 from synthspec.solve.support_constraints import Priority, SupportConstraints
-from synthspec.transactions import Counts, Floats, Itemsets, Mask
 
 _COLUMNS_A_ROUND = 1500
 _ENTRIES_A_ROUND = 150_000

@@ -13,10 +13,10 @@ from numpy.typing import ArrayLike
 from pyomo.core import ConcreteModel, Constraint, Objective, Var
 from pyomo.repn.standard_repn import generate_standard_repn
 
+from synthspec.core.itemsets import Floats, Items
 from synthspec.solve.budget import Budget
 from synthspec.solve.lp.model import TOLERANCE, integral_bound
 from synthspec.solve.support_constraints import Priority
-from synthspec.transactions import Floats, Items
 
 _Status = highspy.HighsModelStatus
 

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from pyomo.core import ConcreteModel, Constraint, Integers, Objective, Var
 from pyomo.core.expr import LinearExpression, MonomialTermExpression
 
-from synthspec.constraints.bounds import Bounds
+from synthspec.core.bounds import Bounds
+from synthspec.core.itemsets import Floats
 from synthspec.solve.lp.columns import Matrix, holds
 from synthspec.solve.support_constraints import Priority, SupportConstraints
-from synthspec.transactions import Floats
 
 TOLERANCE = 1e-5
 

@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from pyomo.core import Binary, ConcreteModel, ConstraintList, Objective, Var, quicksum
 
-from synthspec.constraints.bounds import Bounds
-from synthspec.constraints.rules import Rules
+from synthspec.core.bounds import Bounds
 from synthspec.core.hashes import contains, locate
-from synthspec.jit import RandomState, below, helper, kernel, random_state
+from synthspec.core.itemsets import Counts, Floats, Hashes, Items, Itemsets, Mask, item_hashes, starts_of
+from synthspec.core.jit import RandomState, below, helper, kernel, random_state
+from synthspec.problem.rules import Rules
 from synthspec.solve.budget import Budget
 from synthspec.solve.lp.columns import values_of
 from synthspec.solve.lp.highs import Highs
 from synthspec.solve.support_constraints import SupportConstraints
-from synthspec.transactions import Counts, Floats, Hashes, Items, Itemsets, Mask, item_hashes, starts_of
 
 MAX_ENUMERATED_ITEMS = 21
 SLACK = 1e-6
@@ -71,12 +71,12 @@ def _best_of_all(itemsets: Itemsets, duals: Floats, more: int, rules: Rules, bud
     allowed[rules.duplicates.listed.sum_over_items(bits)] = False
     best, enough = np.flatnonzero(allowed), rules.rows // rules.duplicates.other + 1 + more
     # Protected transactions are known by their hashes alone, so as many more are taken, and then they are left out.
-    taken = min(enough + len(rules.protected_hashes), len(best))
+    taken = min(enough + len(rules.protected), len(best))
     best = best[values[best] >= np.partition(values[best], -taken)[-taken]] if taken else best
     best = best[np.lexsort((lengths[best], -values[best]))[:taken]]  # Short ones win ties, of which there are many.
     row_index, items = np.nonzero(best[:, None] & bits)
     found = Itemsets.from_cells(row_index, items, len(best))
-    found = found.take(np.flatnonzero(locate(rules.protected_hashes, found.hashes) < 0)[:enough])
+    found = found.take(np.flatnonzero(locate(rules.protected, found.hashes) < 0)[:enough])
     budget.spend(0.004 * size * len(every) + 2 * len(found))
     return found
 
@@ -95,7 +95,7 @@ def _best_by_branching(
         held = [] if solution is None else [np.flatnonzero(solution.values[: len(rules.catalog)] > 0.5).tolist()]
         found = Itemsets.of(held)
         # A protected transaction is passed by once it turns up. Until then it only makes the bound weaker.
-        if budget.spent or -bound <= SLACK or (locate(rules.protected_hashes, found.hashes) < 0).all():
+        if budget.spent or -bound <= SLACK or (locate(rules.protected, found.hashes) < 0).all():
             return Itemsets.concat([pool, found]), SLACK - bound
         passed = Itemsets.concat([passed, found])
 
@@ -211,7 +211,7 @@ def price_heuristically(
     named = Itemsets.concat([itemsets.take(priced), rules.forbidden])
     values = np.r_[duals[priced], np.full(len(rules.forbidden), -4 * penalty)]
     counts = named.item_counts(size)
-    naming = named.owners[np.argsort(named.items, kind="stable")]
+    naming = named.row_index[np.argsort(named.items, kind="stable")]
     prices = _Prices(named.starts, named.items, values, starts_of(counts), naming)
     single = named.lengths == 1
     slope = np.bincount(named.take(single).items, values[single], size).astype(float)
@@ -243,7 +243,7 @@ def price_heuristically(
 
 def _flipped(rows: Itemsets, paths: Counts, flips: Counts) -> Itemsets:
     row_index, step = np.nonzero(np.arange(paths.shape[1]) < flips[:, None])
-    cells = np.setxor1d(rows.owners << 32 | rows.items, row_index << 32 | paths[row_index, step], assume_unique=True)
+    cells = np.setxor1d(rows.row_index << 32 | rows.items, row_index << 32 | paths[row_index, step], assume_unique=True)
     return Itemsets.from_cells(cells >> 32, cells & 0xFFFFFFFF, len(rows))
 
 

@@ -10,7 +10,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from pyomo.core import Binary, ConcreteModel, Constraint, Objective, Var, quicksum
 
-from synthspec.constraints.rules import MAX_NAMED, Rules
+from synthspec.core.itemsets import Counts, Floats, Itemsets, Mask
+from synthspec.problem.rules import MAX_NAMED, Rules
 from synthspec.solve.budget import Budget
 from synthspec.solve.lp.columns import FEW_COLUMNS, count, listable, projected
 from synthspec.solve.lp.generation import generate
@@ -18,7 +19,6 @@ from synthspec.solve.lp.highs import Highs, solve_integer
 from synthspec.solve.lp.model import Program, ifm_model, integral_bound, total_violation
 from synthspec.solve.lp.pricing import enumerable, price_exactly
 from synthspec.solve.support_constraints import Priority, SupportConstraints
-from synthspec.transactions import Counts, Floats, Itemsets, Mask
 
 _WEIGHTS = total_violation(1000)
 _PROJECTED_COLUMNS = 512
@@ -140,7 +140,7 @@ def _neighbourhoods(
             near = np.flatnonzero((inside > 0) & (inside < itemsets.lengths) & left[relevant])
             pull = interest[relevant[near]] * 0.25 ** (itemsets.lengths - inside)[near]
             touching = itemsets.take(near)
-            scores = np.bincount(touching.items, pull[touching.owners], size) * ~items
+            scores = np.bincount(touching.items, pull[touching.row_index], size) * ~items
             budget.spend(100 + 0.02 * len(itemsets.items))
             wider = items.copy()
             wider[np.argmax(scores)] = True

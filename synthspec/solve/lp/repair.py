@@ -10,15 +10,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from synthspec.backends.draws import rank_among_equals
-from synthspec.constraints.rules import Rules
+from synthspec.core.itemsets import Counts, Floats, Hashes, Itemsets, Mask
+from synthspec.models.draws import rank_among_equals
+from synthspec.problem.rules import Rules
 from synthspec.solve.budget import Budget
 from synthspec.solve.lp.columns import Matrix, first_containing, holds
 from synthspec.solve.lp.highs import Highs, Solution, branch_near, dive
 from synthspec.solve.lp.model import TOLERANCE, Program, SharedBounds, ifm_model
 from synthspec.solve.lp.pricing import price_heuristically
 from synthspec.solve.support_constraints import Priority, SupportConstraints
-from synthspec.transactions import Counts, Floats, Hashes, Itemsets, Mask
 
 _FLIP_COST = 1e-3
 _MAX_FAILURES = 5
@@ -112,9 +112,9 @@ class CurrentRows:
         With simple parents first, such an edit moves little besides the itemset and its subsets. Together they form a
         nearly triangular matrix, so the fractional optimum over them is nearly integral.
         """
-        repeated, items = itemsets.take(itemsets.owners), itemsets.items
-        others = repeated.items != items[repeated.owners]
-        faces = Itemsets.from_cells(repeated.owners[others], repeated.items[others], len(repeated))
+        repeated, items = itemsets.take(itemsets.row_index), itemsets.items
+        others = repeated.items != items[repeated.row_index]
+        faces = Itemsets.from_cells(repeated.row_index[others], repeated.items[others], len(repeated))
         firsts = np.concatenate(first_containing(repeated, faces, self.transactions.take(parents)))
         found = firsts >= 0
         chosen, items, adding = parents[firsts[found]], np.tile(items, 2)[found], np.flatnonzero(found) >= len(items)
@@ -130,7 +130,7 @@ def _flip(
     by_column = np.argsort(column, kind="stable")
     first, end = (np.searchsorted(column[by_column], column[items], side) for side in ("left", "right"))
     entering = np.where(adding, items, by_column[rng.integers(first, end)])
-    row_index = rows.owners
+    row_index = rows.row_index
     stays = np.where(single[row_index], column[rows.items] != column[items][row_index], rows.items != items[row_index])
     gains = np.flatnonzero(adding | single)
     row_index, held = np.r_[row_index[stays], gains], np.r_[rows.items[stays], entering[gains]]

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from synthspec.backends.model import Trace
-from synthspec.constraints.bounds import Bounds
-from synthspec.constraints.instance import Instance
-from synthspec.errors import SpecError
+from synthspec.core.bounds import Bounds
+from synthspec.core.errors import SpecError
+from synthspec.core.itemsets import Counts, Floats, Itemsets
+from synthspec.models.model import Trace
+from synthspec.problem.instance import Instance
 from synthspec.solve.budget import Budget
 from synthspec.solve.enforce import enforce
 from synthspec.solve.lp.columns import every_column, listable
@@ -15,7 +16,6 @@ from synthspec.solve.lp.model import Program, ifm_model, integral_bound, total_v
 from synthspec.solve.lp.proof import NO_PROOF, Proof, explain, find_proof, minimum_iis
 from synthspec.solve.lp.repair import Repaired, repair
 from synthspec.solve.support_constraints import Priority, SupportConstraints, violation_curve
-from synthspec.transactions import Counts, Floats, Itemsets
 
 _WORK_ON_A_QUICK_PROOF = 100_000
 _WORK_ON_A_CONFLICT = 1_500_000

@@ -10,16 +10,16 @@ from itertools import cycle
 
 import numpy as np
 
-from synthspec.backends.model import Curve
-from synthspec.constraints.instance import Instance
-from synthspec.progress import Progress
+from synthspec.core.itemsets import Itemsets
+from synthspec.core.messages import Progress
+from synthspec.models.model import Curve
+from synthspec.problem.instance import Instance
 from synthspec.solve.budget import Budget
 from synthspec.solve.search.constraints import Evaluation, SoftConstraints
 from synthspec.solve.search.counters import FORBIDDEN, OVER, index_counters
 from synthspec.solve.search.moves import editable, frozen, move_rules, new_move, violated_of
 from synthspec.solve.search.walk import SearchParameters, walk
 from synthspec.solve.support_constraints import Priority, SupportConstraints, violation_curve
-from synthspec.transactions import Itemsets
 
 MAX_WORK, MAX_PROVISIONAL_WORK = 15e9, 1e9
 PATIENCE_AN_ITEMSET, MAX_PATIENCE = 4e5, 4e8

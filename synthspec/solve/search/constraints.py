@@ -11,11 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from synthspec import mining
-from synthspec.backends.implied import implied_columns, lone_items
-from synthspec.constraints.instance import Instance
+from synthspec.core.itemsets import Catalog, Counts, Floats, Items, Itemsets, Mask
+from synthspec.models.implied import implied_columns, lone_items
+from synthspec.problem.instance import Instance
 from synthspec.solve.search.counters import COUNT, FORBIDDEN, HIGH, LOW, OVER, UNDER, CountedItemsets
 from synthspec.solve.support_constraints import Priority, SupportConstraints, stacked
-from synthspec.transactions import Catalog, Counts, Floats, Items, Itemsets, Mask
 
 EXCLUSION_WEIGHT = 50
 SMALL_BORDER = 2_000
@@ -91,7 +91,7 @@ class SoftConstraints(NamedTuple):
             implied_columns(rows, rules.catalog),
             shortest,
             longest if longest == shortest else rules.max_length,
-            exclusions.take(Itemsets.concat([instance.itemsets, instance.preferred]).find(exclusions) < 0),
+            exclusions.take(Itemsets.concat([instance.itemsets, instance.soft_targets]).find(exclusions) < 0),
             counts,
         )
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from synthspec.transactions import Counts, Hashes, Items, Itemsets, Mask, item_hashes, starts_of
+from synthspec.core.itemsets import Counts, Hashes, Items, Itemsets, Mask, item_hashes, starts_of
 
 COUNT, LOW, HIGH, OVER, UNDER = FIELDS = range(5)
 UNBOUNDED = FORBIDDEN = 2**30
@@ -40,7 +40,7 @@ def _with_complements(
     complemented = np.sort(singles[frequencies[singles] > share * rows])
     if not len(complemented):
         return counted, complemented
-    itemset_of, items, by_item = itemsets.owners, itemsets.items.copy(), item_hashes(len(frequencies))
+    itemset_of, items, by_item = itemsets.row_index, itemsets.items.copy(), item_hashes(len(frequencies))
     for complement, item in enumerate(complemented, len(frequencies)):
         places = np.flatnonzero((itemsets.items == item) & exact[itemset_of])
         containing = itemset_of[places]
@@ -134,7 +134,7 @@ def index_counters(counted: CountedItemsets, frequencies: Counts, rows: int, sha
     blocks = Itemsets.concat(
         [Itemsets(np.arange(items + 1), np.arange(items, dtype=np.int32)), itemsets.take(plain), tables]
     )
-    block_items = blocks.items[np.lexsort((frequencies[blocks.items], blocks.owners))]
+    block_items = blocks.items[np.lexsort((frequencies[blocks.items], blocks.row_index))]
     is_table = np.arange(len(blocks)) >= len(blocks) - len(tables)
     sizes = np.ones(len(blocks), np.int64)
     sizes[is_table] = 2**tables.lengths

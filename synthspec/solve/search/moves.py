@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from synthspec.backends.draws import in_proportion
-from synthspec.constraints.rules import Rules
 from synthspec.core.hashes import locate
-from synthspec.jit import RandomState, Wide, helper, random_state
+from synthspec.core.itemsets import Counts, Hashes, Items, Itemsets, item_hashes, starts_of
+from synthspec.core.jit import RandomState, Wide, helper, random_state
+from synthspec.models.draws import in_proportion
+from synthspec.problem.rules import Rules
 from synthspec.solve.search.constraints import SoftConstraints
 from synthspec.solve.search.counters import (
     BLOCK,
@@ -26,7 +27,6 @@ from synthspec.solve.search.counters import (
     CounterIndex,
 )
 from synthspec.solve.support_constraints import tidlists
-from synthspec.transactions import Counts, Hashes, Items, Itemsets, item_hashes, starts_of
 
 SPARE_ITEMS = 8
 POOL_SIZE = 4096
@@ -80,7 +80,7 @@ def editable(rows: Itemsets, index: CounterIndex, wanted_lengths: Counts) -> Edi
     longest_block = int(np.diff(index.block_starts).max(initial=0))
     starts = starts_of(rows.lengths + max(SPARE_ITEMS, longest_block))
     items = np.zeros(starts[-1], np.int32)
-    items[np.arange(len(rows.items)) + (starts - rows.starts)[rows.owners]] = rows.items
+    items[np.arange(len(rows.items)) + (starts - rows.starts)[rows.row_index]] = rows.items
     bits = tidlists(rows, index.slot, words=-(-len(rows) // (64 * CHUNK)) * CHUNK)
     bits[index.slot[index.complements[index.complemented]]] = bits[-1] & ~bits[index.slot[index.complemented]]
     excess = np.bincount(rows.lengths, minlength=max(len(wanted_lengths), int(np.diff(starts).max()) + 1))

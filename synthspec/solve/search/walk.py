@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from synthspec.jit import Wide, below, helper, kernel, lowest_bit, popcount, uniform
+from synthspec.core.jit import Wide, below, helper, kernel, lowest_bit, popcount, uniform
 from synthspec.solve.search.counters import COUNT, HIGH, LOW, OVER, UNDER, CounterIndex
 from synthspec.solve.search.moves import (
     CHUNK,

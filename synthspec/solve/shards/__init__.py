@@ -11,33 +11,40 @@ from typing import NamedTuple
 
 import numpy as np
 
-from synthspec.backends.model import Model, Trace
-from synthspec.constraints.instance import Instance
+from synthspec.core.errors import SpecError
 from synthspec.core.hashes import DuplicateCounts
-from synthspec.errors import SpecError
-from synthspec.progress import Progress, note
+from synthspec.core.itemsets import Itemsets
+from synthspec.core.messages import Progress, note
+from synthspec.measure import Statistics
+from synthspec.models import trees
+from synthspec.models.model import Model, Trace
+from synthspec.problem.instance import Instance
 from synthspec.solve import lp, solve
 from synthspec.solve.enforce import enforce
 from synthspec.solve.shards.plan import GlobalCaps, ShardPlan, shard_edges, without
 from synthspec.solve.shards.runners import runner
 from synthspec.spec.schema import Spec
-from synthspec.transactions import Itemsets
 
 # How often a shard that runs into full transactions is solved again, before its rows are merely replaced. Later
 # shards make up what that leaves wrong, so only the last one needs many tries.
 REPAIRS, LAST_REPAIRS = 1, 12
 
 
-def generate(
-    spec: Spec, source_rows: int, instance: Instance, model: Model | None, take: Callable[[Itemsets], None]
-) -> Trace:
+def generate(spec: Spec, statistics: Statistics, instance: Instance, take: Callable[[Itemsets], None]) -> Trace:
     """Call `take` with each part, in order."""
-    edges = shard_edges(instance.rules.rows, source_rows, spec.shards.rows)
+    model = statistics.model or (_independent_items(statistics, instance) if spec.sampler else None)
+    edges = shard_edges(instance.rules.rows, 0 if statistics.supports is None else statistics.rows, spec.shards.rows)
     if len(edges) > 2:
         return _in_shards(spec, instance, edges, model, take)
     rows, trace = solve(spec, instance, model, np.random.default_rng([spec.seed, 0]))
     take(rows)
     return trace
+
+
+def _independent_items(statistics: Statistics, instance: Instance) -> Model:
+    """The start where there was no source to fit a model to."""
+    weights = statistics.catalog, statistics.item_counts, statistics.lengths
+    return trees.without_source(*weights, instance.rules.rows, instance.itemsets, instance.low, instance.border_cap)
 
 
 class ShardJob(NamedTuple):
@@ -75,7 +82,7 @@ def _in_shards(
 
 def _what_is_solved(spec: Spec, overall: Instance) -> Instance:
     """The instance less what the backend does not read, which then need not be counted after each shard."""
-    if spec.backend != "ifm":
+    if not spec.is_exact:
         return Instance(overall.rules, Itemsets.of(), overall.low[:0], overall.high[:0], overall.pinned[:0])
     return overall
 
@@ -130,7 +137,7 @@ class _Resumed:
 
 def _overall_trace(spec: Spec, overall: Instance, last_rows: Itemsets, last: Trace) -> Trace:
     """The last shard's curves stand for all. What was proved of it has to be proved again of all the rows."""
-    if spec.backend != "ifm":
+    if not spec.is_exact:
         return last
     proved = lp.prove(overall, last_rows, spec.ifm) if last.infeasible else Trace()
     files = last.files | lp.extra_files(overall, last_rows, spec.ifm)

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from synthspec import mining
-from synthspec.constraints.bounds import Bounds
-from synthspec.constraints.instance import Instance
-from synthspec.constraints.rules import Rules
+from synthspec.core.bounds import Bounds
 from synthspec.core.hashes import DuplicateCounts
-from synthspec.transactions import Counts, Itemsets
+from synthspec.core.itemsets import Counts, Itemsets
+from synthspec.problem.instance import Instance
+from synthspec.problem.rules import Rules
 
 MAX_REMEMBERED = 500_000
 
@@ -99,7 +99,7 @@ class ShardPlan:
             high=high,
             border_cap=overall.border_cap and span.part(max(overall.border_cap - used, 0)),
             threshold=overall.threshold and -(-overall.threshold * span.size // overall.rules.rows),
-            preferred_supports=np.rint(overall.preferred_supports * (span.size / overall.rules.rows)).astype(np.int64),
+            soft_supports=np.rint(overall.soft_supports * (span.size / overall.rules.rows)).astype(np.int64),
         )
 
     def after(self, rows: Itemsets) -> Self:

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from synthspec.errors import SpecError
-from synthspec.jit import cores
+from synthspec.core.errors import SpecError
+from synthspec.core.jit import cores
 from synthspec.spec.schema import Shards
 
 # One process writes and recounts every row, so more threads than this would only hold more shards in memory.
@@ -51,7 +51,7 @@ def _on_threads(function: Callable[[Any], Any], workers: int | None) -> Iterator
 
 @contextmanager
 def _on_ray(function: Callable[[Any], Any], workers: int | None) -> Iterator[Runner]:
-    from synthspec.ray_cluster import connected
+    from synthspec.core.ray_cluster import connected
 
     with connected():
         import ray

@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from synthspec.core.itemsets import Mask
 from synthspec.source.arrays import to_arrow, to_numpy, valid
-from synthspec.transactions import Mask
 
 Kind = Literal[
     "email",

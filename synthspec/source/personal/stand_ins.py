@@ -14,10 +14,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from synthspec.core.itemsets import Counts, Hashes, Mask
 from synthspec.source.arrays import spread, texts, to_arrow, to_numpy
 from synthspec.source.personal.detect import Entries
 from synthspec.source.personal.forms import DATE, UUID, Kind, matching
-from synthspec.transactions import Counts, Hashes, Mask
 
 DEFAULT_FORMAT = "{column}_#"
 _MAX_DIGITS = 17

@@ -8,12 +8,12 @@ from itertools import combinations, combinations_with_replacement
 import numpy as np
 
 from synthspec import mining
-from synthspec.constraints.instance import Instance
-from synthspec.constraints.rules import Rules
+from synthspec.core.itemsets import Catalog, Itemsets, Transactions
+from synthspec.problem.instance import Instance
+from synthspec.problem.rules import Rules
 from synthspec.solve import lp
 from synthspec.solve.enforce import enforce
 from synthspec.spec.schema import IfmOptions
-from synthspec.transactions import Catalog, Itemsets, Transactions
 
 
 def subsets(items):
@@ -119,7 +119,7 @@ def random_instance(seed, items=None, rows=None):
         {"max_length": items - 1},
         {"forbidden": Itemsets.of([rng.choice(items, 2, replace=False).tolist()])},
         {"suppressed": some(2)},
-        {"protected": some(2)},
+        {"protected": np.unique(some(2).hashes)},
         {"max_duplicates": cap},
         {"infrequent_duplicates": 1},
         {"only_frequent": True},
@@ -144,8 +144,8 @@ def random_instance(seed, items=None, rows=None):
         rng.random(len(low)) < 0.3,
         border,
         int(rng.integers(cap + 1)) if rng.random() < 0.6 else None,
-        preferred=preferred,
-        preferred_supports=rng.integers(rows, size=len(preferred)),
+        soft_targets=preferred,
+        soft_supports=rng.integers(rows, size=len(preferred)),
     )
 
 

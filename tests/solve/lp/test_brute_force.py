@@ -3,14 +3,14 @@
 import numpy as np
 import pytest
 
-from synthspec.errors import SpecError
+from synthspec.core.errors import SpecError
+from synthspec.core.itemsets import Itemsets
 from synthspec.solve.budget import Budget
 from synthspec.solve.lp import columns, pricing
 from synthspec.solve.lp.columns import holds
 from synthspec.solve.lp.generation import generate
 from synthspec.solve.lp.pricing import price_exactly
 from synthspec.solve.support_constraints import SupportConstraints
-from synthspec.transactions import Itemsets
 from tests.solve.lp.cases import BruteForce, dropped, random_instance, score, solve, subsets, support
 
 SEEDS = range(20)
@@ -41,10 +41,10 @@ def test_listing_every_column_keeps_the_priorities(seed):
     number = seed % len(truth.datasets)
     start = truth.rows(number)
     rows, trace = solve(instance, start)
-    apart = np.abs(truth.supports(instance.preferred) - instance.preferred_supports).sum(axis=1)
+    apart = np.abs(truth.supports(instance.soft_targets) - instance.soft_supports).sum(axis=1)
     changed = np.maximum(truth.datasets[number] - truth.datasets, 0).sum(axis=1)
-    supports = [support(rows.tolist(), itemset) for itemset in instance.preferred.tolist()]
-    found = (*score(instance, rows), np.abs(supports - instance.preferred_supports).sum(), dropped(start, rows))
+    supports = [support(rows.tolist(), itemset) for itemset in instance.soft_targets.tolist()]
+    found = (*score(instance, rows), np.abs(supports - instance.soft_supports).sum(), dropped(start, rows))
     assert found == min(map(tuple, np.c_[truth.scores, apart, changed]))
     check_trace(truth, trace)
     assert trace.lower_bound == truth.least_total or instance.pinned.any()

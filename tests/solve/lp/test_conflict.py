@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from synthspec.core.itemsets import Itemsets
 from synthspec.solve import lp
 from synthspec.spec.schema import IfmOptions
-from synthspec.transactions import Itemsets
 from tests.solve.lp.cases import BruteForce, pins, score, solve, subsets
 
 

@@ -5,9 +5,9 @@ import highspy
 import pyarrow.parquet as pq
 import pytest
 
+from synthspec.core.itemsets import Catalog, Itemsets
 from synthspec.solve import lp
 from synthspec.spec.schema import IfmOptions
-from synthspec.transactions import Catalog, Itemsets
 from tests.solve.lp.cases import baskets, mined, pins, solve
 from tests.solve.lp.test_paper import toy
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from pyomo.core import Binary, ConcreteModel, Constraint, Objective, Var
 
-from synthspec.progress import Progress
+from synthspec.core.messages import Progress
 from synthspec.solve.budget import Budget
 from synthspec.solve.lp.highs import Highs
 

@@ -5,8 +5,8 @@ import time
 import numpy as np
 import pytest
 
-from synthspec.errors import SpecError
-from synthspec.transactions import Itemsets
+from synthspec.core.errors import SpecError
+from synthspec.core.itemsets import Itemsets
 from tests.solve.lp.cases import baskets, disturbed, dropped, mined, pinning, pins, score, solve, support, table
 
 SOURCE = baskets()

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from synthspec import mining
+from synthspec.core.itemsets import Catalog, Itemsets, Transactions
 from synthspec.solve import lp
 from synthspec.solve.enforce import enforce
-from synthspec.transactions import Catalog, Itemsets, Transactions
 from tests.solve.lp.cases import baskets, mined, pins, score, solve, support
 
 PATTERNS = Itemsets.of([(0, 2, 3), (1, 3), (0, 1, 2), (0,), (0, 1), (3,), (1, 2), (0, 1, 3), (1,), (0, 2)])
@@ -30,7 +30,7 @@ SUPPRESSED = {"suppressed": PATTERNS.take(T4_T6)}
 def toy(border_cap, rules):
     instance = mined(TOY, 250, border_cap, **rules)
     pairs = instance.border.take(instance.border.lengths == 2)
-    return replace(instance, preferred=pairs, preferred_supports=mining.supports(TOY, pairs))
+    return replace(instance, soft_targets=pairs, soft_supports=mining.supports(TOY, pairs))
 
 
 def random_start(instance):

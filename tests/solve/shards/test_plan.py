@@ -2,11 +2,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from synthspec.constraints.bounds import Bounds
-from synthspec.constraints.instance import Instance
-from synthspec.constraints.rules import Rules
+from synthspec.core.bounds import Bounds
+from synthspec.core.itemsets import Catalog, Itemsets
+from synthspec.problem.instance import Instance
+from synthspec.problem.rules import Rules
 from synthspec.solve.shards.plan import ShardPlan, Span, shard_edges
-from synthspec.transactions import Catalog, Itemsets
 
 
 def plan_for(rows, shards, support, border_cap=None, **caps):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from synthspec import pipeline
-from synthspec.errors import SpecError
+from synthspec.core.errors import SpecError
 from synthspec.solve.shards import plan
 from synthspec.spec.load import load
 
@@ -110,7 +110,7 @@ def test_the_rows_do_not_depend_on_the_workers(source, cap):
 
 
 def test_ray_gives_the_same_rows_and_the_same_refusal(source, monkeypatch):
-    from synthspec.ray_cluster import connected
+    from synthspec.core.ray_cluster import connected
 
     pytest.importorskip("ray")
     monkeypatch.delenv("RAY_ADDRESS", raising=False)

@@ -1,0 +1,148 @@
+"""`synthspec init`: write a short spec that runs as it is, for a data file."""
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from synthspec.core.messages import PASSED, say
+
+if TYPE_CHECKING:
+    from synthspec.source import Source
+    from synthspec.spec.source import SourceOptions
+
+_COMMENTS = {
+    "layout": "baskets, long, onehot or table",
+    "id": "the column or columns that name a transaction",
+    "item": "the column that holds the items",
+    "count": "the column with each row's number of duplicates",
+    "person": "the column that says who a record is about; with false, privacy counts rows",
+    "header": "whether the first row names the columns",
+}
+_REST = """\
+  # holdout: 20%            # real rows kept from the generator, as the report's yardstick
+
+backend: ifm                # exact supports; or autoregressive, vae, gan, mixture, poisson
+rows: null                  # null is as many as the source has
+seed: 0
+support: auto               # itemsets this frequent keep their exact support: 0.5%, or a count
+
+# constraints:
+#   forbid: [{example}]  # itemsets that no row may contain
+#   max_duplicates: 100
+
+output:
+  formats: [parquet]        # extra copies: csv, fimi, jsonl, long, onehot
+"""
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("data", metavar="DATA", type=Path, help="the data file")
+    parser.add_argument(
+        "overrides", metavar="key=value", nargs="*", default=[], help="what the file leaves open: source.id=order"
+    )
+    parser.add_argument("-o", "--output", type=Path, help="the spec to write; the default is <data name>.yaml, here")
+
+
+def main(args: argparse.Namespace) -> int:
+    import shlex
+
+    from synthspec.core.errors import SpecError
+    from synthspec.core.files import refuse_existing, write_new
+    from synthspec.spec.load import load
+
+    if stray := [one for one in args.overrides if not one.lstrip("+").startswith("source.")]:
+        raise SpecError(f"init takes only keys under `source`; write {stray[0]} into the spec afterwards.")
+    target = args.output or Path(Path(args.data.resolve().name.removesuffix(".gz") or "data").stem + ".yaml")
+    refuse_existing(target)
+    options = load({}, args.overrides, has_data=True).source.model_copy(update={"path": args.data.absolute()})
+    source, guessed = _read(options)
+    text = spec_text(source, guessed, target)
+    write_new(target, text)
+    print(text, end="")
+    in_doubt = guessed or not all(finding.certain for finding in source.findings.values())
+    check = " Check the lines marked as a guess." if in_doubt else ""
+    say(f"Wrote {target}.{check} Run it with: synthspec run {shlex.quote(str(target))}")
+    return PASSED
+
+
+def _read(options: "SourceOptions") -> "tuple[Source, bool]":
+    """The source, and whether its layout had to be guessed."""
+    from synthspec.source import read
+    from synthspec.source.detect.plan import DoubtError
+    from synthspec.spec.schema import Privacy
+
+    try:
+        return read(options.path, options, Privacy().rare_items), False
+    except DoubtError as doubt:
+        if (likely := doubt.likely) is None:
+            raise
+    item = likely.items[0] if likely.layout == "long" else None
+    options = options.model_copy(update={"layout": likely.layout, "id": likely.keys or options.id, "item": item})
+    return read(options.path, options, Privacy().rare_items), True
+
+
+def spec_text(source: "Source", guessed: bool, target: Path) -> str:
+    """It names columns but no item or value, so it gives nothing away."""
+    from synthspec.spec.dump import inline
+    from synthspec.spec.json_schema import SHIPPED
+
+    lines = [
+        f"# yaml-language-server: $schema={SHIPPED.as_uri()}",
+        f"# The data has {len(source.rows):,} transactions over {len(source.rows.catalog):,} items.",
+        "source:",
+    ]
+    keys = _source_keys(source, target)
+    for key, value in keys.items():
+        comment = "A GUESS: " * (guessed and key in ("layout", "id", "item")) + _COMMENTS.get(key, "")
+        lines.append(f"  {key}: {inline(value)}".ljust(26) + f"  # {comment}" * bool(comment))
+    if source.columns and "person" not in keys:
+        lines.append("  # person: NAME            # the column that says who a record is about, if there is one")
+    if columns := _column_lines(source):
+        lines += [
+            "  columns:                  # personal: never copied; text: keep its values; drop: leave it out",
+            *columns,
+        ]
+    elif source.is_table:
+        lines.append('  # columns: {NAME: drop}   # or personal, id, text, {bins: 20}, {split: "|"}')
+    example = "[A=x, B=y]" if source.is_table else "[ITEM, ITEM]"
+    return "".join(f"{line.rstrip()}\n" for line in lines) + _REST.format(example=example)
+
+
+def _column_lines(source: "Source") -> list[str]:
+    """What the user said of any column, and each personal one with the reason."""
+    from synthspec.spec.dump import inline
+
+    told = source.reader.options.model_dump(mode="json", exclude_defaults=True).get("columns", {})
+    lines = []
+    for name in dict.fromkeys([*source.findings, *told]):
+        comment = ""
+        if name not in told:
+            finding = source.findings[name]
+            comment = finding.reason if finding.certain else f"A GUESS: {finding.reason}; if it names no people: text"
+        lines.append(
+            f"    {inline(name)}: {inline(told.get(name, 'personal'))}".ljust(26) + f"  # {comment}" * bool(comment)
+        )
+    return lines
+
+
+def _source_keys(source: "Source", target: Path) -> dict[str, Any]:
+    plan, options = source.reader.plan, source.reader.options
+    keys = options.model_dump(mode="json", exclude_defaults=True, exclude={"columns"})
+    folder = target.absolute().parent
+    for key in ("path", "holdout"):
+        if isinstance(path := getattr(options, key), Path) and path.is_relative_to(folder):
+            keys[key] = path.relative_to(folder).as_posix()
+    one_of_several = plan.layout == "baskets" and len(plan.items) == 1 and plan.unused and source.reader.headed is None
+    found = {
+        "path": keys["path"],
+        "layout": plan.layout,
+        "header": source.reader.headed,
+        "id": plan.keys[0] if len(plan.keys) == 1 else plan.keys or None,
+        "item": plan.items[0] if plan.layout == "long" or one_of_several else None,
+        "count": plan.count,
+        # Once a column in doubt is marked as personal, a run could take it for the person.
+        "person": source.person or (False if source.findings else None),
+    }
+    return {key: value for key, value in found.items() if value is not None} | {
+        key: value for key, value in keys.items() if found.get(key) is None
+    }

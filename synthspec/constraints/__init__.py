@@ -1,1 +1,0 @@
-"""From a spec and what was mined to the IFM_G instance that a backend must meet."""

@@ -1,0 +1,111 @@
+"""Statistics that are counted in the source's rows, with no noise."""
+
+import math
+from contextlib import suppress
+from fractions import Fraction
+
+import numpy as np
+
+from synthspec import mining, models
+from synthspec.core.bounds import Bounds
+from synthspec.core.cache import Cache, cached
+from synthspec.core.errors import SpecError
+from synthspec.core.itemsets import Counts, Floats, Itemsets
+from synthspec.measure.distinctive import distinctive, training_rows
+from synthspec.measure.statistics import RuleItemsets, Statistics
+from synthspec.measure.threshold import choose_threshold
+from synthspec.models.model import Model
+from synthspec.source import Source
+from synthspec.spec.schema import Spec
+
+MIN_SOFT_SUPPORT = 10
+MAX_SOFT_TARGETS = 200_000
+
+
+def statistics(spec: Spec, source: Source, cache: Cache, with_model: bool) -> Statistics:
+    rows, rare = source.rows, spec.privacy.rare_items
+    if source.people is not None and (people := len(np.unique(source.people))) < rare:
+        raise SpecError(
+            f"source.person finds only {people} in {source.person!r}, and privacy.rare_items asks for {rare} people "
+            "behind whatever is shown. Lower it, or if that column names no person, set source.person: false."
+        )
+    named = RuleItemsets.of(spec.constraints, source)
+    threshold, max_size = choose_threshold(spec, source, spec.rows or len(rows))
+    mined = mine(source, threshold, max_size, rare, cache)
+    if spec.constraints.duplicates_within is None:
+        banned = cached(cache, "distinctive", source, lambda: distinctive(rows, source.people, rare))
+        kept, protected = rows.take(rows.lengths == 0), np.unique(rows.hashes[banned])
+    else:
+        kept, protected = rows, rows.hashes[:0]
+    distinct, duplicates = kept.distinct()
+    allowed = named.forbidden.take(named.forbidden.lengths == 1).item_counts(len(rows.catalog)) == 0
+    return Statistics(
+        codec=source.codec,
+        rows=len(rows),
+        threshold=threshold,
+        max_size=max_size,
+        named=named,
+        supports=Bounds.exactly(mined.frequent, mined.supports),
+        border=mined.border,
+        soft_targets=_soft_targets(source, mined, rare),
+        item_counts=rows.item_counts(len(rows.catalog)).astype(float),
+        lengths=pooled_lengths(rows.lengths if allowed.all() else rows.sum_over_items(allowed), source.people, rare),
+        has_empty_rows=bool((rows.lengths == 0).any()),
+        duplicates=Bounds.exactly(Itemsets(distinct.starts, distinct.items), duplicates),
+        protected=protected,
+        model=_model(spec, source, cache) if with_model else None,
+    )
+
+
+def mine(source: Source, threshold: Fraction, max_size: int | None, rare: int, cache: Cache) -> mining.Mined:
+    """The itemsets that this share of the rows holds, and `rare` people."""
+    rows, count = source.rows, math.ceil(threshold * len(source.rows))
+
+    def found() -> mining.Mined:
+        return mining.among_enough_people(mining.mine(rows, count, max_size), rows, source.people, rare)
+
+    return cached(cache, "mined", (source, count, max_size), found)
+
+
+def pooled_lengths(lengths: Counts, people: Counts | None, rare: int) -> Floats:
+    """The histogram, with each length that fewer than `rare` people have pooled with its neighbours at their mean."""
+    # From the longest down, since those rows stand out the most.
+    order = np.argsort(-lengths, kind="stable")
+    lengths, ends = lengths[order], [0]
+    for end in [*np.flatnonzero(np.diff(lengths)) + 1, len(lengths)]:
+        group = order[ends[-1] : end]
+        if len(group if people is None else np.unique(people[group])) >= rare:
+            ends.append(end)
+    groups = np.split(lengths, ends[1:-1])
+    return np.bincount([round(group.mean()) for group in groups], list(map(len, groups))).astype(float)
+
+
+def _soft_targets(source: Source, mined: mining.Mined, rare: int) -> Bounds:
+    least = max(MIN_SOFT_SUPPORT, rare)
+    if source.is_table:
+        found = _common_cells(source, least, min(mined.max_size or 3, 3))
+        found = found.take(found.low < mined.threshold)
+    else:
+        found = Bounds.exactly(mined.border, mined.border_supports)
+        found = found.take((found.low >= least) & (found.itemsets.lengths == 2))
+    return found.take(~mining.held_by_few(source.rows, source.people, found.itemsets, found.low, rare))
+
+
+def _common_cells(source: Source, least: int, size: int) -> Bounds:
+    """The cells of a table's marginals of up to `size` columns, as far down towards `least` rows as is cheap."""
+    while True:
+        with suppress(mining.Explosion):
+            cells = mining.mine(source.rows, least, size)
+            if len(cells.frequent) <= MAX_SOFT_TARGETS:
+                return Bounds.exactly(cells.frequent, cells.supports)
+        least *= 3
+
+
+def _model(spec: Spec, source: Source, cache: Cache) -> Model | None:
+    if spec.sampler is None:
+        return None
+    options = getattr(spec, spec.sampler.name, None)
+    settings = (options.model_dump_json(), spec.seed, spec.device) if options else ()
+    key = (source, spec.sampler, settings, spec.model.model_dump_json())
+    rows, rare = source.rows, spec.privacy.rare_items
+    return cached(cache, "model", key, lambda: models.fit(rows, spec, training_rows(rows, source.people, rare)))

@@ -1,0 +1,68 @@
+"""All that is known about the source past the wall."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+
+from synthspec.core.bounds import Bounds
+from synthspec.core.itemsets import Catalog, Floats, Hashes, Itemsets
+from synthspec.models.model import Model
+from synthspec.source import Source
+from synthspec.source.codecs import Codec
+from synthspec.spec.schema import Constraints
+
+
+class RuleItemsets(NamedTuple):
+    """What the spec's constraints name, in item numbers. Only the source knows rare items' names and records' ids."""
+
+    pins: Itemsets
+    forbidden: Itemsets
+    suppressed: Itemsets
+
+    @staticmethod
+    def of(constraints: Constraints, source: Source) -> "RuleItemsets":
+        def numbered(itemsets: Iterable[Iterable[str]]) -> Itemsets:
+            return Itemsets.of(map(source.item, names) for names in itemsets)
+
+        suppressed = [
+            source.transactions([entry]) if isinstance(entry, str) else numbered([entry])
+            for entry in constraints.suppress
+        ]
+        pins = numbered(pin.items for pin in constraints.itemsets)
+        return RuleItemsets(pins, numbered(constraints.forbid), Itemsets.concat([Itemsets.of(), *suppressed]))
+
+
+@dataclass(frozen=True, eq=False)
+class Statistics:
+    """Aggregates, with None for those that are not known. It holds no source row unless the spec asks for that row."""
+
+    codec: Codec
+    rows: int
+    """The size that every count refers to, and the default size of the output."""
+    threshold: Fraction | None
+    """The share of the rows from which an itemset is frequent."""
+    max_size: int | None
+    """The largest itemsets that are constrained."""
+    named: RuleItemsets
+    supports: Bounds | None = None
+    """Of the frequent itemsets."""
+    border: Itemsets | None = None
+    """Their negative border, where mining has listed it."""
+    soft_targets: Bounds = field(default_factory=Bounds.none)
+    """The supports of common itemsets under the threshold."""
+    item_counts: Floats | None = None
+    lengths: Floats | None = None
+    """The rows of each length; those of rare lengths are pooled."""
+    has_empty_rows: bool | None = None
+    duplicates: Bounds = field(default_factory=Bounds.none)
+    """Of the empty transaction; of every transaction if `duplicates_within` asks for them."""
+    protected: Hashes = field(default_factory=lambda: np.zeros(0, np.uint64))
+    """The hashes of the distinctive rows, ascending."""
+    model: Model | None = None
+
+    @property
+    def catalog(self) -> Catalog:
+        return self.codec.catalog

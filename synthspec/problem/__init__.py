@@ -1,0 +1,133 @@
+"""From the statistics and the spec's constraints to the IFM_G instance that the output must meet."""
+
+import math
+from dataclasses import replace
+from fractions import Fraction
+
+import numpy as np
+
+from synthspec import mining
+from synthspec.core.bounds import Bounds
+from synthspec.core.errors import SpecError
+from synthspec.core.itemsets import Itemsets, Mask
+from synthspec.core.messages import counted, note
+from synthspec.measure.statistics import Statistics
+from synthspec.problem import scaling
+from synthspec.problem.instance import Instance
+from synthspec.problem.rules import Rules
+from synthspec.spec.schema import Spec
+
+
+def build(spec: Spec, statistics: Statistics) -> Instance:
+    rows, written = spec.rows or statistics.rows, spec.constraints
+    scale = Fraction(rows, statistics.rows)
+    threshold = None if statistics.threshold is None else math.ceil(statistics.threshold * rows)
+    pins, cap = scaling.pins(spec, statistics, rows), scaling.border_cap(spec, rows, threshold)
+
+    supports = scaling.scaled(statistics.supports or Bounds.none(), scale, written.tolerance)
+    supports = replace(supports, low=np.maximum(supports.low, threshold or 0), high=np.minimum(supports.high, rows))
+    released = _contradicted(supports, pins, statistics.named.forbidden, len(statistics.catalog))
+    if released.any():
+        note(f"Released {counted(int(released.sum()), 'mined support')} that a pin or forbid contradicts.")
+    kept = supports.take(~released & (pins.itemsets.find(supports.itemsets) < 0))
+    soft = statistics.soft_targets.take(pins.itemsets.find(statistics.soft_targets.itemsets) < 0)
+
+    frequent, border = _closure_and_border(spec, statistics, pins.itemsets.take(pins.low > 0), cap)
+    if statistics.supports is not None and cap is not None and (pins.low <= cap).any():
+        # A pin that fits under σ′ gives no reason to lift the cap from its subsets.
+        _, border = _closure_and_border(spec, statistics, pins.itemsets.take(pins.low > cap), cap)
+    return Instance(
+        rules=_hard_rules(spec, statistics, rows, frequent),
+        itemsets=Itemsets.concat([kept.itemsets, pins.itemsets]),
+        low=np.concatenate([kept.low, pins.low]),
+        high=np.concatenate([kept.high, pins.high]),
+        pinned=np.repeat([False, True], [len(kept), len(pins)]),
+        border=border,
+        border_cap=cap,
+        threshold=threshold,
+        released=supports.itemsets.take(released),
+        soft_targets=soft.itemsets,
+        soft_supports=np.rint(soft.low * float(scale)).astype(np.int64),
+    )
+
+
+def _contradicted(supports: Bounds, pins: Bounds, forbidden: Itemsets, items: int) -> Mask:
+    """Supports too high for a subset's pin or ban, or too low for a superset's pin."""
+    contradicted = np.zeros(len(supports), bool)
+    if not len(contradicted):
+        return contradicted
+    limits = [*zip(pins.itemsets.tolist(), pins.low, pins.high, strict=True), *((s, 0, 0) for s in forbidden.tolist())]
+    for itemset, low, high in limits:
+        shared = supports.itemsets.sum_over_items(np.isin(np.arange(items), itemset))
+        supersets = shared == len(itemset)
+        # If one superset goes they all do: those left would crowd the few rows, and hint at what the pin hides.
+        contradicted |= supersets & (supports.low[supersets] > high).any()
+        contradicted |= (shared == supports.itemsets.lengths) & (supports.high < low)
+    return contradicted
+
+
+def _closure_and_border(
+    spec: Spec, statistics: Statistics, pins: Itemsets, cap: int | None
+) -> tuple[Itemsets, Itemsets]:
+    """The itemsets inside a frequent or pinned one, and their border."""
+    frequent = (statistics.supports or Bounds.none()).itemsets
+    if statistics.border is not None and (frequent.find(pins) >= 0).all():
+        return frequent, statistics.border
+    members, written = Itemsets.concat([frequent, pins]), spec.constraints
+    if (
+        statistics.border is None
+        and cap is None
+        and written.infrequent_duplicates is None
+        and not written.only_frequent
+    ):
+        return members, Itemsets.of()  # Nothing would read them, and a long pin has very many subsets.
+    closure, border = mining.closure_and_border(members, len(statistics.catalog), statistics.max_size)
+    return Itemsets.concat([closure, pins.take(closure.find(pins) < 0)]), border
+
+
+def _hard_rules(spec: Spec, statistics: Statistics, rows: int, frequent: Itemsets) -> Rules:
+    written = spec.constraints
+    rules = Rules(
+        rows=rows,
+        catalog=statistics.catalog,
+        min_length=_min_length(spec, statistics.has_empty_rows),
+        max_length=written.length.max or Rules.max_length,
+        forbidden=statistics.named.forbidden,
+        suppressed=statistics.named.suppressed,
+        protected=statistics.protected,
+        max_duplicates=written.max_duplicates.at_most(rows) if written.max_duplicates else None,
+        infrequent_duplicates=written.infrequent_duplicates.at_most(rows) if written.infrequent_duplicates else None,
+        only_frequent=written.only_frequent,
+        frequent=frequent,
+    )
+    bands = scaling.scaled(statistics.duplicates, Fraction(rows, statistics.rows), written.duplicates_within)
+    if written.duplicates_within is None:
+        # The user did not ask for the band on empty rows, so it gives way to the rules that they did ask for.
+        allowed = rules.duplicates.of(bands.itemsets)[1] * (rules.min_length == 0)
+        bands = replace(bands, low=np.minimum(bands.low, allowed))
+    bands = bands.take((rules.suppressed.find(bands.itemsets) < 0) & ~rules.holds_forbidden(bands.itemsets))
+    rules = replace(rules, banded=bands.itemsets, band_low=bands.low, band_high=bands.high)
+    _refuse_contradictions(rules)
+    return rules
+
+
+def _min_length(spec: Spec, has_empty_rows: bool | None) -> int:
+    written = spec.constraints.length.min
+    if has_empty_rows is None:
+        has_empty_rows = written == 0 or bool(not spec.is_exact and spec.sampler and spec.sampler.draws_empty_rows)
+    return max(written or 0, 0 if has_empty_rows else 1)
+
+
+def _refuse_contradictions(rules: Rules) -> None:
+    columns, free = rules.catalog.columns, int((rules.catalog.column < 0).sum())
+    if max(rules.min_length, columns) > min(rules.max_length, columns + free):
+        raise SpecError(f"constraints.length cannot hold: a row has from {columns} to {columns + free:,} items.")
+    if not rules.band_low.any():
+        return
+    needed = rules.band_low > 0
+    if (needed & rules.wrong_length(rules.banded)).any():
+        raise SpecError("constraints.duplicates_within asks for source rows that constraints.length rules out.")
+    if (rules.duplicates.low > rules.duplicates.high).any():
+        caps = ("max_duplicates", "infrequent_duplicates", "only_frequent")
+        named = " or ".join(cap for cap in caps if getattr(rules, cap) is not None and getattr(rules, cap) is not False)
+        raise SpecError(f"constraints.duplicates_within asks for more copies of a source row than {named} allows.")

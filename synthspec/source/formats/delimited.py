@@ -1,0 +1,284 @@
+"""Delimited text: its separator, and its rows, ragged or in columns."""
+
+import csv
+import io
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from synthspec.core.errors import SpecError
+from synthspec.core.itemsets import Counts, starts_of
+from synthspec.core.messages import Progress, note
+from synthspec.source.arrays import clean, list_cells, lists, spread, text_lists, to_arrow, to_numpy, whole
+from synthspec.source.formats.frame import SAMPLE_CELLS, SAMPLE_ROWS, Block
+
+SPACE = " "
+NAMED = {"tab": "\t", "\\t": "\t", "space": SPACE, "comma": ",", "semicolon": ";"}
+# Spreadsheets take a cell that starts with one of these for a formula, unless an apostrophe comes first.
+FORMULA = r"'*[=+\-@]"
+_CHUNK_BYTES = 2**24
+_ROW_BYTES = 100
+# Lines above the data: blank ones, code fences, comments, and SPMF's metadata. A hashtag is an item, not a comment.
+_PREAMBLE = re.compile(rb"(?:(?:[ \t]*|```.*|[#%]+(?:[ \t].*)?|@(?:ITEM=|CONVERTED_FROM).*|\"?sep=.\"?)(?:\n|\Z))*+")
+_SPMF_ITEM = re.compile(r"^@ITEM=([^=\n]*)=(.*)$", re.MULTILINE)
+_SPMF_SEQUENCE = re.compile(rb"(?:(?:\d++[ \t]++)++-1[ \t]++)++-2[ \t]*(?:\n|\Z)")
+
+
+class Row(NamedTuple):
+    line: int
+    """The line of the file on which the row ends, from 1."""
+    cells: list[str]
+
+
+@dataclass(frozen=True, eq=False)
+class Delimited:
+    data: bytes
+    """UTF-8, with \\n for line ends."""
+    separator: str
+    start: int = 0
+    end: int | None = None
+    aliases: dict[str, str] | None = None
+    """The name of each item number, from SPMF's @ITEM lines; a marker has an empty one."""
+    headed: bool | None = None
+    """Whether the first row is a header, if the container says."""
+
+    @staticmethod
+    def of(data: bytes, separator: str | None, suffix: str = ".csv") -> "Delimited":
+        start = _PREAMBLE.match(data).end()  # type: ignore[union-attr]
+        preamble = data[:start].decode()
+        fence = data.rfind(b"\n```", start) if "```" in preamble else -1
+        aliases = {clean(number): clean(unquoted(name)) for number, name in _SPMF_ITEM.findall(preamble)} or None
+        if separator in (None, SPACE, "space") and _SPMF_SEQUENCE.match(data, start):
+            note("Its lines are SPMF sequences. Each is read as one basket, without the markers -1 and -2.")
+            aliases = (aliases or {}) | {"-1": "", "-2": ""}
+        if hint := re.search(r'^"?sep=(.)', preamble, re.MULTILINE):
+            separator = separator or hint[1]
+        if separator is None:
+            separator = SPACE if aliases else sniff(data[start : start + 2**16].decode(errors="ignore"), suffix)
+        separator = NAMED.get(separator, separator)
+        if len(separator) != 1 or not separator.isascii() or separator in '"\n\r\0':
+            raise SpecError(f"source.separator is {separator!r}. Write one character, or `tab` or `space`.")
+        return Delimited(data, separator, start, fence + 1 or None, aliases, False if aliases else None)
+
+    @cached_property
+    def head(self) -> list[Row]:
+        """The first rows, with cleaned cells; blank ones are kept."""
+        line, chunk = next(self._chunks(2**20 if self.data.find(b"\n", self.start, self.start + 2**10) < 0 else 2**17))
+        rows, size = [], 0
+        for number, cells in islice(self._parse(chunk, line), SAMPLE_ROWS):
+            rows.append(Row(number, list(map(clean, cells))))
+            if (size := size + len(cells)) > SAMPLE_CELLS and len(rows) > 20:
+                break
+        return rows
+
+    def after(self, line: int) -> "Delimited":
+        """The text below this line of the file."""
+        start = 0
+        for _ in range(line):
+            start = self.data.find(b"\n", start) + 1 or len(self.data)
+        below = replace(self, start=start)
+        vars(below)["head"] = [row for row in self.head if row.line > line]
+        return below
+
+    def with_comment(self) -> "Delimited | None":
+        """The text from the comment straight above it, if there is one that could be a row of cells."""
+        start = self.data.rfind(b"\n", 0, max(self.start - 1, 0)) + 1
+        line = self.data[start : self.start].decode()
+        is_prose = self.separator == SPACE or f"{self.separator} " in line or line.count('"') % 2
+        return replace(self, start=start) if line.startswith(("#", "%")) and not is_prose else None
+
+    def split_last(self) -> "tuple[Delimited, list[str]]":
+        """The text above the last line that holds anything, and that line's cells."""
+        stop = self.end or len(self.data)
+        reach = max(self.start, stop - 2**20)
+        tail = self.data[reach:stop].rstrip(f'\n "{self.separator}'.encode())
+        cut = tail.rfind(b"\n") + 1
+        cells = tail[cut:].decode(errors="ignore").replace('"', "").split(self.separator)
+        above = replace(self, end=reach + cut)
+        return above, [clean(cell) for cell in cells]
+
+    def ragged(self, size: int | None = None) -> Iterator[tuple[pa.Array, Counts]]:
+        """Every row as a list of cells, with its line."""
+        return (self._split(chunk, line) for line, chunk in self._runs(size))
+
+    def columns(self, names: Sequence[str], chosen: Sequence[str], size: int | None = None) -> Iterator[Block]:
+        """The chosen columns as text. A short row is padded, and a long one refused."""
+        for line, chunk in self._runs(size):
+            table = self._regular(chunk, names, chosen)
+            if table is None:
+                yield _padded(*self._split(chunk, line), names, chosen)
+            else:
+                yield Block(table, np.arange(line, line + len(table)))
+
+    def _runs(self, rows: int | None) -> Iterator[tuple[int, bytes]]:
+        """Chunks of about this many rows, or else of the usual size."""
+        return self._chunks() if rows is None else self._chunks(rows * _ROW_BYTES)
+
+    def _chunks(self, size: int = _CHUNK_BYTES) -> Iterator[tuple[int, bytes]]:
+        """Runs of whole rows, each with the number of its first line."""
+        start, stop = self.start, len(self.data) if self.end is None else self.end
+        line = self.data.count(b"\n", 0, start) + 1
+        progress = Progress("Reading")
+        while True:
+            end = self.data.find(b"\n", start + size, stop) + 1 or stop
+            quotes = _count(self.data, '"', start, end) if self.data.find(b'"', start, end) >= 0 else 0
+            while quotes % 2 and (closing := self.data.find(b'"', end, min(stop, end + size))) >= 0:
+                end, previous = self.data.find(b"\n", closing, stop) + 1 or stop, end
+                quotes += self.data.count(b'"', previous, end)
+            chunk = self.data[start:end]
+            yield line, chunk.removesuffix(b"\n")
+            start, line = end, line + _count(chunk, "\n")
+            if start >= stop:
+                return
+            progress.update(f"{line:,} lines")
+
+    def _parse(self, chunk: bytes, line: int) -> Iterator[tuple[int, list[str]]]:
+        text = chunk.decode()
+        if self.separator == SPACE:
+            text = text.replace("\t", SPACE)
+        elif '" ' in text:
+            text = re.sub(rf'(?<!")" +(?={re.escape(self.separator)}|$)', '"', text, flags=re.MULTILINE)
+        csv.field_size_limit(max(csv.field_size_limit(), 2**24))
+        reader = csv.reader(io.StringIO(text), delimiter=self.separator, skipinitialspace=True, strict=True)
+        done = 0
+        try:
+            for cells in reader:
+                done = reader.line_num
+                yield line + done - 1, cells
+        except csv.Error:
+            raise SpecError(
+                f'line {line + done:,} opens a quote (") that does not close at the end of its cell. '
+                "Close it, and double any quote inside a quoted cell."
+            ) from None
+
+    def _split(self, chunk: bytes, line: int) -> tuple[pa.Array, Counts]:
+        """A blank line gives no cells, so that a line of just "" can stand for an empty transaction."""
+        if b'"' in chunk:
+            rows = list(self._parse(chunk, line))
+            if any(len(cells) < 2 and not "".join(cells).strip() for _, cells in rows):
+                written = chunk.split(b"\n")
+                rows = [row for row in rows if written[row[0] - line].strip()]
+            numbers = np.array([number for number, _ in rows], np.int64)
+            return _unguarded(text_lists([cells for _, cells in rows]), chunk), numbers
+        buffers = [None, pa.py_buffer(np.array([0, len(chunk)], np.int32)), pa.py_buffer(chunk)]
+        lines = pc.split_pattern(pa.Array.from_buffers(pa.string(), 1, buffers), "\n").flatten()
+        filled = to_numpy(pc.binary_length(pc.utf8_trim_whitespace(lines))) > 0
+        lines = lines.filter(to_arrow(filled))
+        if self.separator == SPACE:
+            cells = pc.utf8_split_whitespace(pc.utf8_trim_whitespace(lines))
+        else:
+            cells = pc.split_pattern(lines, self.separator)
+        return _unguarded(cells, chunk), line + np.flatnonzero(filled)
+
+    def _regular(self, chunk: bytes, names: Sequence[str], chosen: Sequence[str]) -> pa.Table | None:
+        """Arrow's fast reader, for text with exactly one full row on each line."""
+        if self.separator == SPACE or (b'"' in chunk and f'{self.separator} "'.encode() in chunk):
+            return None
+        try:
+            table = pyarrow.csv.read_csv(
+                pa.BufferReader(chunk + b"\n"),
+                pyarrow.csv.ReadOptions(
+                    column_names=names, block_size=_CHUNK_BYTES // 4 + 2**16 if len(names) < 100 else len(chunk) + 2
+                ),
+                pyarrow.csv.ParseOptions(
+                    delimiter=self.separator, ignore_empty_lines=False, newlines_in_values=b'"' in chunk
+                ),
+                pyarrow.csv.ConvertOptions(include_columns=chosen, column_types=dict.fromkeys(chosen, pa.string())),
+            )
+        except pa.ArrowInvalid:
+            return None
+        if len(table) != _count(chunk, "\n") + 1:
+            return None
+        return (
+            pa.table([_unguarded(whole(column), chunk) for column in table.columns], chosen) if b"'" in chunk else table
+        )
+
+
+def _count(data: bytes, letter: str, start: int = 0, end: int | None = None) -> int:
+    """Several times faster than `bytes.count`."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8)[start:end] == ord(letter)))
+
+
+def unquoted(written: str) -> str:
+    """The text of a JSON string; anything else as it is."""
+    if written.startswith('"'):
+        with suppress(ValueError):
+            return json.loads(written)
+    return written
+
+
+def _unguarded(cells: pa.Array, chunk: bytes) -> pa.Array:
+    """Without the apostrophe that keeps a spreadsheet from running a cell as a formula."""
+    if b"'" not in chunk:
+        return cells
+    if isinstance(cells.type, pa.ListType):
+        lengths, words = list_cells(cells)
+        return lists(starts_of(lengths), _unguarded(words, chunk))
+    if not pc.starts_with(cells, "'").true_count:
+        return cells
+    return pc.replace_substring_regex(cells, f"^'({FORMULA})", r"\1")
+
+
+def cell_at(cells: pa.Array, starts: Counts, place: int) -> pa.Array:
+    """Each row's cell at this place, from 0; null where the row is shorter."""
+    wanted = starts[:-1] + place
+    return spread(cells, np.where(wanted < starts[1:], wanted, -1))
+
+
+def _padded(rows: pa.Array, lines: Counts, names: Sequence[str], chosen: Sequence[str]) -> Block:
+    lengths, cells = list_cells(rows)
+    starts = starts_of(lengths)
+    if (lengths > len(names)).any():
+        row_index = np.repeat(np.arange(len(lengths)), lengths)
+        beyond = np.flatnonzero(np.arange(len(cells)) - starts[row_index] >= len(names))
+        filled = to_numpy(pc.binary_length(pc.utf8_trim_whitespace(cells.take(to_arrow(beyond))))) > 0
+        if filled.any():
+            row = row_index[beyond[filled][0]]
+            raise SpecError(
+                f"line {lines[row]:,} has {lengths[row]} cells, but there are {len(names)} columns. Put quotes "
+                "around a value that holds the separator, or set source.separator or source.layout."
+            )
+    places = {name: place for place, name in enumerate(names)}
+    columns = [cell_at(cells, starts, places[name]) for name in chosen]
+    return Block(pa.table(columns, chosen), lines)
+
+
+def sniff(text: str, suffix: str) -> str:
+    """The separator that the most lines hold outside quotes; of equals, the one that gives rows of one length."""
+    lines = [line.strip(" ") for line in re.sub(r'"[^"]*"', "q", text).split("\n") if line.strip()][:SAMPLE_ROWS]
+    numeric = [line for line in lines if re.fullmatch(r"[\d \t]+", line)]
+    if len(numeric) > 0.6 * len(lines) and any(SPACE in line for line in numeric):
+        return SPACE
+
+    def merit(separator: str) -> tuple[float, float]:
+        counts = Counter(line.count(separator) for line in lines)
+        even = max((count for found, count in counts.items() if found), default=0)
+        return len(lines) - counts[0], even
+
+    best = max("\t;,|", key=merit)
+    holding = merit(best)[0]
+    spaced = sum(SPACE in line for line in lines)
+    if suffix in (".tsv", ".tab") and (merit("\t")[0] or not holding):
+        return "\t"
+    if holding and (suffix == ".csv" or 10 * holding >= spaced):
+        # A sparse mark in a comma file is part of a name.
+        return "," if suffix == ".csv" and 20 * holding < len(lines) else best
+    if suffix != ".csv":
+        return SPACE
+    if len({word for line in lines for word in line.split()}) < len(set(lines)) / 2:
+        raise SpecError(
+            "its lines hold spaces and no other separator. Set source.separator to `space` if they part the items, "
+            "or to `comma` if each line is one item."
+        )
+    return ","

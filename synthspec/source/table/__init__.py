@@ -1,1 +1,0 @@
-"""Tables: each value, or each bin of values, is an item named column=value."""
