@@ -21,9 +21,9 @@ from synthspec.core.itemsets import Itemsets, Transactions
 from synthspec.core.messages import counted, note
 from synthspec.measure import Statistics, exact, measure
 from synthspec.models.model import Trace
-from synthspec.output import earlier, parquet
+from synthspec.output import parquet
 from synthspec.output.extracted import extracted_spec, users_text
-from synthspec.output.folder import Staging, refuse_without_room
+from synthspec.output.folder import DATA, PAGE, REPORT, Staging, outputs_in, refuse_without_room
 from synthspec.output.formats import open_writer
 from synthspec.output.write import write_report, write_reports
 from synthspec.problem.instance import Instance, ThresholdTooLow
@@ -64,7 +64,7 @@ class Result:
 
     @cached_property
     def table(self) -> pa.Table:
-        return parquet.read(self.folder / earlier.DATA) if self.folder else pa.concat_tables(self.tables)
+        return parquet.read(self.folder / DATA) if self.folder else pa.concat_tables(self.tables)
 
 
 def prepare(spec: Spec, data: Any = None, cache: Cache | None = None, with_model: bool = False) -> Prepared:
@@ -75,7 +75,7 @@ def prepare(spec: Spec, data: Any = None, cache: Cache | None = None, with_model
     else:
         origin = (spec.source.model_dump_json(), spec.privacy.rare_items, id(data))
         source = cached(cache, "source", origin, lambda: sources.load(spec, data))
-    validation.refuse_unmeasurable(spec, source)
+    promises.refuse_unmeasurable(spec, source)
     statistics = measure(spec, source, cache, with_model)
     return Prepared(spec, source, statistics, problem.build(spec, statistics), cache)
 
@@ -102,7 +102,7 @@ def run(spec: Spec, data: Any = None, cache: Cache | None = None) -> Result:
 
     with Staging(spec.output.dir, spec) as staging:
         ready, trace = _solved(spec, data, cache, partial(_generate_files, folder=staging.path))
-        parts = partial(parquet.Parts, staging.path / earlier.DATA)
+        parts = partial(parquet.Parts, staging.path / DATA)
         report = ready.report_on(parts(ready.source.encode), parts(lambda table: table), trace)
         report = write_reports(staging.path, ready.spec, report, ready.source)
     return Result(report, staging.folder)
@@ -113,10 +113,10 @@ def validate(spec: Spec, path: Path, data: Any = None) -> Result:
     folder = spec.output.dir
     if folder is None:
         return Result(_report_on_file(spec, path, data)[0], None)
-    if earlier.DATA in earlier.outputs_in(folder):
+    if DATA in outputs_in(folder):
         # The report beside a run's data must stay that run's own.
         folder /= "validate"
-    with Staging(folder, spec, names=[earlier.REPORT, earlier.PAGE], inputs=[path]) as staging:
+    with Staging(folder, spec, names=[REPORT, PAGE], inputs=[path]) as staging:
         report = write_report(staging.path, *_report_on_file(spec, path, data), data=path)
     return Result(report, staging.folder)
 
@@ -163,7 +163,7 @@ def _next_threshold(ready: Prepared) -> int | None:
 
 
 def _generate_files(spec: Spec, statistics: Statistics, instance: Instance, folder: Path) -> Trace:
-    data = parquet.Writer(folder / earlier.DATA)
+    data = parquet.PartWriter(folder / DATA)
     with ExitStack() as stack:
         formats = sorted(set(spec.output.formats) - {"parquet"})
         copies = [stack.enter_context(closing(open_writer(name, folder, statistics.codec))) for name in formats]

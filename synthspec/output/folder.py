@@ -1,6 +1,12 @@
-"""The output folder: a run's files appear in it together or not at all."""
+"""The output folder: a run's files appear in it together or not at all, and replace only an earlier run's.
+
+A file is a run's own only while it has the checksum that the run wrote down for it. report.json lists them all. The
+data, the page, the spec and the report also carry their own, as people delete the report before sharing.
+"""
 
 import errno
+import hashlib
+import json
 import os
 import platform
 import shutil
@@ -9,14 +15,15 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 from types import TracebackType
-from typing import Self
+from typing import Any, Self
 from uuid import uuid4
 
 from filelock import FileLock
 
 from synthspec.core.errors import SpecError
+from synthspec.core.files import BLANK_SEAL, checksum, is_sealed, sealed, sealed_page
 from synthspec.core.messages import note
-from synthspec.output.earlier import DATA, PAGE, REPORT, SPEC, changed_in, outputs_in, seal_reports
+from synthspec.output.formats import FILE_NAMES
 from synthspec.spec.schema import Spec
 
 MAX_IDLE_DAYS = 7
@@ -25,6 +32,8 @@ _WORK_FOLDERS = ".synthspec-" + "[0-9a-f]" * 12
 _LOCK = f"{platform.node()}.lock"
 _OUT_OF_ROOM = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}
 _ADVICE = "Set output.dir to another folder."
+DATA, REPORT, PAGE, SPEC = "data.parquet", "report.json", "report.html", "spec.yaml"
+_REPORT_KEYS = {"format", "digest", "promises", "files"}
 
 
 class Staging:
@@ -152,12 +161,7 @@ def _remove_abandoned(parent: Path) -> None:
 
 
 def _outputs_of(spec: Spec) -> list[str]:
-    names = [DATA, REPORT, PAGE, SPEC]
-    if extras := [name for name in spec.output.formats if name != "parquet"]:
-        from synthspec.output.formats import FILE_NAMES
-
-        names += [FILE_NAMES[name] for name in extras]
-    return names
+    return [DATA, REPORT, PAGE, SPEC, *(FILE_NAMES[name] for name in spec.output.formats if name != "parquet")]
 
 
 def _move_all(moves: list[tuple[Path, Path]]) -> None:
@@ -172,3 +176,66 @@ def _move_all(moves: list[tuple[Path, Path]]) -> None:
             if not os.path.lexists(origin) and os.path.lexists(target):
                 target.rename(origin)
         raise
+
+
+# Which files did a run write?
+
+
+def signed(spec_text: str) -> str:
+    """A resolved spec under a comment with its checksum, which shows later whether someone has edited it."""
+    digest = hashlib.sha256(spec_text.encode()).hexdigest()[:12]
+    return f"# Resolved by synthspec ({digest}). For the data's owner: it may name the source.\n{spec_text}"
+
+
+def is_signed(spec: Path) -> bool:
+    """Line ends do not count, since Git may have changed those of a committed fixture."""
+    text = spec.read_text("utf-8", errors="replace")
+    return text == signed(text.partition("\n")[2])
+
+
+def seal_reports(folder: Path) -> None:
+    """Give the page and the report that were just written in `folder` their own checksums."""
+    if report := report_in(folder):
+        (folder / PAGE).write_bytes(sealed_page((folder / PAGE).read_bytes()))
+        report["files"][PAGE] = checksum(folder / PAGE)
+        (folder / REPORT).write_bytes(sealed(f"{json.dumps(report | {'seal': BLANK_SEAL}, indent=2)}\n".encode()))
+
+
+def outputs_in(folder: Path) -> set[str]:
+    """The names in `folder` that an earlier run wrote, though someone may have changed them since."""
+    if not folder.is_dir():
+        return set()
+    report = report_in(folder)
+    listed = {REPORT, *(name.split("/")[0] for name in report["files"])} if report else set()
+    unlisted = {DATA, PAGE, SPEC} - listed
+    present = {entry.name for entry in folder.iterdir()}
+    return (listed & present) | {name for name in unlisted & present if not changed_in(folder, name)}
+
+
+def changed_in(folder: Path, name: str) -> Path | None:
+    """The first file at or under `folder / name` that is not as a run wrote it there."""
+    report, top = report_in(folder), folder / name
+
+    def is_as_written(path: Path) -> bool:
+        if path.is_symlink() or not path.is_file():
+            return False
+        if path == folder / SPEC:
+            return is_signed(path)
+        if path == folder / REPORT and "seal" not in report:
+            # Release 0.1.0 did not seal its reports.
+            return bool(report)
+        recorded = report.get("files", {}).get(path.relative_to(folder).as_posix())
+        return checksum(path) == recorded if recorded else (not report or name == REPORT) and is_sealed(path)
+
+    paths = sorted(top.iterdir()) if top.is_dir() and not top.is_symlink() else [top]
+    return next((path for path in paths if not is_as_written(path)), None)
+
+
+def report_in(folder: Path) -> dict[str, Any]:
+    """The content of a run's report.json; empty if there is none, or it is another tool's."""
+    try:
+        report = json.loads((folder / REPORT).read_bytes())
+        is_ours = report.keys() >= _REPORT_KEYS and isinstance(report["files"], dict) and PAGE in report["files"]
+    except (OSError, ValueError, AttributeError, RecursionError):
+        return {}
+    return report if is_ours else {}

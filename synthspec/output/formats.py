@@ -44,7 +44,7 @@ _NEEDS_QUOTES = re.compile(r'[,;|"\t\r\n]|^[#%`{\[]|^[\d ]+ \d+$')
 _BREAKS_LINE = re.compile(r'^"|[\r\n]')
 
 
-class Writer:
+class FormatWriter:
     """One format's file. A subclass gives its header and its lines."""
 
     def __init__(self, path: Path, codec: Codec) -> None:
@@ -81,7 +81,7 @@ class Writer:
         return _join(lists(rows.starts, texts(map(spell, self.names)).take(to_arrow(rows.items))), separator)
 
 
-class BasketCsv(Writer):
+class BasketCsv(FormatWriter):
     """One basket a line. A blank line is no transaction, so an empty one is written ""."""
 
     def lines(self, table: pa.Table, rows: Itemsets, ids: pa.Array) -> pa.Array:
@@ -90,7 +90,7 @@ class BasketCsv(Writer):
         return _or_else(self.joined(rows, lambda name: _csv_cell(name, lone and " " in name), ","), '""')
 
 
-class TableCsv(Writer):
+class TableCsv(FormatWriter):
     def header(self, table: pa.Table) -> Sequence[str]:
         return [",".join(map(_csv_cell, table.column_names))]
 
@@ -100,7 +100,7 @@ class TableCsv(Writer):
         return pc.replace_substring_regex(lines, "^(,*)$", MISSING + r"\1")
 
 
-class Jsonl(Writer):
+class Jsonl(FormatWriter):
     def lines(self, table: pa.Table, rows: Itemsets, ids: pa.Array) -> pa.Array:
         parts: list[str | pa.Array] = []
         for name, column in zip(table.column_names, table.columns, strict=True):
@@ -108,7 +108,7 @@ class Jsonl(Writer):
         return _glued(*parts, "}")
 
 
-class Fimi(Writer):
+class Fimi(FormatWriter):
     """Whole numbers, as FIMI tools need. An item with any other name gets a number, and an SPMF @ITEM line."""
 
     def __init__(self, path: Path, codec: Codec) -> None:
@@ -131,7 +131,7 @@ class Fimi(Writer):
         return _or_else(_join(lists(ascending.starts, to_arrow(ascending.items).cast(pa.string())), " "), '""')
 
 
-class Long(Writer):
+class Long(FormatWriter):
     """One item a line; an empty transaction has one line with no item."""
 
     def header(self, table: pa.Table) -> Sequence[str]:
@@ -146,7 +146,7 @@ class Long(Writer):
         )
 
 
-class Onehot(Writer):
+class Onehot(FormatWriter):
     def row_cells(self, rows: Itemsets) -> int:
         return len(self.names) // 8 + 1
 
@@ -163,7 +163,7 @@ class Onehot(Writer):
         return _glued(ids, pa.Array.from_buffers(pa.string(), len(rows), [None, *map(pa.py_buffer, (starts, letters))]))
 
 
-def open_writer(format: str, folder: Path, codec: Codec) -> Writer:
+def open_writer(format: str, folder: Path, codec: Codec) -> FormatWriter:
     writers = {
         "csv": TableCsv if isinstance(codec, TableCodec) else BasketCsv,
         "fimi": Fimi,

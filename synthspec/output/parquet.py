@@ -18,7 +18,7 @@ _ID = "transaction_id"
 _BASKETS = pa.schema({_ID: pa.int64(), "items": pa.list_(pa.string())})
 
 
-class Writer:
+class PartWriter:
     """Call `write` once for each part. A single part makes a file at `path`; more make a folder there."""
 
     def __init__(self, path: Path) -> None:

@@ -3,20 +3,25 @@
 import os
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from synthspec.core.messages import one_line
+from synthspec.core.messages import counted, one_line
+from synthspec.output import verdict
+from synthspec.output.folder import PAGE, outputs_in
+from synthspec.validation.report import Figure, Report
 
 if TYPE_CHECKING:
     from rich.console import Console
 
-    from synthspec.validation.report import Report
-
 _NUMBER = re.compile(r"[-+<>≤≥~≈ ]*[\d.,]+(e[-+]?\d+)? ?(%|×|[a-zA-Z]{1,3})?|[-–—]?")
 _STYLES = {"good": "bold green", "bad": "bold red", "warn": "bold yellow"}
 _UNWRAPPED = 10_000
+Line = list[tuple[str, str]]
+"""Pieces of text, each with a tone or a rich style."""
+
+_MAX_LISTED = 5
 
 
 def say(text: str = "", style: str = "") -> None:
@@ -43,11 +48,9 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]], title: str =
     _console().print(grid)
 
 
-def summary(report: "Report", folder: Path | None) -> None:
+def summary(report: Report, folder: Path | None) -> None:
     """Print the verdict, the main figures, each missed promise, and which files may be shared."""
-    from synthspec.output.summary import lines
-
-    for line in lines(report, folder):
+    for line in summary_lines(report, folder):
         _print(line)
 
 
@@ -80,3 +83,83 @@ def _cell(value: object) -> str:
     if isinstance(value, int) and not isinstance(value, bool):
         return f"{value:,}"
     return "" if value is None else str(value)
+
+
+# The few lines that end a run.
+
+
+def summary_lines(report: Report, folder: Path | None) -> Iterator[Line]:
+    answer = verdict.overall(report)
+    yield [
+        ("PASSED " if report.passed else "FAILED ", answer.tone),
+        (f"{answer.headline}. ", "bold"),
+        (answer.detail, ""),
+    ]
+    yield _entry(
+        "Data", f"{counted(report.rows, 'row')}, {report.status}; backend {report.backend}, seed {report.seed}"
+    )
+    if report.mining:
+        mining = report.mining
+        found = f"{counted(mining.frequent, 'frequent itemset')} and {mining.border:,} on the border"
+        yield _entry("Mined", f"{found}, at a threshold of {counted(mining.threshold, 'row')}")
+    for label, figures, answer in (
+        ("Fidelity", verdict.realism_figures(report), verdict.fidelity(report)),
+        ("Risk", verdict.risk_figures(report), verdict.privacy(report)),
+    ):
+        if figures:
+            yield _entry(label, ", ".join(map(_figure, verdict.leading(figures, 2))))
+        if answer.tone == "warn" or (answer.tone == "bad" and label == "Risk"):
+            yield [*_entry("", ""), (f"{answer.headline}. ", answer.tone), (answer.detail, "")]
+    for promise in report.promises:
+        if not promise.met:
+            label, tone = ("Missed", "bad") if promise.binding else ("Note", "warn")
+            yield [(f"  {label:<10}", tone), (f"{promise.key}: ", "bold"), (promise.claim, "")]
+            yield _entry("", promise.finding)
+    yield from _for_the_owner(report)
+    if folder:
+        yield from _files(report, folder)
+
+
+def _entry(label: str, text: str) -> Line:
+    return [(f"  {label:<10}", "dim"), (text, "")]
+
+
+def _listed(label: str, entries: list[str]) -> Iterator[Line]:
+    for number, entry in enumerate(entries[:_MAX_LISTED]):
+        yield _entry("" if number else label, entry)
+    if len(entries) > _MAX_LISTED:
+        yield _entry("", "more in report.json")
+
+
+def _figure(figure: Figure) -> str:
+    real = "" if figure.reference is None else f" (real data {figure.show(figure.reference)})"
+    return f"{figure.phrase} {figure.show(figure.value)}{real}"
+
+
+def _for_the_owner(report: Report) -> Iterator[Line]:
+    owner = report.owner
+    yield from _listed("Conflict", list(owner.conflict))
+    if not report.passed:
+        worst = [f"{one.itemset} is in {one.support:,}, not {_span(one.low, one.high)}" for one in owner.misses]
+        yield from _listed("Worst", worst)
+    yield from _listed("Released", list(owner.released))
+
+
+def _span(low: int, high: int) -> str:
+    return counted(low, "row") if low == high else f"{low:,} to {high:,} rows"
+
+
+def _files(report: Report, folder: Path) -> Iterator[Line]:
+    names = sorted(outputs_in(folder))
+    safe = verdict.privacy(report).tone == "good"
+    shareable = [
+        name
+        for name in names
+        if (name == PAGE and verdict.page_is_shareable(report)) or (safe and name.startswith("data"))
+    ]
+    here = Path.cwd()
+    yield _entry("Folder", str(folder.relative_to(here) if folder.is_relative_to(here) else folder))
+    if shareable:
+        yield _entry("Shareable", ", ".join(shareable))
+    if private := [name for name in names if name not in shareable]:
+        yield _entry("Private", f"{', '.join(private)} (for the data's owner)")

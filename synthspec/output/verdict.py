@@ -48,12 +48,12 @@ def _status(report: Report) -> str:
         return "Each support was recounted from the data, and none is outside its bounds."
     if report.status == "sampled":
         return "The rows are a sample, so their supports are measured, not set."
-    miss = counted(report.violation, "row")
+    rows = counted(report.violation, "row")
     if report.status == "infeasible":
-        total = "" if report.overrides_source else f", with a total miss of {miss}"
+        total = "" if report.overrides_source else f", with a total violation of {rows}"
         return f"No dataset can meet this spec. This is the closest found{total}."
-    total = "" if report.overrides_source else f" by {miss} in total"
-    return f"The supports miss their bounds{total}."
+    total = "" if report.overrides_source else f" by {rows} in total"
+    return f"The supports violate their bounds{total}."
 
 
 def realism_figures(report: Report) -> list[Figure]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from synthspec.core.files import checksum
-from synthspec.output import earlier
+from synthspec.output.folder import DATA, PAGE, REPORT, SPEC, signed
 from synthspec.output.html import text_of
 from synthspec.output.html.report import report_page
 from synthspec.source import Source
@@ -21,7 +21,7 @@ from synthspec.validation.report import Report
 
 def write_reports(folder: Path, spec: Spec, report: Report, source: Source | None = None) -> Report:
     """Write all three into a staging folder. Call it last: report.json lists the files beside it."""
-    (folder / earlier.SPEC).write_text(earlier.signed(to_yaml(spec)), "utf-8")
+    (folder / SPEC).write_text(signed(to_yaml(spec)), "utf-8")
     return write_report(folder, report, source)
 
 
@@ -37,17 +37,17 @@ def write_report(folder: Path, report: Report, source: Source | None = None, dat
     if source and (on_page := personal.disclosed(source, passages=[text_of(page)])):
         report = personal.with_page_finding(report, on_page)
         page = report_page(report)
-    (folder / earlier.PAGE).write_text(page, "utf-8")
-    content = _finite(report.to_dict() | {"files": files | {earlier.PAGE: checksum(folder / earlier.PAGE)}})
-    (folder / earlier.REPORT).write_text(json.dumps(content, indent=2) + "\n", "utf-8")
+    (folder / PAGE).write_text(page, "utf-8")
+    content = _finite(report.to_dict() | {"files": files | {PAGE: checksum(folder / PAGE)}})
+    (folder / REPORT).write_text(json.dumps(content, indent=2) + "\n", "utf-8")
     return report
 
 
 def _of_data(files: dict[str, str]) -> dict[str, str]:
     """A checksum for each format of the data."""
     found = {name: value for name, value in files.items() if name.startswith("data") and "/" not in name}
-    parts = {name.partition("/")[2]: value for name, value in files.items() if name.startswith(f"{earlier.DATA}/")}
-    return ({f"{earlier.DATA}/": _of_parts(parts)} if parts else {}) | found
+    parts = {name.partition("/")[2]: value for name, value in files.items() if name.startswith(f"{DATA}/")}
+    return ({f"{DATA}/": _of_parts(parts)} if parts else {}) | found
 
 
 def _of_file(path: Path) -> dict[str, str]:

@@ -1,12 +1,250 @@
 """All that a report says, recounted from the written rows.
 
-`tally` counts in one pass. `promises` and `gates` judge. `fidelity`, `columns` and `associations` measure how close
-the rows are to the source, `personal`, `copying`, `risk` and `attacks` what they disclose,
-and `histograms` and `scatters` hold the data of the plots. `assemble` puts the `report` together.
+`counts` counts, and `promises` judges. `fidelity` measures how close the rows are to the source; `copying`, `risk`
+and `personal` what they disclose. `figures` defines each number, `plots` holds what is drawn, and
+`disclosure_control` decides what of it may be shown. `validate`, here, puts the `report` together.
 """
 
-from synthspec.validation.assemble import validate
-from synthspec.validation.gates import refuse_unmeasurable
-from synthspec.validation.report import Report
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
-__all__ = ["Report", "refuse_unmeasurable", "validate"]
+import numpy as np
+import pyarrow as pa
+
+from synthspec.core.hashes import locate
+from synthspec.core.itemsets import Itemsets, Transactions
+from synthspec.mining import Mined
+from synthspec.models.model import Trace
+from synthspec.problem.instance import Instance
+from synthspec.source import Source
+from synthspec.spec.schema import Spec
+from synthspec.validation import copying, fidelity, personal, plots, promises, risk
+from synthspec.validation.counts import Baseline, CountRequest, Recount, count_rows, padded
+from synthspec.validation.disclosure_control import DisclosureControl
+from synthspec.validation.figures import FIDELITY, RISK, in_order, ratio
+from synthspec.validation.promises import RecountedSupports, worst_violations
+from synthspec.validation.report import (
+    Boundedness,
+    Figure,
+    MiningFacts,
+    OwnerNotes,
+    Plots,
+    Promise,
+    Report,
+    SourceFacts,
+    Status,
+    Suppressed,
+)
+
+__all__ = ["Report", "validate"]
+
+MIN_SAMPLE = 250_000
+
+
+class _Measured(NamedTuple):
+    figures: list[Figure]
+    privacy: list[Promise]
+    plots: Plots
+    overrides_source: bool = False
+
+
+def validate(
+    spec: Spec,
+    source: Source,
+    mined: Mined | None,
+    instance: Instance,
+    parts: Sequence[Transactions],
+    trace: Trace | None,
+    *,
+    generated: bool = True,
+    tables: Iterable[pa.Table] | None = None,
+) -> Report:
+    """The report on these rows. `parts` may load lazily: one is held at a time, and a sample of them all.
+
+    `generated` is false for rows that come from a file, which may be another tool's. `tables` are the same rows as
+    written, in which the values of personal columns are looked for.
+    """
+    promises.refuse_unmeasurable(spec, source)
+    trace = trace or Trace()
+    # A fixed seed, so that the same rows always get the same verdict.
+    rng = np.random.default_rng(0)
+    baseline = Baseline.of(source.rows, mined, source.people) if mined else None
+    protected, _ = source.rows.take(locate(instance.rules.protected, source.rows.hashes) >= 0).distinct()
+    request = promises.count_request(instance, protected, max(MIN_SAMPLE, len(source.rows)))
+    recount = count_rows(parts, baseline.with_comparisons(request) if baseline else request, rng)
+    if baseline:
+        measured = _against_source(spec, source, baseline, instance, recount, rng)
+    else:
+        measured = _against_spec(instance, recount)
+    closeness, disclosure = in_order(FIDELITY, measured.figures), in_order(RISK, measured.figures)
+
+    bounded = promises.bounded_supports(spec, instance, recount)
+    violation = sum(int(family.violations.sum()) for family in bounded)
+    rules = list(promises.hard_rules(spec, instance.rules, recount, generated))
+    if generated and len(protected):
+        rules.append(promises.no_distinctive_row(recount.copies[protected]))
+    status = _status(spec, trace, violation == 0 and all(rule.met for rule in rules))
+    supports = promises.support_promises(spec, bounded, _ADVICE.get(status, "") if generated else "")
+    latent = trace.latent and plots.thinned_latent(trace.latent)
+    if source.personal and tables is not None:
+        rules.append(personal.promise(personal.disclosed(source, tables)))
+    return Report(
+        status=status,
+        violation=violation,
+        digest=recount.digest,
+        backend=spec.backend if generated else "file",
+        seed=spec.seed,
+        rows=recount.rows,
+        promises=(*supports, *rules, *measured.privacy, *promises.figure_gates(spec, closeness, disclosure)),
+        source=_source_facts(source, spec.privacy.rare_items),
+        mining=_mining_facts(mined, instance),
+        fidelity=closeness,
+        risk=disclosure,
+        plots=replace(measured.plots, curves=tuple(map(plots.thinned_curve, trace.curves)), latent=latent),
+        stand_in_share=_stand_in_share(recount),
+        overrides_source=measured.overrides_source,
+        lower_bound=trace.lower_bound,
+        owner=_owner_notes(spec, source, instance, bounded, trace.conflict if status == "infeasible" else ()),
+    )
+
+
+_ADVICE: dict[Status, str] = {
+    "approximate": "Raise ifm.effort or support, allow constraints.tolerance, or set an accuracy gate under validate.",
+    "infeasible": "No dataset can meet the whole spec: loosen a constraint, or set an accuracy gate under validate.",
+}
+
+
+def _status(spec: Spec, trace: Trace, all_met: bool) -> Status:
+    if not spec.is_exact:
+        return "sampled"
+    if all_met:
+        return "exact"
+    return "infeasible" if trace.infeasible else "approximate"
+
+
+def _against_spec(instance: Instance, recount: Recount) -> _Measured:
+    control = DisclosureControl(instance.rules, min_people=0)
+    charts = plots.Histograms(None, recount, None, control).plots(None)
+    supports = plots.pinned_supports(instance, recount, control)
+    return _Measured(fidelity.figures_on_pins(instance, recount), [], replace(charts, supports=supports))
+
+
+def _against_source(
+    spec: Spec, source: Source, baseline: Baseline, instance: Instance, recount: Recount, rng: np.random.Generator
+) -> _Measured:
+    # The gates draw first, so that what else is measured cannot change their verdict.
+    real = risk.source_as_seen(baseline)
+    made = risk.recount_as_seen(baseline, real, recount, rng)
+    exact = copying.copies(real, made, rng)
+    near, near_copies = copying.near_copies(real, made, rng)
+    privacy = [promises.privacy_gate(spec, "copies", exact), promises.privacy_gate(spec, "near_copies", near)]
+
+    output = fidelity.frequent_in(recount, baseline, instance.threshold or 1)
+    holdout = _mined_holdout(spec, source.holdout, baseline, rng) if source.holdout else None
+    unseen = holdout.recount if holdout else None
+    held = unseen and risk.recount_as_seen(baseline, real, unseen, rng)
+    control = DisclosureControl.of(instance, baseline, spec.privacy.rare_items)
+    rule_accuracy, rules = fidelity.associations(baseline, output, holdout, control, rng)
+    figures = [
+        rule_accuracy,
+        *fidelity.itemset_figures(baseline, output, holdout, rng),
+        *fidelity.column_accuracies(baseline, recount, unseen, rng),
+        near_copies,
+        risk.unique_rows_copied(real, made, held),
+        *risk.long_rows_matched(real, made, held, rng),
+        risk.uniques_reappearing(baseline, recount, unseen, spec.gates.unique_size, control.min_people),
+        *(risk.attacks(real.rows, held.sample, made, spec.gates.detection, rng) if held else ()),
+    ]
+    # The holdout's people are not known, so its bars and points could be one person's.
+    drawn = unseen if source.people is None else None
+    charts = replace(
+        plots.Histograms(baseline, recount, drawn, control).plots(
+            source.vocabulary.schema if source.is_table else None
+        ),
+        supports=plots.supports(baseline, recount, drawn, control),
+        rules=rules,
+        pair_lift=plots.pair_lift(baseline, recount, drawn, control),
+    )
+    return _Measured(figures, privacy, charts, bool(len(control.overridden)))
+
+
+def _mined_holdout(
+    spec: Spec, rows: Transactions, baseline: Baseline, rng: np.random.Generator
+) -> fidelity.MinedRecount:
+    request = baseline.with_comparisons(CountRequest(len(rows), sample=len(rows)))
+    recount = count_rows([rows], request, rng)
+    threshold, size = baseline.mined.threshold, len(baseline.rows)
+    # The share as written, unless the threshold had to be raised above it.
+    written = threshold if spec.support == "auto" else spec.support.of(size)
+    return fidelity.frequent_in(
+        recount, baseline, math.ceil((written if math.ceil(written) == threshold else threshold) * len(rows) / size)
+    )
+
+
+# What a report states about the source, the mining and the spec, as opposed to the rows.
+
+
+def _source_facts(source: Source, min_people: int) -> SourceFacts:
+    rows, hidden = source.rows, source.rows.catalog.hidden
+    return SourceFacts(
+        rows=len(rows),
+        items=len(rows.catalog),
+        holdout_rows=len(source.holdout or ()),
+        is_table=source.is_table,
+        hidden_items=int(hidden.sum()),
+        hidden_share=ratio(hidden[rows.items].sum(), len(rows.items), empty=0),
+        repeated_items=int(source.repeated_items),
+        person=source.person,
+        people=len(rows) if source.people is None else len(np.unique(source.people)),
+        min_people=min_people,
+        columns=source.columns,
+    )
+
+
+def _stand_in_share(recount: Recount) -> float:
+    hidden = recount.sample.catalog.hidden
+    return ratio(int(padded(recount.items, len(hidden))[hidden].sum()), int(recount.items.sum()), empty=0)
+
+
+def _mining_facts(mined: Mined | None, instance: Instance) -> MiningFacts | None:
+    """Without a source, the pins stand in for mined itemsets if the spec sets a threshold, as an extracted one does."""
+    if instance.threshold is None:
+        return None
+    frequent, border = (mined.frequent, mined.border) if mined else (instance.rules.frequent, instance.border)
+    return MiningFacts(
+        threshold=int(mined.threshold if mined else instance.threshold),
+        output_threshold=int(instance.threshold),
+        frequent=len(frequent),
+        border=len(border),
+        max_itemset_size=mined.max_size if mined else None,
+        released=len(instance.released),
+        boundedness=_boundedness(frequent, len(border), len(instance.rules.catalog)),
+    )
+
+
+def _boundedness(frequent: Itemsets, border: int, items: int) -> Boundedness:
+    used = int(np.count_nonzero(frequent.item_counts(items)))
+    joint = border - (items - used)
+    return Boundedness(items, used, math.log(joint) / math.log(used) if joint > 1 else 0.0)
+
+
+def _owner_notes(
+    spec: Spec, source: Source, instance: Instance, bounded: list[RecountedSupports], conflict: tuple[str, ...]
+) -> OwnerNotes:
+    catalog = source.rows.catalog
+    return OwnerNotes(
+        misses=worst_violations(bounded, catalog),
+        released=tuple(map(catalog.label, instance.released.tolist())),
+        suppressed=tuple(_suppressed(entry, source) for entry in spec.constraints.suppress),
+        conflict=conflict,
+        source_digest=source.digest if len(source.rows) else None,
+    )
+
+
+def _suppressed(entry: str | tuple[str, ...], source: Source) -> Suppressed:
+    """Items go under their catalog names, so that a rare one is not named even here."""
+    rows = source.transactions([entry]) if isinstance(entry, str) else Itemsets.of([map(source.item, entry)])
+    label = entry if isinstance(entry, str) else source.rows.catalog.label(rows[0])
+    return Suppressed(label, int(np.isin(source.rows.hashes, rows.hashes).sum()))

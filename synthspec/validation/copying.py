@@ -15,25 +15,27 @@ import numpy as np
 
 from synthspec.core.itemsets import Counts, Floats, Items, Itemsets, Mask, Transactions
 from synthspec.core.jit import helper, kernel
-from synthspec.validation.baseline import Baseline
+from synthspec.mining.index import Places, build_index
+from synthspec.validation.counts import Baseline, Recount, at_most
 from synthspec.validation.figures import DEVIATIONS, risk_figure, sample_note, upper_mean
-from synthspec.validation.neighbours import Neighbours
 from synthspec.validation.report import Figure
-from synthspec.validation.tally import Tally, at_most
 
 CLOSENESSES = (0.95, 0.9, 0.75, 0.65)
 SHOWN_CLOSENESS = 0.75
 # Short rows match by chance so often that they would drown a leak of long ones, which are therefore tested apart too.
 SHORTEST = (0, 3, 4, 5, 8)
+# A row that more people have has two neighbours at any closeness, and so tells nothing.
+MAX_PEOPLE = 2
 MARGIN = 1.5
 HITS_PER_MISS = 6
 TRIVIAL_SHARE = 0.005
 SMALL_OUTPUT = 0.5
 MAX_RESHUFFLES, MIN_RESHUFFLED_ROWS = 16, 5000
 MAX_SWAPS_TRIED = 30
+MIN_QUERIES = 500
 
 
-class Finding(NamedTuple):
+class CopyTest(NamedTuple):
     """One test, on the source rows of at least `shortest` items that are isolated at `closeness`."""
 
     closeness: float
@@ -55,7 +57,7 @@ class _Targets(NamedTuple):
 
     lengths: Counts
     excused: Mask
-    """Rows that count as having had a twin."""
+    """Rows that count as having had a duplicate."""
     first: Floats
     second: Floats
     drawn: Mask
@@ -74,13 +76,13 @@ class _Attempt(NamedTuple):
     rows: int
 
 
-def copies(source: Baseline, output: Tally, rng: np.random.Generator) -> Finding:
+def copies(source: Baseline, output: Recount, rng: np.random.Generator) -> CopyTest:
     """The worst test on exact copies."""
-    scarce, size = _scarce(source), len(source.unrepeated)
+    scarce, size = source.rows_of_at_most(MAX_PEOPLE), len(source.unrepeated)
     kind, everyone = source.kind[scarce], np.ones(len(scarce), bool)
     lengths, excused = source.rows.lengths[scarce], source.excused[scarce]
-    twinned = (source.holders[kind] == 2).astype(np.float64)
-    targets = _Targets(lengths, excused, twinned, np.zeros(len(kind)), everyone, 1.0, size)
+    duplicated = (source.people_with[kind] == 2).astype(np.float64)
+    targets = _Targets(lengths, excused, duplicated, np.zeros(len(kind)), everyone, 1.0, size)
     sample = at_most(output.sample, size, rng)
 
     def attempt(rows: Itemsets) -> _Attempt:
@@ -93,14 +95,14 @@ def copies(source: Baseline, output: Tally, rng: np.random.Generator) -> Finding
     return _worst(targets, (1.0,), attempts, lambda: list(map(attempt, _reshuffles(sample, rng))))
 
 
-def near_copies(source: Baseline, output: Tally, rng: np.random.Generator) -> tuple[Finding, Figure]:
+def near_copies(source: Baseline, output: Recount, rng: np.random.Generator) -> tuple[CopyTest, Figure]:
     """The worst test on near copies, and how many there are."""
     size, items, least = len(source.unrepeated), len(output.items), min(CLOSENESSES)
     rows = source.rows if size == len(source.rows) else source.rows.take(source.unrepeated)
     index = Neighbours(rows, items, source.people_of(source.unrepeated))
     few = at_most(output.sample, min(size, index.affordable()), rng)
     matches = index.closest(few, least)
-    scarce = _scarce(source)
+    scarce = source.rows_of_at_most(MAX_PEOPLE)
     drawn = rng.permutation(scarce)[: math.ceil(len(scarce) * index.affordable() / size)]
     weight = len(scarce) / len(drawn) if len(drawn) else 1.0
     # A small output can copy only a few source rows, which a random draw would miss; so they are examined as well.
@@ -117,29 +119,24 @@ def near_copies(source: Baseline, output: Tally, rng: np.random.Generator) -> tu
     def attempt(rows: Itemsets) -> _Attempt:
         return _Attempt(Neighbours(rows, items).closest(probes, least).first, len(rows))
 
-    finding = _worst(targets, CLOSENESSES, [attempt(sample)], lambda: list(map(attempt, _reshuffles(sample, rng))))
+    test = _worst(targets, CLOSENESSES, [attempt(sample)], lambda: list(map(attempt, _reshuffles(sample, rng))))
     lone, real = ((found.first >= SHOWN_CLOSENESS) & (found.second < SHOWN_CLOSENESS) for found in (matches, others))
     reference = (real & targets.drawn).sum() * weight / size
     trials = min(len(few), size / weight)
-    return finding, risk_figure("near_copies", lone.mean(), reference, trials, sample_note(len(few), output.rows))
-
-
-def _scarce(source: Baseline) -> Counts:
-    """The source rows that at most one other person has. The others have two neighbours at any closeness."""
-    return source.unrepeated[source.holders[source.kind[source.unrepeated]] <= 2]
+    return test, risk_figure("near_copies", lone.mean(), reference, trials, sample_note(len(few), output.rows))
 
 
 def _worst(
     targets: _Targets, closenesses: Sequence[float], attempts: list[_Attempt], reshuffled: Callable[[], list[_Attempt]]
-) -> Finding:
+) -> CopyTest:
     reshuffled = cache(reshuffled)
-    findings = (_test(targets, *case, reshuffled) for case in product(closenesses, SHORTEST, attempts))
-    return max(findings, key=lambda finding: (not finding.passed, finding.hits / (finding.limit + 10)))
+    tests = (_test(targets, *case, reshuffled) for case in product(closenesses, SHORTEST, attempts))
+    return max(tests, key=lambda test: (not test.passed, test.hits / (test.limit + 10)))
 
 
 def _test(
     targets: _Targets, closeness: float, shortest: int, attempt: _Attempt, reshuffled: Callable[[], list[_Attempt]]
-) -> Finding:
+) -> CopyTest:
     long = targets.lengths >= shortest
     alone = long & (targets.first < closeness)
     paired = int((long & targets.drawn & ~alone & (targets.second < closeness)).sum())
@@ -159,7 +156,7 @@ def _test(
         lucky = upper_mean(sum(int((one.reached[alone] >= closeness).sum()) for one in chance) / len(chance))
         landings = -isolated * math.log1p(-lucky / isolated) if lucky < isolated else math.inf
         limit = max(limit, _limit(isolated, MARGIN * landings * attempt.rows / chance[0].rows + trivial))
-    return Finding(closeness, shortest, attempt.rows, hits, _hit(isolated, paired * scale), limit)
+    return CopyTest(closeness, shortest, attempt.rows, hits, _hit(isolated, paired * scale), limit)
 
 
 def _hit(targets: float, landings: float) -> float:
@@ -208,3 +205,103 @@ def _occurrences(row: Items, wanted: int) -> int:
     for item in row:
         count += item == wanted
     return count
+
+
+# The search for close rows, through each item's tidlist.
+
+
+class Closest(NamedTuple):
+    """Closeness runs from 0 to 1. A value under the `min_closeness` asked for may be too low."""
+
+    first: Floats
+    """For each query, its closeness to the closest row."""
+    second: Floats
+    """The same for the closest row of any other person."""
+    row: Counts
+    """The closest row, or -1."""
+    reached: Floats
+    """For each row of the dataset, its closeness to the closest query."""
+
+
+class Neighbours:
+    """A dataset, indexed to be searched. Queries may hold any of `items` items. By default row k is of person k."""
+
+    def __init__(self, rows: Itemsets, items: int, people: Counts | None = None) -> None:
+        self._people = np.arange(len(rows)) if people is None else people.astype(np.int64)
+        self._lengths = rows.lengths
+        self._counts = rows.item_counts(items)
+        self._index = build_index(rows, np.arange(items, dtype=np.int32), self._counts)
+
+    def affordable(self) -> int:
+        """How many rows like the dataset's own can be looked up in about the time that it takes to read it."""
+        steps = np.square(self._counts, dtype=float).sum() / max(len(self._lengths), 1)
+        budget = np.clip(120 * self._counts.sum(), 4e6, 3e7)
+        return max(MIN_QUERIES, int(budget / max(steps, 1)))
+
+    def closest(
+        self, queries: Itemsets, min_closeness: float, own: Counts | None = None, jaccard: bool = False
+    ) -> Closest:
+        """Closeness is the shared items over the longer row's length, or with `jaccard` over the union.
+
+        Query k is not compared with the rows of person `own[k]`.
+        """
+        count, size = len(queries), len(self._lengths)
+        found = Closest(np.zeros(count), np.zeros(count), np.full(count, -1), np.zeros(size))
+        needed = np.maximum(np.ceil(min_closeness * queries.lengths - 1e-9), 1).astype(np.int64)
+        asked = _Queries(
+            queries.starts,
+            queries.items.view(np.uint32),
+            needed,
+            found.row.copy() if own is None else own.astype(np.int64),
+        )
+        marks, candidates = np.zeros((2, size + 1), np.uint32)
+        dataset = _Dataset(self._index.starts, self._index.rows, self._lengths, self._people)
+        _compare(dataset, asked, jaccard, marks, candidates, found)
+        return found
+
+
+class _Dataset(NamedTuple):
+    starts: Counts
+    tidlists: Places
+    lengths: Counts
+    people: Counts
+
+
+class _Queries(NamedTuple):
+    starts: Counts
+    items: Places
+    needed: Counts
+    own: Counts
+
+
+@kernel
+def _compare(
+    dataset: _Dataset, queries: _Queries, jaccard: bool, marks: Places, candidates: Places, found: Closest
+) -> None:
+    """A row shares `marks[row] - base` items with the query. `base` rises with each query, so nothing is cleared."""
+    starts, tidlists, lengths, people = dataset
+    for query in range(len(queries.own)):
+        base = np.uint32(queries.starts[query])
+        size = queries.starts[query + 1] - queries.starts[query]
+        enough = base + queries.needed[query]
+        count = 0
+        for cell in range(queries.starts[query], queries.starts[query + 1]):
+            item = queries.items[cell]
+            for place in range(np.uint64(starts[item]), np.uint64(starts[item + 1])):
+                row = tidlists[place]
+                mark = max(marks[row], base) + 1
+                marks[row] = mark
+                candidates[np.uint64(count)] = row
+                count += mark == enough
+        for number in range(count):
+            row = candidates[number]
+            if people[row] != queries.own[query]:
+                shared = np.int64(marks[row] - base)
+                closeness = shared / (size + lengths[row] - shared if jaccard else max(size, lengths[row]))
+                found.reached[row] = max(found.reached[row], closeness)
+                if closeness > found.second[query]:
+                    if found.row[query] < 0 or people[row] != people[found.row[query]]:
+                        found.second[query] = min(found.first[query], closeness)
+                    if closeness > found.first[query]:
+                        found.first[query] = closeness
+                        found.row[query] = row

@@ -1,21 +1,53 @@
-"""Every figure that a report can hold, in the order shown, with the words that explain it."""
+"""Every figure that a report can hold, in the order shown, with the words that explain it.
+
+A new one needs a definition here, a call of `figure` where it is measured, and its gate in spec/gates.py.
+"""
 
 import math
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Callable, Iterable
 from functools import partial
+from typing import Literal, NamedTuple
 
 from synthspec.validation.report import Figure
 
-_accuracy = partial(Figure, better="higher", unit="score", value=0.0)
-_share = partial(Figure, better="lower", unit="share", value=0.0)
-_count = partial(Figure, better="lower", unit="count", value=0)
+# An error that exact supports do not settle may be this many times that of real data, and this much more.
+ERROR_MARGIN, ERROR_ALLOWANCE = 2, 0.03
+# Rows drawn from the source itself, with replacement, have as little as 1 - 1/e of its distinct rows.
+MIN_DISTINCT_RATIO = 0.6
+# A risk figure may be what this many times as many unseen rows would score, and this much more.
+RISK_MARGIN, RISK_ALLOWANCE = 2, 0.005
+DEVIATIONS = 3.0
+
+
+class Definition(NamedTuple):
+    """The first five fields are those of `Figure`."""
+
+    name: str
+    label: str
+    reading: str
+    better: Literal["higher", "lower"]
+    unit: Literal["share", "score", "count"]
+    limit: Callable[[float], float] | None = None
+    """From the reference, the value past which the figure is far off."""
+    needs_holdout: bool = False
+    sums_supports: bool = False
+    """Where all the other supports are known, such a figure gives the remaining one away."""
+
+
+def _max_error(reference: float) -> float:
+    return ERROR_MARGIN * reference + ERROR_ALLOWANCE
+
+
+_accuracy = partial(Definition, better="higher", unit="score")
+_share = partial(Definition, better="lower", unit="share")
+_count = partial(Definition, better="lower", unit="count")
 
 FIDELITY = (
     _accuracy(
         "frequency_accuracy",
         "Frequency accuracy",
         "For each frequent itemset, the smaller of its two supports over the larger, averaged. 1 is exact.",
+        sums_supports=True,
     ),
     _accuracy(
         "overall_accuracy",
@@ -33,34 +65,65 @@ FIDELITY = (
         "discrepancy",
         "Discrepancy on items and pairs",
         "The total error in the counts of all items and item pairs, relative to the source's counts. 0 is exact.",
+        sums_supports=True,
     ),
-    _share("item_discrepancy", "Discrepancy on items", "The same for single items alone."),
+    _share("item_discrepancy", "Discrepancy on items", "The same for single items alone.", sums_supports=True),
     _share(
         "infrequent_item_discrepancy",
         "Discrepancy on infrequent items",
         "The same for the items under the threshold, whose supports nothing fixes.",
+        limit=_max_error,
+        sums_supports=True,
     ),
-    _share("pair_discrepancy", "Discrepancy on pairs", "The same for item pairs alone, rare ones included."),
+    _share(
+        "pair_discrepancy",
+        "Discrepancy on pairs",
+        "The same for item pairs alone, rare ones included.",
+        limit=_max_error,
+        sums_supports=True,
+    ),
     _share(
         "transaction_discrepancy",
         "Discrepancy on transactions",
         "The total error in how often each source transaction occurs. Where most are unique, it should be high.",
     ),
-    _share("length_distance", "Length distance", "The share of rows that must change length to match the source."),
+    _share(
+        "length_distance",
+        "Length distance",
+        "The share of rows that must change length to match the source.",
+        limit=_max_error,
+    ),
     _share(
         "distinct_share",
         "Distinct rows",
         "Different transactions, as a share of the rows. Far under the reference means a repetitive output.",
         better="higher",
+        limit=lambda reference: MIN_DISTINCT_RATIO * reference,
     ),
     _accuracy(
         "rule_accuracy",
         "Association rules in common",
         "Rules that hold in both datasets, as a share of those that hold in either.",
     ),
-    _accuracy("column_accuracy_1", "Accuracy on one column", "The overlap of a column's two histograms, averaged."),
-    _accuracy("column_accuracy_2", "Accuracy on two columns", "The same for the cross-table of two columns."),
-    _accuracy("column_accuracy_3", "Accuracy on three columns", "The same for the cross-table of three columns."),
+    _accuracy(
+        "column_accuracy_1",
+        "Accuracy on one column",
+        "The overlap of a column's two histograms, averaged.",
+        sums_supports=True,
+    ),
+    _accuracy(
+        "column_accuracy_2",
+        "Accuracy on two columns",
+        "The same for the cross-table of two columns.",
+        sums_supports=True,
+    ),
+    _accuracy(
+        "column_accuracy_3",
+        "Accuracy on three columns",
+        "The same for the cross-table of three columns.",
+        limit=lambda reference: max(0, 1 - ERROR_MARGIN * (1 - reference) - ERROR_ALLOWANCE),
+        sums_supports=True,
+    ),
 )
 
 RISK = (
@@ -83,6 +146,7 @@ RISK = (
         "near_copies_of_holdout",
         "Long holdout rows matched",
         "The same for the holdout, which the generator never saw. The two should be alike.",
+        needs_holdout=True,
     ),
     _share(
         "uniques_reappearing",
@@ -93,21 +157,24 @@ RISK = (
         "nearer_source",
         "Rows nearer the source",
         "Output rows whose closest real row is in the source rather than the holdout. Over half suggests memorising.",
+        needs_holdout=True,
     ),
     _share(
         "singling_out",
         "Singling-out risk",
         "How much more often a combination taken from the output picks out one source row than one holdout row.",
+        needs_holdout=True,
     ),
     _accuracy(
         "detection_auc",
         "Detection AUC",
         "How well a classifier tells output rows from unseen real ones: 0.5 is not at all, 1 is always.",
         better="lower",
+        needs_holdout=True,
     ),
 )
 
-NEED_HOLDOUT = ("near_copies_of_holdout", "nearer_source", "singling_out", "detection_auc")
+DEFINITIONS = {definition.name: definition for definition in FIDELITY + RISK}
 LEADING = (
     "frequency_accuracy",
     "pair_discrepancy",
@@ -118,26 +185,6 @@ LEADING = (
     "near_copies_of_source",
 )
 """The figures that say the most, wherever there is room for only a few."""
-SUMS_OF_SUPPORTS = (
-    "frequency_accuracy",
-    "discrepancy",
-    "item_discrepancy",
-    "infrequent_item_discrepancy",
-    "pair_discrepancy",
-    "column_accuracy_1",
-    "column_accuracy_2",
-    "column_accuracy_3",
-)
-"""Where all the other supports are known, these give the remaining one away."""
-UNAIMED = ("pair_discrepancy", "infrequent_item_discrepancy", "length_distance", "column_accuracy_3")
-"""Exact supports do not settle these errors. Each may be this many times that of real data, and this much more:"""
-ERROR_MARGIN, ERROR_ALLOWANCE = 2, 0.03
-# Rows drawn from the source itself, with replacement, have as little as 1 - 1/e of its distinct rows.
-MIN_DISTINCT_RATIO = 0.6
-# A risk figure may be what this many times as many unseen rows would score, and this much more.
-RISK_MARGIN, RISK_ALLOWANCE = 2, 0.005
-DEVIATIONS = 3.0
-_BY_NAME = {template.name: template for template in FIDELITY + RISK}
 
 
 def figure(
@@ -149,22 +196,12 @@ def figure(
     limit: float | None = None,
 ) -> Figure:
     """A value of NaN stands for a figure over nothing, which `in_order` leaves out."""
-    template = _BY_NAME[name]
-    plain = round if template.unit == "count" and not math.isnan(value) else float
+    definition = DEFINITIONS[name]
+    plain = round if definition.unit == "count" and not math.isnan(value) else float
     reference = None if reference is None or math.isnan(reference) else plain(reference)
-    if limit is None and reference is not None:
-        limit = _fidelity_limit(template, reference)
-    return replace(template, value=plain(value), reference=reference, interval=interval, note=note, limit=limit)
-
-
-def _fidelity_limit(template: Figure, reference: float) -> float | None:
-    if template.name == "distinct_share":
-        return MIN_DISTINCT_RATIO * reference
-    if template.name not in UNAIMED:
-        return None
-    if template.better == "lower":
-        return ERROR_MARGIN * reference + ERROR_ALLOWANCE
-    return max(0, 1 - ERROR_MARGIN * (1 - reference) - ERROR_ALLOWANCE)
+    if limit is None and reference is not None and definition.limit:
+        limit = definition.limit(reference)
+    return Figure(*definition[:5], plain(value), reference, interval, note, limit)
 
 
 def risk_figure(name: str, value: float, reference: float | None, trials: float, note: str = "") -> Figure:
@@ -180,9 +217,9 @@ def upper_mean(count: float) -> float:
     return (math.sqrt(count + 1) + DEVIATIONS / 2) ** 2
 
 
-def in_order(templates: tuple[Figure, ...], measured: Iterable[Figure]) -> tuple[Figure, ...]:
+def in_order(definitions: tuple[Definition, ...], measured: Iterable[Figure]) -> tuple[Figure, ...]:
     by_name = {found.name: found for found in measured if not math.isnan(found.value)}
-    return tuple(by_name[template.name] for template in templates if template.name in by_name)
+    return tuple(by_name[definition.name] for definition in definitions if definition.name in by_name)
 
 
 def ratio(part: float, whole: float, empty: float = math.nan) -> float:

@@ -1,4 +1,4 @@
-"""The hard rules and the supports of a spec, checked against the tally by other code than that which enforces them.
+"""The hard rules, supports and gates of a spec, checked by other code than that which enforces them.
 
 The words go on the shareable page, so they give counts and never name an item.
 """
@@ -8,25 +8,33 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from synthspec.core.bounds import Bounds
+from synthspec.core.errors import SpecError
 from synthspec.core.itemsets import Catalog, Counts, Itemsets
 from synthspec.core.messages import counted
 from synthspec.problem.instance import Instance
 from synthspec.problem.rules import Rules
+from synthspec.source import Source
 from synthspec.spec.schema import Spec
-from synthspec.validation.report import Miss, Promise
-from synthspec.validation.tally import Questions, Tally, histogram
+from synthspec.validation.copying import CopyTest
+from synthspec.validation.counts import CountRequest, Recount, histogram
+from synthspec.validation.fidelity import BOUND
+from synthspec.validation.figures import DEFINITIONS
+from synthspec.validation.report import Figure, Promise, Violation
 
-MISSES_LISTED = 20
+MAX_VIOLATIONS_LISTED = 20
 _EMPTY = Itemsets.of([()])
+_NOTHING = "There was nothing to measure it on, so the gate shows nothing. Remove it, or lower support."
+_WITH_PINS = ("frequency_accuracy", "supports_missed")
 
 
-def questions(instance: Instance, protected: Itemsets, sample: int) -> Questions:
+def count_request(instance: Instance, protected: Itemsets, sample: int) -> CountRequest:
     rules = instance.rules
     copies = [rules.suppressed, protected, rules.banded, _EMPTY]
     if rules.only_frequent or rules.infrequent_duplicates is not None:
         copies.append(rules.frequent)
     supports = [instance.itemsets, rules.forbidden, *([] if instance.border_cap is None else [instance.border])]
-    return Questions(rules.rows, sample, supports, copies)
+    return CountRequest(rules.rows, sample, supports, copies)
 
 
 def _rule(key: str, claim: str, broken: int, noun: str = "row") -> Promise:
@@ -34,39 +42,43 @@ def _rule(key: str, claim: str, broken: int, noun: str = "row") -> Promise:
     return Promise(key, "rule", claim, not broken, finding)
 
 
-def hard_rules(spec: Spec, rules: Rules, tally: Tally, generated: bool) -> Iterator[Promise]:
+def hard_rules(spec: Spec, rules: Rules, recount: Recount, generated: bool) -> Iterator[Promise]:
     """A file that was not `generated` here is held only to the rules that the spec spells out."""
     written = spec.constraints
     rows = spec.rows or rules.rows
     if generated or spec.rows:
-        found = f"It has {counted(tally.rows, 'row')}."
-        yield Promise("rows", "rule", f"The data has exactly {counted(rows, 'row')}.", tally.rows == rows, found)
+        found = f"It has {counted(recount.rows, 'row')}."
+        yield Promise("rows", "rule", f"The data has exactly {counted(rows, 'row')}.", recount.rows == rows, found)
     if written.suppress:
-        broken = int(tally.copies[rules.suppressed].sum())
+        broken = int(recount.copies[rules.suppressed].sum())
         yield _rule("constraints.suppress", "No row is one of the suppressed transactions.", broken)
     if written.forbid:
-        broken = int(tally.supports[rules.forbidden].sum())
+        broken = int(recount.supports[rules.forbidden].sum())
         yield _rule("constraints.forbid", "No row contains a forbidden itemset.", broken, "occurrence")
-    if (least := written.length.min) is not None:
-        claim = f"Every row has at least {counted(least, 'item')}."
-        yield _rule("constraints.length.min", claim, int(tally.lengths[:least].sum()))
-    if (most := written.length.max) is not None:
-        claim = f"Every row has at most {counted(most, 'item')}."
-        yield _rule("constraints.length.max", claim, int(tally.lengths[most + 1 :].sum()))
+    if (shortest := written.length.min) is not None:
+        claim = f"Every row has at least {counted(shortest, 'item')}."
+        yield _rule("constraints.length.min", claim, int(recount.lengths[:shortest].sum()))
+    if (longest := written.length.max) is not None:
+        claim = f"Every row has at most {counted(longest, 'item')}."
+        yield _rule("constraints.length.max", claim, int(recount.lengths[longest + 1 :].sum()))
     if rules.catalog.columns:
-        yield _rule("source.columns", "Every row has exactly one value in each single-valued column.", tally.malformed)
-    yield from _duplicate_rules(spec, rules, tally)
+        yield _rule(
+            "source.columns", "Every row has exactly one value in each single-valued column.", recount.malformed
+        )
+    yield from _duplicate_rules(spec, rules, recount)
     if generated:
-        yield from _implied_rules(spec, rules, tally)
+        yield from _implied_rules(spec, rules, recount)
 
 
-def _duplicate_rules(spec: Spec, rules: Rules, tally: Tally) -> Iterator[Promise]:
+def _duplicate_rules(spec: Spec, rules: Rules, recount: Recount) -> Iterator[Promise]:
     if (cap := rules.max_duplicates) is not None:
-        broken = sum(times for copies, times in tally.repeats.items() if copies > cap)
+        broken = sum(times for copies, times in recount.repeats.items() if copies > cap)
         claim = f"No transaction occurs more than {counted(cap, 'time')}."
         yield _rule("constraints.max_duplicates", claim, broken, "transaction")
-    if rules.frequent in tally.copies:
-        infrequent = tally.repeats - histogram(np.concatenate([tally.copies[rules.frequent], tally.copies[_EMPTY]]))
+    if rules.frequent in recount.copies:
+        infrequent = recount.repeats - histogram(
+            np.concatenate([recount.copies[rules.frequent], recount.copies[_EMPTY]])
+        )
         if (cap := rules.infrequent_duplicates) is not None:
             broken = sum(times for copies, times in infrequent.items() if copies > cap)
             claim = f"No infrequent transaction occurs more than {counted(cap, 'time')}."
@@ -76,22 +88,20 @@ def _duplicate_rules(spec: Spec, rules: Rules, tally: Tally) -> Iterator[Promise
             yield _rule("constraints.only_frequent", "Every row is a frequent itemset.", broken)
     if (band := spec.constraints.duplicates_within) is not None:
         claim = f"Each source transaction keeps its number of duplicates, within {band.written()}."
-        yield _rule("constraints.duplicates_within", claim, _outside_bands(rules, tally), "transaction")
+        yield _rule("constraints.duplicates_within", claim, _outside_bands(rules, recount), "transaction")
 
 
-def _outside_bands(rules: Rules, tally: Tally) -> int:
-    copies = tally.copies[rules.banded]
+def _outside_bands(rules: Rules, recount: Recount) -> int:
+    copies = recount.copies[rules.banded]
     return int(((copies < rules.band_low) | (copies > rules.band_high)).sum())
 
 
-def _implied_rules(spec: Spec, rules: Rules, tally: Tally) -> Iterator[Promise]:
-    empty = int(tally.lengths[0])
+def _implied_rules(spec: Spec, rules: Rules, recount: Recount) -> Iterator[Promise]:
+    empty = int(recount.lengths[0])
     if spec.constraints.duplicates_within is None and len(rules.banded):
-        claim, found = (
-            "Rows are empty only in the share that the source's are.",
-            f"It has {counted(empty, 'empty row')}.",
-        )
-        yield Promise("source", "rule", claim, not _outside_bands(rules, tally), found)
+        claim = "Rows are empty only in the share that the source's are."
+        found = f"It has {counted(empty, 'empty row')}."
+        yield Promise("source", "rule", claim, not _outside_bands(rules, recount), found)
     elif rules.min_length and spec.constraints.length.min is None and not rules.catalog.columns:
         yield _rule("source", "No row is empty.", empty)
 
@@ -111,25 +121,21 @@ def rare_items_hidden(spec: Spec, named: int) -> Promise:
 
 
 @dataclass(frozen=True, eq=False)
-class Bounded:
+class RecountedSupports:
     """Itemsets with bounds on their supports, recounted."""
 
     key: str
     claim: str
     promised: bool
-    itemsets: Itemsets
-    chosen: Counts
-    """Which of `itemsets` these are."""
-    low: Counts
-    high: Counts
+    bounds: Bounds
     supports: Counts
 
     @property
-    def misses(self) -> Counts:
-        return np.abs(self.supports - np.clip(self.supports, self.low, self.high))
+    def violations(self) -> Counts:
+        return self.bounds.violations(self.supports)
 
 
-def bounded_supports(spec: Spec, instance: Instance, tally: Tally) -> list[Bounded]:
+def bounded_supports(spec: Spec, instance: Instance, recount: Recount) -> list[RecountedSupports]:
     """The mined supports, the pins and σ′. A sampling backend promises only those that the spec itself sets."""
     solved, written = spec.is_exact, spec.constraints.model_fields_set
     tolerance = spec.constraints.tolerance
@@ -144,26 +150,21 @@ def bounded_supports(spec: Spec, instance: Instance, tally: Tally) -> list[Bound
         ),
         ("constraints.itemsets", np.flatnonzero(instance.pinned), "Every pinned itemset has its support.", True),
     ):
-        counts = (instance.low[chosen], instance.high[chosen], tally.supports[instance.itemsets][chosen])
-        families.append(Bounded(key, claim, promised, instance.itemsets, chosen, *counts))
+        supports = recount.supports[instance.itemsets][chosen]
+        families.append(RecountedSupports(key, claim, promised, instance.bounds.take(chosen), supports))
     if (cap := instance.border_cap) is not None and (solved or "infrequent_support" in written):
-        key, claim = (
-            "constraints.infrequent_support",
-            f"No infrequent itemset is in more than {counted(cap, 'row')}.",
-        )
+        claim = f"No infrequent itemset is in more than {counted(cap, 'row')}."
         # An item that the source lacks is infrequent in it, and so on its border.
-        unknown = np.arange(len(instance.rules.catalog), len(tally.items))
-        border = (
-            Itemsets.concat([instance.border, Itemsets.of(zip(unknown.tolist()))]) if len(unknown) else instance.border
-        )
-        supports = np.concatenate([tally.supports[instance.border], tally.items[unknown]])
-        low, high = np.zeros(len(border), np.int64), np.full(len(border), cap)
-        families.append(Bounded(key, claim, True, border, np.arange(len(border)), low, high, supports))
-    return [family for family in families if len(family.chosen)]
+        unknown = np.arange(len(instance.rules.catalog), len(recount.items))
+        border = Itemsets.concat([instance.border, Itemsets.of(zip(unknown.tolist()))])
+        supports = np.concatenate([recount.supports[instance.border], recount.items[unknown]])
+        bounds = Bounds(border, np.zeros(len(border), np.int64), np.full(len(border), cap))
+        families.append(RecountedSupports("constraints.infrequent_support", claim, True, bounds, supports))
+    return [family for family in families if len(family.bounds)]
 
 
-def support_promises(spec: Spec, families: list[Bounded], advice: str) -> Iterator[Promise]:
-    """`advice` follows a miss, unless a gate decides or the backend only samples."""
+def support_promises(spec: Spec, families: list[RecountedSupports], advice: str) -> Iterator[Promise]:
+    """`advice` follows a violation, unless a gate decides or the backend only samples."""
     gated = spec.is_exact and spec.gates.has_accuracy_gate
     if gated:
         advice = "The accuracy gates under validate decide instead."
@@ -171,22 +172,84 @@ def support_promises(spec: Spec, families: list[Bounded], advice: str) -> Iterat
         advice = f"A sample does not meet supports; backend=ifm ifm.start={spec.backend} makes this one exact."
     for family in families:
         if family.promised:
-            misses, total = family.misses, counted(len(family.chosen), "itemset")
-            missed = np.count_nonzero(misses)
-            finding = f"Missed for {missed:,} of {total}, by {counted(int(misses.sum()), 'row')} in total. {advice}"
-            finding = finding.strip() if missed else f"Met for {total}."
-            yield Promise(family.key, "support", family.claim, not missed, finding, binding=not gated)
+            violations, total = family.violations, counted(len(family.bounds), "itemset")
+            violated = np.count_nonzero(violations)
+            finding = (
+                f"Missed for {violated:,} of {total}, by {counted(int(violations.sum()), 'row')} in total. {advice}"
+            )
+            finding = finding.strip() if violated else f"Met for {total}."
+            yield Promise(family.key, "support", family.claim, not violated, finding, binding=not gated)
 
 
-def worst_misses(families: list[Bounded], catalog: Catalog) -> tuple[Miss, ...]:
+def worst_violations(families: list[RecountedSupports], catalog: Catalog) -> tuple[Violation, ...]:
     """An itemset with an item that the source lacks is left out, since that name may be a rare one."""
     worst = []
     for family in families:
-        misses = family.misses * family.promised
-        missed = np.flatnonzero(misses)
-        for number in missed[np.argsort(-misses[missed], kind="stable")[:MISSES_LISTED]]:
-            itemset = family.itemsets[family.chosen[number]]
+        violations = family.violations * family.promised
+        violated = np.flatnonzero(violations)
+        for number in violated[np.argsort(-violations[violated], kind="stable")[:MAX_VIOLATIONS_LISTED]]:
+            itemset = family.bounds.itemsets[number]
             if itemset.max(initial=0) < len(catalog):
-                counts = (int(side[number]) for side in (family.low, family.high, family.supports))
-                worst.append((int(misses[number]), Miss(catalog.label(itemset), *counts)))
-    return tuple(miss for _, miss in sorted(worst, key=lambda entry: -entry[0])[:MISSES_LISTED])
+                counts = (int(side[number]) for side in (family.bounds.low, family.bounds.high, family.supports))
+                worst.append((int(violations[number]), Violation(catalog.label(itemset), *counts)))
+    return tuple(one for _, one in sorted(worst, key=lambda entry: -entry[0])[:MAX_VIOLATIONS_LISTED])
+
+
+# The gates of the spec's `validate` section.
+
+
+def refuse_unmeasurable(spec: Spec, source: Source) -> None:
+    """A gate that could not be measured would look as if it had passed. This can be called before any row is made."""
+    for key in spec.gates.limits():
+        name = key[4:]
+        if not len(source.rows) and not (name in _WITH_PINS and (spec.constraints.itemsets or spec.source.itemsets)):
+            need = "a source to compare with"
+        elif DEFINITIONS[name].needs_holdout and not source.holdout:
+            need = "source.holdout, such as 20%"
+        elif name == "detection_auc" and not spec.gates.detection:
+            need = "validate.detection to be true"
+        elif name.startswith("column_accuracy") and source.rows.catalog.columns < int(name[-1]):
+            need = f"a table with at least {counted(int(name[-1]), 'single-valued column')}"
+        else:
+            continue
+        raise SpecError(f"validate.{key} needs {need}. Provide that, or remove the gate.")
+
+
+def figure_gates(spec: Spec, fidelity: tuple[Figure, ...], risk: tuple[Figure, ...]) -> Iterator[Promise]:
+    figures = {figure.name: figure for figure in fidelity + risk}
+    for key, limit in spec.gates.limits().items():
+        if (figure := figures.get(key[4:])) is None:
+            yield Promise(f"validate.{key}", "gate", f"The limit is {limit}.", False, _NOTHING)
+            continue
+        is_floor = figure.better == "higher"
+        within = figure.value >= limit - 1e-12 if is_floor else figure.value <= limit + 1e-12
+        # A value just past the limit must not round to it.
+        show = figure.show if within or figure.show(limit) != figure.show(figure.value) else str
+        claim = f"{figure.label}: at {'least' if is_floor else 'most'} {show(limit)}."
+        finding = f"It is {show(figure.value)}. {figure.note}".strip()
+        private = figure in risk and figure.name != "detection_auc"
+        # The bound is on the hopeful side, so it cannot show that the gate holds.
+        yield Promise(
+            f"validate.{key}", "privacy" if private else "gate", claim, within and figure.note != BOUND, finding
+        )
+
+
+def privacy_gate(spec: Spec, key: str, test: CopyTest) -> Promise:
+    """`key` is `copies` or `near_copies`. A gate that is off is still reported, but cannot fail the run."""
+    exact = key == "copies"
+    claim = f"Unique source rows are {'' if exact else 'nearly '}copied no more than unseen real rows would explain."
+    long = f" of {test.shortest} or more items" if test.shortest else ""
+    close = "exactly" if exact else f"in {test.closeness:.0%} of their items"
+    said = (
+        f"The {counted(test.rows, 'output row')} compared reproduce {counted(test.hits, 'isolated source row')}"
+        f"{long} {close}; "
+        f"unseen real rows would match about {test.expected:,.0f}, and the limit is {int(test.limit):,}."
+    )
+    if not test.hits:
+        said = "No isolated source row is matched."
+    if spec.constraints.duplicates_within is not None:
+        off = " The gate is off, because constraints.duplicates_within asks for source rows."
+    else:
+        off = "" if getattr(spec.gates, key) else " The spec turns the gate off."
+    advice = "" if test.passed or off else " Do not share the data; a higher support or a smoother model copies less."
+    return Promise(f"validate.{key}", "privacy", claim, test.passed, said + off + advice, binding=not off)

@@ -27,9 +27,9 @@ class Promise:
     """What is promised, as a sentence."""
     met: bool
     finding: str
-    """What the recount found, and after a miss what to do about it."""
+    """What the recount found, and if it is missed what to do about it."""
     binding: bool = True
-    """Whether a miss fails the run: not for supports when an accuracy gate decides, nor for a gate that is off."""
+    """Whether missing it fails the run: not for supports when an accuracy gate decides, nor for a gate that is off."""
 
 
 @dataclass(frozen=True)
@@ -185,7 +185,7 @@ class MiningFacts:
 
 
 @dataclass(frozen=True)
-class Miss:
+class Violation:
     """An itemset whose support is outside `low..high`."""
 
     itemset: str
@@ -206,7 +206,7 @@ class Suppressed:
 class OwnerNotes:
     """For the data's owner alone: these may name source rows, and what the spec suppresses or forbids."""
 
-    misses: tuple[Miss, ...] = ()
+    misses: tuple[Violation, ...] = ()
     """The worst 20."""
     released: tuple[str, ...] = ()
     suppressed: tuple[Suppressed, ...] = ()
@@ -221,7 +221,7 @@ class Report:
     """`exact`: the recount finds every support in its bounds. `approximate`: it does not. `infeasible`: the solver
     proved that no dataset can. `sampled`: the backend promises no supports."""
     violation: int
-    """The total miss, in rows, over the mined supports, the pins and, where it is promised, σ′."""
+    """The total violation, in rows, over the mined supports, the pins and, where it is promised, σ′."""
     digest: str
     """Of the rows, not of the file's bytes."""
     backend: str

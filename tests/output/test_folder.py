@@ -24,7 +24,7 @@ def run(make_report):
     def write(folder, value=1, parts=1, extra=(), fault=None, **source):
         spec = Spec.model_validate({"seed": value, "source": source})
         with Staging(folder, spec) as staging:
-            writer = parquet.Writer(staging.path / "data.parquet")
+            writer = parquet.PartWriter(staging.path / "data.parquet")
             for _ in range(parts):
                 writer.write(pa.table({"value": [value]}))
             for name in extra:

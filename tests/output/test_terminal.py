@@ -6,7 +6,7 @@ import pytest
 from synthspec.output import terminal
 from synthspec.output.write import write_reports
 from synthspec.spec.schema import Spec
-from synthspec.validation.report import Miss, OwnerNotes, Plots, Promise
+from synthspec.validation.report import OwnerNotes, Plots, Promise, Violation
 
 AWKWARD = "[bold]x[/bold] :smile: \x1b[31m\x07\u202e"
 SPELT_OUT = r"[bold]x[/bold] :smile: \x1b[31m\x07\u202e"
@@ -45,7 +45,7 @@ def test_numbers_line_up_on_the_right(capsys):
 
 def test_the_summary_names_each_miss_and_the_conflict(capsys, make_report):
     missed = tuple(Promise(f"constraints.key{n}", "support", "Claim.", False, f"Finding {n}.") for n in range(7))
-    owner = OwnerNotes(misses=(Miss("{a, b}", 250, 250, 240),), conflict=("suppress t4",))
+    owner = OwnerNotes(misses=(Violation("{a, b}", 250, 250, 240),), conflict=("suppress t4",))
     terminal.summary(make_report(status="infeasible", violation=10, promises=missed, owner=owner), None)
     printed = capsys.readouterr().out
     assert printed.startswith("FAILED")

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pytest
 
 from synthspec import pipeline
-from synthspec.output import summary, verdict
+from synthspec.output import terminal, verdict
 from synthspec.output.html import text_of
 from synthspec.output.html.report import report_page
 from synthspec.output.write import write_report
@@ -34,7 +34,7 @@ def run(data, **spec):
 
 
 def said(report, folder=None):
-    return "\n".join("".join(text for text, _ in line) for line in summary.lines(report, folder))
+    return "\n".join("".join(text for text, _ in line) for line in terminal.summary_lines(report, folder))
 
 
 def test_exact_but_unreal_data_is_called_so():

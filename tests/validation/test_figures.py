@@ -5,8 +5,9 @@ from itertools import combinations, product
 import numpy as np
 import pytest
 
+from synthspec import validation
 from synthspec.spec.gates import Gates
-from synthspec.validation import assemble, neighbours
+from synthspec.validation import copying
 from synthspec.validation.figures import FIDELITY, RISK
 
 
@@ -34,7 +35,7 @@ def rules_of(supports):
 @pytest.mark.parametrize(("size", "parts"), [(300, 1), (150, 1), (600, 4)])
 def test_fidelity_matches_its_definitions(monkeypatch, report_on, baskets, size, parts):
     # With a small sample, the new frequent itemsets have to be found by passes over the parts.
-    monkeypatch.setattr(assemble, "MIN_SAMPLE", 100)
+    monkeypatch.setattr(validation, "MIN_SAMPLE", 100)
     source, output, scale = baskets(300, 0, 24, 3), baskets(size, 1, 26, 4), size / 300
     real, made = (subsets(rows, range(1, 9)) for rows in (source, output))
     frequent, found = (
@@ -82,7 +83,7 @@ def test_an_output_whose_mining_explodes_gets_a_bound_that_passes_no_gate(report
 
 
 def test_an_exact_output_is_not_mined_again(monkeypatch, report_on, baskets):
-    monkeypatch.setattr("synthspec.validation.frequent.without_border", None)
+    monkeypatch.setattr("synthspec.validation.fidelity.without_border", None)
     assert report_on(baskets(300, 0), baskets(300, 0), support="5%").figures["overall_accuracy"].value == 1
 
 
@@ -94,7 +95,7 @@ def test_kappa_makes_the_bound_on_the_border_tight(report_on, baskets):
 
 
 def test_estimated_references_are_near_what_unseen_rows_score(monkeypatch, report_on, baskets):
-    monkeypatch.setattr(neighbours, "MIN_QUERIES", 4000)
+    monkeypatch.setattr(copying, "MIN_QUERIES", 4000)
     figures = report_on(baskets(4000, 0), baskets(4000, 1), support="1%").figures
     for name in figures.keys() - {"spurious", "supports_missed", "rule_accuracy"}:
         assert figures[name].reference == pytest.approx(figures[name].value, rel=0.15, abs=0.02), name

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from synthspec.core.itemsets import Catalog, Itemsets, Transactions
-from synthspec.validation import pairs as pairs_module
-from synthspec.validation.neighbours import Neighbours
-from synthspec.validation.pairs import Pairs
+from synthspec.validation import counts as counts_module
+from synthspec.validation.copying import Neighbours
+from synthspec.validation.counts import Pairs
 
 
 def random_rows(rng, count, items):
@@ -21,7 +21,7 @@ def pair_counts(rows, skipped=()):
 
 @pytest.mark.parametrize("most", [8_000_000, 10])
 def test_pair_counts_match_brute_force(monkeypatch, most):
-    monkeypatch.setattr(pairs_module, "MAX_PAIRS", most)
+    monkeypatch.setattr(counts_module, "MAX_PAIRS", most)
     rng = np.random.default_rng(0)
     for _ in range(30):
         items = int(rng.integers(1, 12))

@@ -11,8 +11,8 @@ from synthspec import pipeline
 from synthspec.core.itemsets import Catalog, Itemsets, Transactions
 from synthspec.models.model import Trace
 from synthspec.spec.load import load
-from synthspec.validation.neighbours import Neighbours
-from synthspec.validation.pairs import Pairs
+from synthspec.validation.copying import Neighbours
+from synthspec.validation.counts import Pairs
 
 SAMPLED = {"backend": "mixture", "support": "10%"}
 

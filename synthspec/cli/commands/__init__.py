@@ -1,8 +1,7 @@
 """The subcommands. Each module has `configure(parser)` and `main(args)`, which returns the exit status."""
 
 import argparse
-import itertools
-import time
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -27,7 +26,5 @@ def load_spec(args: argparse.Namespace) -> "Spec":
 
 
 def new_folder(spec: Path) -> Path:
-    """outputs/<spec name>/<time>, with a number after it if that is taken."""
-    first = Path.cwd() / "outputs" / spec.stem / time.strftime("%Y-%m-%d_%H-%M-%S")
-    later = (first.with_name(f"{first.name}_{number}") for number in itertools.count(2))
-    return next(folder for folder in itertools.chain([first], later) if not folder.exists())
+    """outputs/<spec name>/<time>. The folder appears only when its run ends, so the microseconds keep runs apart."""
+    return Path.cwd() / "outputs" / spec.stem / datetime.now().strftime("%Y-%m-%d_%H-%M-%S_%f")

@@ -38,16 +38,16 @@ _MINERS: dict[str, Callable[[Transactions, int, int | None], Listing]] = {
 
 
 @dataclass(frozen=True, eq=False)
-class Found:
+class RankedList:
     columns: Columns
     ranked_by: str
 
     def __len__(self) -> int:
         return len(self.columns[self.ranked_by])
 
-    def where(self, kept: Mask) -> "Found":
+    def where(self, kept: Mask) -> "RankedList":
         chosen = np.flatnonzero(kept)
-        return self if kept.all() else Found({n: c.take(chosen) for n, c in self.columns.items()}, self.ranked_by)
+        return self if kept.all() else RankedList({n: c.take(chosen) for n, c in self.columns.items()}, self.ranked_by)
 
     def top(self, count: int, catalog: Catalog) -> list[tuple[object, ...]]:
         best = np.argsort(-np.asarray(self.columns[self.ranked_by]), kind="stable")[:count]
@@ -73,13 +73,13 @@ class Found:
         return sealed(sink.getvalue().to_pybytes())
 
 
-def of_itemsets(rows: Transactions, kind: str, count: int, max_size: int | None, min_size: int) -> Found:
+def of_itemsets(rows: Transactions, kind: str, count: int, max_size: int | None, min_size: int) -> RankedList:
     itemsets, supports = _MINERS[kind](rows, count, max_size)
     columns: Columns = {"items": itemsets, "size": itemsets.lengths, "support": supports, "share": supports / len(rows)}
-    return Found(columns, "support").where(itemsets.lengths >= min_size)
+    return RankedList(columns, "support").where(itemsets.lengths >= min_size)
 
 
-def of_rules(rows: Transactions, threshold: int, max_size: int | None, min_size: int, confidence: float) -> Found:
+def of_rules(rows: Transactions, threshold: int, max_size: int | None, min_size: int, confidence: float) -> RankedList:
     rules = association.rules(*frequent.without_border(rows, threshold, max_size), len(rows), confidence)
     columns: Columns = {
         "antecedent": rules.antecedents,
@@ -89,7 +89,7 @@ def of_rules(rows: Transactions, threshold: int, max_size: int | None, min_size:
         "confidence": rules.confidence,
         "lift": rules.lift,
     }
-    return Found(columns, "lift").where(rules.antecedents.lengths + 1 >= min_size)
+    return RankedList(columns, "lift").where(rules.antecedents.lengths + 1 >= min_size)
 
 
 def is_listing(path: Path) -> bool:

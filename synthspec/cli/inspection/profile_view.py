@@ -12,8 +12,7 @@ from synthspec.core.itemsets import Floats, Transactions
 from synthspec.core.messages import counted
 from synthspec.mining.profile import Profile, Rung
 from synthspec.output import html, terminal
-from synthspec.output.html.axes import written
-from synthspec.output.html.charts import Scale, Series, bars, clipped, columns, lines
+from synthspec.output.html.charts import Scale, Series, bars, clipped, columns, lines, written
 
 _TITLE = "Source profile"
 # Up to each multiple of the limits of `support: auto`, what a run is likely to be.

@@ -19,7 +19,7 @@ from uuid import uuid4
 from filelock import FileLock, Timeout
 from hydra.core.hydra_config import HydraConfig
 
-from synthspec.cli.fixtures import fingerprints
+from synthspec.cli.fixtures.cache import file_fingerprint, input_files, run_fingerprint
 from synthspec.core.errors import SpecError
 from synthspec.core.messages import BAD_INPUT, CRASHED, FAILURES, MISSED, PASSED, explain, log, log_to_stderr, note
 from synthspec.spec import Tree
@@ -70,7 +70,7 @@ class Record:
 
 
 @dataclass(frozen=True)
-class Records:
+class RecordStore:
     folder: Path
     sweep: str = field(default_factory=lambda: uuid4().hex)
     """Tells this sweep's records from those of an earlier one in the same folder."""
@@ -157,7 +157,7 @@ class Jobs:
         self.folder = Path(os.path.commonpath(list(dirs)))
         self.dir_varies = len(dirs) > 1
         self._is_numbered = not is_grid or len(folders) < len(trees) or self.folder in folders
-        self.records = Records(self.folder / WORK_FOLDER)
+        self.records = RecordStore(self.folder / WORK_FOLDER)
 
     def __call__(self, _: Any) -> float:
         """Run with the values that the sweeper drew, and return the score. A failure is recorded, not raised."""
@@ -195,13 +195,13 @@ class Jobs:
         tree = self._compose(number, values)
         folder = self._folder_of(tree) / (str(number) if self._is_numbered else "")
         spec = self._loader.validate(tree).writing_to(folder)
-        inputs = fingerprints.of_run(settings(spec, only_set=True), fingerprints.input_files(spec))
+        inputs = run_fingerprint(settings(spec, only_set=True), input_files(spec))
         record = self.records.read(number)
-        if record and record.inputs == inputs and record.outputs == fingerprints.of_file(folder):
+        if record and record.inputs == inputs and record.outputs == file_fingerprint(folder):
             log.info(f"job {number} {record.label}: already done")
         else:
             record = _generate(spec, number, self._labels(values), _shared_work(self.records.sweep))
-            record = replace(record, inputs=inputs, outputs=fingerprints.of_file(folder))
+            record = replace(record, inputs=inputs, outputs=file_fingerprint(folder))
             log.info(f"job {number} {record.label}: {record.status} in {record.seconds:.1f} s")
         return replace(record, swept=self._labels(values), folder=Path(os.path.relpath(folder, self.folder)).as_posix())
 

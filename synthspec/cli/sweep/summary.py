@@ -16,11 +16,12 @@ from synthspec.core.errors import SpecError
 from synthspec.output import terminal
 from synthspec.output.html import charts, render
 from synthspec.output.html.charts import Scale, Series
+from synthspec.spec.schema import Spec
 from synthspec.validation.report import Figure
 
 TABLE, PAGE = "summary.parquet", "summary.html"
-LEADING = ("frequency_accuracy", "overall_accuracy", "discrepancy", "unique_rows_copied", "detection_auc")
-"""The figures that stand beside each job; the files hold all of them."""
+_JOB_FIGURES = (*Spec.model_fields["score"].default, "unique_rows_copied", "detection_auc")
+"""What stands beside each job: the figures of the default score, and two of risk. The files hold all figures."""
 TABLE_5 = {"transaction_discrepancy": "Transactions", "discrepancy": "Items and item pairs"}
 _JOBS_SIDE_BY_SIDE = 8
 _MAX_BARS = 40
@@ -82,7 +83,7 @@ def result(record: Record) -> str:
 
 
 def show(records: Sequence[Record], folder: Path) -> None:
-    names = [name for name in LEADING if name in figures_of(records)]
+    names = [name for name in _JOB_FIGURES if name in figures_of(records)]
     headers = ["job", *records[0].swept, "result", *(name.replace("_", " ") for name in names), "score", "time"]
     rows = []
     for one in records:
@@ -110,7 +111,7 @@ def summary_page(records: Sequence[Record]) -> str:
         Path(__file__).with_name("summary.html"),
         records=records,
         figures=figures,
-        leading=[figures[name] for name in LEADING if name in figures],
+        leading=[figures[name] for name in _JOB_FIGURES if name in figures],
         table_5={name: label for name, label in TABLE_5.items() if name in figures},
         groups=[written[first : first + _JOBS_SIDE_BY_SIDE] for first in range(0, len(written), _JOBS_SIDE_BY_SIDE)],
         plots={key: list(_plots(key, written)) for key in keys},
@@ -122,7 +123,7 @@ def summary_page(records: Sequence[Record]) -> str:
 
 def _plots(key: str, records: Sequence[Record]) -> Iterator[tuple[str, str, Markup]]:
     """A title, how to read it, and a chart, for each leading figure that some job has, and for time."""
-    for name in LEADING:
+    for name in _JOB_FIGURES:
         if having := [record for record in records if name in record.figures]:
             figure, values = having[0].figures[name], [(one.swept[key], one.figures[name].value) for one in having]
             scale = Scale(unit="share" if figure.unit == "share" else "number")

@@ -13,10 +13,9 @@ from synthspec.core.messages import counted
 from synthspec.models.model import Curve, Latent
 from synthspec.output import verdict
 from synthspec.output.html import charts, render
-from synthspec.output.html.axes import written
-from synthspec.output.html.charts import Scale, Series
+from synthspec.output.html.charts import Scale, Series, written
 from synthspec.source.uses import Use
-from synthspec.validation.figures import SUMS_OF_SUPPORTS
+from synthspec.validation.figures import DEFINITIONS
 from synthspec.validation.report import Comparison, Figure, OwnerNotes, Report
 
 _LONG_LIST = 12
@@ -64,14 +63,15 @@ def _for_sharing(report: Report) -> Report:
     report = replace(report, owner=OwnerNotes())
     if not report.overrides_source:
         return report
-    gates = {f"validate.{side}_{name}" for side in ("min", "max") for name in SUMS_OF_SUPPORTS}
+    sums = {name for name, definition in DEFINITIONS.items() if definition.sums_supports}
+    gates = {f"validate.{side}_{name}" for side in ("min", "max") for name in sums}
     promises = tuple(
         replace(promise, finding="The figures are in report.json.")
         if promise.key in gates or (promise.kind == "support" and not promise.met)
         else promise
         for promise in report.promises
     )
-    fidelity = tuple(figure for figure in report.fidelity if figure.name not in SUMS_OF_SUPPORTS)
+    fidelity = tuple(figure for figure in report.fidelity if figure.name not in sums)
     return replace(report, promises=promises, fidelity=fidelity, plots=replace(report.plots, curves=()))
 
 
@@ -189,8 +189,8 @@ def _facts(report: Report) -> Iterator[tuple[str, str]]:
         if mining.released:
             yield "Released", f"{counted(mining.released, 'mined support')} that other rules of the spec contradict"
     if report.violation and report.status != "sampled" and not report.overrides_source:
-        proved = "" if report.lower_bound is None else f"; no dataset can miss by less than {report.lower_bound:,.6g}"
-        yield "Total miss", counted(report.violation, "row") + proved
+        proved = "" if report.lower_bound is None else f"; no dataset has less than {report.lower_bound:,.6g}"
+        yield "Total violation", counted(report.violation, "row") + proved
     if source.repeated_items:
         yield "Repeats", f"{counted(source.repeated_items, 'item')} named again within a source row, counted once"
     yield "Digest of the rows", report.digest

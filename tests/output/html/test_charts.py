@@ -5,8 +5,7 @@ import numpy as np
 import pytest
 
 from synthspec.output.html import charts
-from synthspec.output.html.axes import Axis, written
-from synthspec.output.html.charts import Scale, Series
+from synthspec.output.html.charts import Axis, Scale, Series, written
 
 
 @pytest.mark.parametrize("log", [False, True])

@@ -1,7 +1,7 @@
 import pytest
 
 from synthspec.output.html.report import report_page
-from synthspec.validation.report import Miss, OwnerNotes, Plots, Promise, SourceFacts, Suppressed
+from synthspec.validation.report import OwnerNotes, Plots, Promise, SourceFacts, Suppressed, Violation
 
 MISSED = Promise("validate.min_frequency_accuracy", "gate", "Accuracy is at least 0.9.", False, "It is 0.5.")
 COPIED = Promise("validate.copies", "privacy", "No copies.", False, "Many.")
@@ -16,7 +16,7 @@ def test_the_largest_report_stays_under_two_megabytes(make_report):
 
 
 def test_the_owners_notes_are_not_on_the_page(make_report):
-    owner = OwnerNotes((Miss("secret", 1, 1, 0),), ("secret",), (Suppressed("secret", 1),), ("secret",))
+    owner = OwnerNotes((Violation("secret", 1, 1, 0),), ("secret",), (Suppressed("secret", 1),), ("secret",))
     assert "secret" not in report_page(make_report(status="infeasible", violation=1, owner=owner))
 
 

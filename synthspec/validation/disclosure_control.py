@@ -1,4 +1,4 @@
-"""What the shareable page may name, and how finely it may count."""
+"""Disclosure control: what the shareable page may name, and how finely it may count."""
 
 from dataclasses import dataclass, field
 
@@ -8,43 +8,43 @@ from synthspec import mining
 from synthspec.core.itemsets import Catalog, Counts, Itemsets, Mask
 from synthspec.problem.instance import Instance
 from synthspec.problem.rules import Rules
-from synthspec.validation.baseline import Baseline
+from synthspec.validation.counts import Baseline
 
 
 @dataclass(frozen=True, eq=False)
-class Discretion:
+class DisclosureControl:
     rules: Rules
-    least: int
+    min_people: int
     """No count is shown of real rows that belong to fewer people than this."""
     source: Baseline | None = None
     overridden: Itemsets = field(default_factory=Itemsets.of)
     """Itemsets whose real support a pin or `forbid` replaces, and so hides."""
 
     @staticmethod
-    def of(instance: Instance, source: Baseline, least: int) -> "Discretion":
+    def of(instance: Instance, source: Baseline, min_people: int) -> "DisclosureControl":
         rules, pinned = instance.rules, instance.pinned
         written = Itemsets.concat([instance.itemsets.take(pinned), rules.forbidden])
         if not len(written):
-            return Discretion(rules, least, source)
+            return DisclosureControl(rules, min_people, source)
         low, high = (np.pad(side[pinned], (0, len(rules.forbidden))) for side in (instance.low, instance.high))
         real = mining.supports(source.rows, written) * (rules.rows / len(source.rows))
         changed = written.take((np.ceil(real) < low) | (np.floor(real) > high) | ((real > 0) & (high == 0)))
         others = instance.released.take(~_bear_on(instance.released, changed, rules.catalog))
-        return Discretion(rules, least, source, Itemsets.concat([changed, others]))
+        return DisclosureControl(rules, min_people, source, Itemsets.concat([changed, others]))
 
     def may_name(self, itemsets: Itemsets, source_supports: Counts) -> Mask:
         """Not what few people hold, what is forbidden or suppressed, or what would give an overridden support away.
 
         Hidden items, and those that the source lacks, are rare by this measure.
         """
-        named = source_supports >= max(self.least, 1)
+        named = source_supports >= max(self.min_people, 1)
         common = itemsets.take(named)
         secret = common.sum_over_items(self.rules.catalog.hidden) > 0
         secret |= self.rules.holds_forbidden(common) | (self.rules.suppressed.find(common) >= 0)
         secret |= self.bears_on_overridden(common)
         if self.source:
             secret |= mining.held_by_few(
-                self.source.rows, self.source.people, common, source_supports[named], self.least
+                self.source.rows, self.source.people, common, source_supports[named], self.min_people
             )
         named[named] = ~secret
         return named
@@ -54,7 +54,7 @@ class Discretion:
 
     def too_few(self, rows: Mask) -> bool:
         """Whether these source rows are some people's, but not enough people's to be shown."""
-        return bool(self.source) and 0 < len(self._people(np.where(rows, 0, 1), 2)[0]) < self.least
+        return bool(self.source) and 0 < len(self._people(np.where(rows, 0, 1), 2)[0]) < self.min_people
 
     def bars(self, cells: Counts, size: int) -> Counts:
         """Where each bar of a histogram starts, once cells of too few people are merged with their neighbours.
@@ -62,19 +62,19 @@ class Discretion:
         `cells` has the cell of each source row, from 0 to under `size`.
         """
         people = self._people(cells, size)
-        if not ((people.lengths > 0) & (people.lengths < self.least)).any():
+        if not ((people.lengths > 0) & (people.lengths < self.min_people)).any():
             return np.arange(size)
         starts, seen = [0], set[int]()
         for cell in range(size):
-            if len(seen) >= self.least:
+            if len(seen) >= self.min_people:
                 starts.append(cell)
                 seen = set()
-            seen.update(people[cell][: self.least].tolist())
-        return np.array(starts if len(seen) >= self.least else starts[:-1] or [0])
+            seen.update(people[cell][: self.min_people].tolist())
+        return np.array(starts if len(seen) >= self.min_people else starts[:-1] or [0])
 
     def shares(self, counts: Counts, rows: int) -> tuple[float, ...]:
         """Counts of real rows as shares, with NaN for those that are too small to show."""
-        return tuple(np.where((counts > 0) & (counts < self.least), np.nan, counts / rows).tolist())
+        return tuple(np.where((counts > 0) & (counts < self.min_people), np.nan, counts / rows).tolist())
 
     def _people(self, cells: Counts, size: int) -> Itemsets:
         assert self.source
