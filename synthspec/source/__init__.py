@@ -1,27 +1,27 @@
-"""The source stage: from the file that a user has to numbered transactions, with rare names hidden."""
+"""The source stage: from the file that a user has to numbered transactions, with rare names hidden.
+
+It takes two steps: `detect` makes a `Plan` of how the file is to be read, and `read_records` follows it.
+"""
 
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from synthspec.core.errors import SpecError
-from synthspec.core.itemsets import Counts, Itemsets, Mask, Transactions
-from synthspec.core.messages import counted, note
-from synthspec.source.alike import Reader
+from synthspec.core.itemsets import Counts, Itemsets, Transactions
 from synthspec.source.arrays import clean
 from synthspec.source.codecs.table.columns import Schema
-from synthspec.source.codecs.table.describe import Described, describe
-from synthspec.source.detect.detect import make_plan
-from synthspec.source.detect.plan import Plan
-from synthspec.source.detect.records import Named, Records, read_records
-from synthspec.source.people import People, find_people, held_out, person_columns
-from synthspec.source.reading import blaming, kept_records, open_frame, repeated, without
-from synthspec.source.screening import check_names, item_values, personal_items, screen, with_other_columns
+from synthspec.source.detection import detect
+from synthspec.source.formats import open_container
+from synthspec.source.people import People, find_people, held_out
+from synthspec.source.personal.screening import describe_records
+from synthspec.source.plan import Plan, framed
+from synthspec.source.reading import Reader, blaming
+from synthspec.source.records import read_records
 from synthspec.source.value import Source
 from synthspec.source.vocabulary import Vocabulary, note_lookalikes
 from synthspec.spec.schema import Pin, Spec
@@ -65,82 +65,51 @@ def from_names(names: Iterable[str], schema: Schema | None = None) -> Source:
 def read(origin: Any, options: SourceOptions, rare: int) -> Source:
     """`origin` is a path or data in memory; items that fewer than `rare` people hold get stand-in names."""
     with blaming(origin):
-        found = _read_items(origin, options, rare)
-        records, reader, described = found.records, found.reader, found.described
-        everything = without(described.named, options.ignore)
-        named = everything.take(found.learned)
+        file = open_container(origin, options)
+        plan = detect(file, options)
+        frame = framed(file, plan.grid)
+        records = read_records(frame, plan)
+        if not records.size:
+            raise SpecError("it holds no rows of data.")
+        plan.announce(records.size, options)
+
+        options = options.model_copy(update={"columns": frame.treatments(options)})
+        everybody = find_people(records, plan, options)
+        learned, held = _split(records.numbers(options.exclude), everybody, options.holdout)
+        people = everybody.take(learned) if everybody else None
+        described, hidden = describe_records(records, learned, people, frame, plan, options, rare)
+        ids, repeated = records.ids, records.repeated
+        # The file's bytes and columns take far more memory than what follows.
+        del file, frame, records
+        everything = described.named.without(options.ignore)
+        named = everything.take(learned)
         if not len(named.rows.items):
             raise SpecError("it holds no items, once source.ignore and source.exclude are applied.")
     note_lookalikes(named.names)
-    unseen = None if found.held is None else everything.take(found.held)
+    reader, unseen = Reader(options, plan), None if held is None else everything.take(held)
     if isinstance(options.holdout, Path):
         unseen = reader.holdout(options.holdout, described.schema)
 
-    people = found.people
     holders = people.holders(named.rows, len(named.names)) if people else None
-    others = unseen.names if unseen else ()
-    vocabulary = Vocabulary.learn(named, rare, described.schema, others, holders, found.personal_items)
+    own = Vocabulary.learn(named, rare, described.schema, unseen.names if unseen else (), holders, hidden)
+    rows, vocabulary = own.number(named), own.extended(unseen) if unseen else own
     source = Source(
-        vocabulary.number(named),
+        rows,
         vocabulary,
         reader,
+        holdout=vocabulary.number(unseen) if unseen else None,
         person=people.column if people else None,
         people=people.numbers if people else None,
+        holdout_people=everybody.take(held).numbers if everybody and held is not None else None,
         columns=described.uses,
         personal=described.personal,
         findings=described.findings,
-        repeated_items=records.repeated,
+        repeated_items=repeated,
     )
-    if unseen:
-        vocabulary = vocabulary.extended(unseen)
-        source = replace(source, vocabulary=vocabulary, holdout=vocabulary.number(unseen))
-    if records.ids is not None:
-        numbered = source.rows if named is everything else vocabulary.extended(everything).number(everything)
-        source = replace(source, ids=records.ids, records=numbered)
-    return source
-
-
-class _Found(NamedTuple):
-    records: Records
-    reader: Reader
-    described: Described
-    personal_items: Mask | None
-    learned: Counts
-    """The record behind each row to learn from."""
-    held: Counts | None
-    """The record behind each row of a holdout share."""
-    people: People | None
-    """Who is behind each of `learned`."""
-
-
-def _read_items(origin: Any, options: SourceOptions, rare: int) -> _Found:
-    """Every record as named items, and which to learn from and to hold out. The file's own bytes end here."""
-    frame = open_frame(origin, options)
-    treatments = {name: how for wanted, how in options.columns.items() for name in frame.columns_under(wanted)}
-    options = options.model_copy(update={"columns": treatments})
-    plan = make_plan(frame, options)
-    check_names(frame, plan)
-    candidates = person_columns(frame, plan, options)
-    records = read_records(frame, plan, candidates)
-    if not records.size:
-        raise SpecError("it holds no rows of data.")
-    if options.layout == "auto" or plan.unused or (plan.keys, plan.count) != (options.keys, options.count):
-        note(f"Read {counted(records.size, 'record')} as {plan.describe()}.")
-    people = find_people(records, candidates, plan, options)
-    learned, held = _split(repeated(records, kept_records(records, options.exclude)), people, options.holdout)
-    people = people.take(learned) if people else None
-    person, numbers = (people.column, people.numbers) if people else (None, None)
-
-    hidden = None
-    if isinstance(named := records.content, Named):
-        findings = screen(frame, plan, options, person)
-        hidden = personal_items(named.names, plan, options, findings)
-        described = Described(Schema(), named, (), item_values(named.names, hidden, plan), findings)
-    else:
-        described = describe(records.content, learned, frame, plan.keys, options, rare, person, numbers)
-    described = with_other_columns(described, frame, plan, records, options, person)
-    records = replace(records, content=described.named, beside=pa.table({}))
-    return _Found(records, Reader(options, plan, frame.headed), described, hidden, learned, held, people)
+    if ids is None:
+        return source
+    numbered = rows if named is everything else vocabulary.extended(everything).number(everything)
+    return replace(source, ids=ids, records=numbered)
 
 
 def _split(rows: Counts, people: People | None, holdout: Quantity | Path | None) -> tuple[Counts, Counts | None]:

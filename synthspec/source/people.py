@@ -10,17 +10,14 @@ import pyarrow.compute as pc
 from synthspec.core.errors import SpecError
 from synthspec.core.itemsets import Counts, Items, Itemsets, Mask, item_hashes
 from synthspec.core.messages import counted, note
+from synthspec.source import hints
 from synthspec.source.arrays import Column, factorize, texts, to_numpy
-from synthspec.source.detect import hints
-from synthspec.source.detect.plan import Plan
-from synthspec.source.detect.records import Records
-from synthspec.source.formats.frame import Frame, listing
-from synthspec.source.screening import screen
+from synthspec.source.formats.frame import listing
+from synthspec.source.plan import Plan
+from synthspec.source.records import Records
 from synthspec.spec.source import SourceOptions
 from synthspec.spec.values import Quantity
 
-# The kinds of personal column whose values belong to one person or household, unlike a first name or a birthday.
-_ONE_PERSON = {"email", "phone", "card", "iban", "national number", "name", "username", "street", "code"}
 # With fewer different words, a column called `member` or `card` holds kinds of people, such as gold and silver.
 _MIN_NAMES = 11
 # A household has a few members. A group of more, such as a salesman's customers, is no unit of privacy.
@@ -67,26 +64,11 @@ class _Candidate(NamedTuple):
         return self.size < len(self.people)
 
 
-def person_columns(frame: Frame, plan: Plan, options: SourceOptions) -> list[str]:
-    """The columns that may say who a record is about: by their names, or by holding what belongs to one person."""
-    if options.person is False:
-        return []
-    if options.person is not None:
-        if (name := frame.column(options.person, "person")) in frame.listed:
-            raise SpecError(f"source.person names {name!r}, which holds lists. Name a column with one value a row.")
-        return [name]
-    taken = {plan.count, *(() if plan.layout == "table" else plan.items)}
-    single = [name for name in frame.sample if name not in taken]
-    findings = screen(frame, plan, options, None) if single else {}
-    personal = {name for name, finding in findings.items() if finding.certain and finding.kind in _ONE_PERSON}
-    return [name for name in single if hints.is_person_key(name) or name in personal]
-
-
-def find_people(records: Records, names: Sequence[str], plan: Plan, options: SourceOptions) -> People | None:
-    """The one of these columns that is the unit of privacy, and the person of each record."""
+def find_people(records: Records, plan: Plan, options: SourceOptions) -> People | None:
+    """The one of the plan's person columns that is the unit of privacy, and the person of each record."""
     candidates = []
-    for name in names:
-        codes, words = _identities(records.beside[name])
+    for name in plan.people:
+        codes, words = _identities(records.people[name])
         if options.person or _tells_people_apart(name, words, name in plan.keys):
             candidates.append(_Candidate(name, codes, _people(records, codes, len(words))))
     if not candidates:

@@ -1,23 +1,29 @@
-"""The steps that reading any file takes: opening it, and choosing its records."""
+"""Reading a second file, a holdout or synthetic data, so that its items are those of the source."""
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from synthspec.core.errors import SpecError, nearest
-from synthspec.core.itemsets import Counts, Mask
-from synthspec.source.arrays import clean, factorize, spread, texts, to_numpy
-from synthspec.source.detect.header import framed
-from synthspec.source.detect.records import Named, Records
+from synthspec.source.codecs.table.columns import Schema
+from synthspec.source.detection import with_item_separator
+from synthspec.source.detection.grid import detect_grid
+from synthspec.source.detection.layout import detect_layout
+from synthspec.source.detection.rows import hold_flags
 from synthspec.source.formats import open_container
 from synthspec.source.formats.frame import Frame
-from synthspec.source.limits import COUNTED_CELLS, COUNTED_ROWS
-from synthspec.spec.source import SourceOptions
+from synthspec.source.plan import DoubtError, Plan, note_skipped
+from synthspec.source.records import Named, read_records
+from synthspec.source.vocabulary import Vocabulary
+from synthspec.spec.source import ColumnOptions, SourceOptions
+
+_OWN_BASKETS = Plan("baskets", items=("items",))
+_OWN_LONG = Plan("long", keys=("transaction_id",), items=("item",))
 
 
 @contextmanager
@@ -33,52 +39,109 @@ def blaming(origin: Any) -> Iterator[None]:
         raise SpecError(f"{name}: it cannot be read: {str(failure)[:200]}") from None
 
 
-def open_frame(origin: Any, options: SourceOptions, baskets_in_doubt: bool = False) -> Frame:
-    container = open_container(origin, options)
-    return container if isinstance(container, Frame) else framed(container, options, baskets_in_doubt)
+def open_frame(path: Path, options: SourceOptions, baskets_in_doubt: bool = False) -> Frame:
+    file = open_container(path, options)
+    if isinstance(file, Frame):
+        return file
+    grid = detect_grid(file, options, baskets_in_doubt)
+    note_skipped(grid)
+    return file.framed(grid)
 
 
-def without(named: Named, ignored: Sequence[str]) -> Named:
-    if not ignored:
-        return named
-    unwanted = set(map(clean, ignored))
-    return named._replace(rows=named.rows.keep_items(np.array([name not in unwanted for name in named.names], bool)))
+@dataclass(frozen=True)
+class Reader:
+    """How the source was read."""
+
+    options: SourceOptions = field(default_factory=SourceOptions)
+    plan: Plan = _OWN_BASKETS
+
+    def holdout(self, path: Path, schema: Schema) -> Named:
+        """Real rows, so `ignore` and `exclude` apply to them too."""
+        with blaming(path):
+            if self.options.path is None or self.options.path.suffix == path.suffix:
+                saved_alike = {"sheet": None, "header": self.plan.headed, "layout": self.plan.layout}
+                frame = open_frame(path, self.options.model_copy(update=saved_alike))
+            else:
+                frame = self._open_foreign(path, schema)
+            named = _rows(frame, self._plan_for(frame, schema), schema, self.options)
+            if not len(named.rows):
+                raise SpecError("it holds no rows of data.")
+            return named
+
+    def synthetic(self, path: Path, vocabulary: Vocabulary) -> Named:
+        """In any of our own formats, or in the source's layout."""
+        with blaming(path):
+            frame = self._open_foreign(path, vocabulary.schema)
+            if frame.headed and self._starts_with_basket(frame, vocabulary):
+                frame = open_frame(path, SourceOptions(layout="baskets", header=False, id=()))
+            plan = self._plan_for(frame, vocabulary.schema)
+            # Programs write a decimal point, whatever the source has.
+            dates = {
+                name: ColumnOptions(date_format=how.date_format)
+                for name, how in self.options.columns.items()
+                if isinstance(how, ColumnOptions)
+            }
+            columns = self.options.columns if frame.separator == ";" else dates
+            options = self.options.model_copy(update={"exclude": (), "columns": columns})
+            return _rows(frame, plan, vocabulary.schema, options)
+
+    def decoded(self, table: pa.Table, schema: Schema) -> Named:
+        with blaming(table):
+            frame = Frame.of(table)
+            return _rows(frame, self._plan_for(frame, schema), schema, SourceOptions())
+
+    def _starts_with_basket(self, frame: Frame, vocabulary: Vocabulary) -> bool:
+        """Whether what was taken for a header is a row of items, with no flags under it."""
+        if _own_plan(frame) or set(frame.names) >= set(self.plan.items):
+            return False
+        rows = list(zip(*frame.sample.values(), strict=True))
+        return any(name in vocabulary.numbers for name in frame.names) and not hold_flags(rows)
+
+    def _open_foreign(self, path: Path, schema: Schema) -> Frame:
+        headed = True if schema.columns and path.suffix.lower() in (".csv", ".tsv") else None
+        return open_frame(path, SourceOptions(id=(), header=headed), baskets_in_doubt=True)
+
+    def _plan_for(self, frame: Frame, schema: Schema) -> Plan | None:
+        present = set(frame.names)
+        keys = tuple(key for key in self.plan.keys if key in present)
+        count = self.plan.count if self.plan.count in present else None
+        wanted = tuple(column.name for column in schema.columns if column.kind != "id")
+        if wanted and present >= set(wanted):
+            return Plan("table", keys, count, tuple(column.name for column in schema.columns if column.name in present))
+        if self.plan.layout in ("long", "baskets") and self.plan.keys and present >= set(self.plan.columns):
+            return replace(self.plan, people=())
+        if plan := _own_plan(frame):
+            return plan
+        if present & set(wanted):
+            missing = next(name for name in wanted if name not in present)
+            raise SpecError(f"it lacks the source's column {missing!r}.{nearest(missing, present - set(wanted))}")
+        if self.plan.layout == "onehot" and present & set(self.plan.items):
+            unused = present & {*self.plan.unused, *self.options.columns}
+            told = SourceOptions(layout="onehot", id=keys, count=count, columns=dict.fromkeys(unused, "drop"))
+            return detect_layout(frame, told)
+        with suppress(DoubtError):
+            if (plan := detect_layout(frame, SourceOptions())).layout != "table":
+                return plan
+        return _OWN_BASKETS if "items" in frame.listed else None
 
 
-def find_ids(ids: pa.Table | None, wanted: Sequence[str], strict: bool = True) -> Mask:
-    """The records with these ids. The parts of a key of several columns are joined by |."""
-    if ids is None:
-        raise SpecError("transactions are named by id, but the source has no ids. Name their column in source.id.")
-    parts = (spread(words, codes) for codes, words in map(factorize, ids.columns))
-    joined = pc.binary_join_element_wise(*parts, texts(["|"])[0], null_handling="replace")
-    cleaned = texts(map(clean, wanted))
-    unknown = cleaned.filter(pc.invert(pc.is_in(cleaned, joined))).to_pylist()
-    if unknown and strict:
-        form = f" An id here is written {'|'.join(ids.column_names)}." if ids.num_columns > 1 else ""
+def _own_plan(frame: Frame) -> Plan | None:
+    """For a file in one of `output.formats`."""
+    key, *others = frame.names
+    if key.rstrip("_") != "transaction_id" or not others:
+        return None
+    if set(frame.sample.get(others[-1], "?")) <= {"0", "1"} and others not in (["item"], ["items"]):
+        return Plan("onehot", (key,), items=tuple(others))
+    return _OWN_BASKETS if others == ["items"] else _OWN_LONG if others == ["item"] else None
+
+
+def _rows(frame: Frame, plan: Plan | None, schema: Schema, options: SourceOptions) -> Named:
+    if plan is None:
         raise SpecError(
-            f"no record has the id {unknown[0]!r}.{nearest(unknown[0], joined[:100_000].to_pylist())}{form}"
+            "its layout is not the source's. Save it like the source, or as one basket a line, or as Parquet with "
+            "an `items` list."
         )
-    return to_numpy(pc.is_in(joined, cleaned), bool)
-
-
-def kept_records(records: Records, excluded: Sequence[str], strict: bool = True) -> Mask:
-    if not excluded or (records.ids is None and not strict):
-        return np.ones(records.size, bool)
-    try:
-        return ~find_ids(records.ids, excluded, strict)
-    except SpecError as failure:
-        raise SpecError(f"source.exclude: {failure}") from None
-
-
-def repeated(records: Records, kept: Mask) -> Counts:
-    """The number of each kept record, once for each of its duplicates."""
-    if records.counts is None:
-        return np.flatnonzero(kept)
+    records = read_records(frame, with_item_separator(frame, plan))
     content = records.content
-    lengths = content.rows.lengths if isinstance(content, Named) else content.num_columns
-    if records.counts.sum() > COUNTED_ROWS or (records.counts * lengths).sum() > COUNTED_CELLS:
-        raise SpecError(
-            f"with its counts it is past the limit of {COUNTED_ROWS:,} rows or {COUNTED_CELLS:,} items in all. "
-            "Divide the counts by one number, and set `rows` to the size that you want."
-        )
-    return np.repeat(np.arange(records.size), records.counts * kept)
+    named = content if isinstance(content, Named) else schema.encode(content, options, frame.decimal_mark)
+    return named.without(options.ignore).take(records.numbers(options.exclude, strict=False))

@@ -14,14 +14,14 @@ from numpy.typing import NDArray
 from synthspec.core.errors import SpecError, nearest
 from synthspec.core.itemsets import Counts, Hashes, Itemsets, Transactions, starts_of
 from synthspec.core.messages import note
-from synthspec.source.alike import Reader
 from synthspec.source.arrays import clean, list_cells, to_numpy
 from synthspec.source.codecs import Codec
 from synthspec.source.codecs.baskets import BasketCodec
 from synthspec.source.codecs.table import TableCodec
-from synthspec.source.detect.records import Named
+from synthspec.source.keys import find_ids
 from synthspec.source.personal import Finding
-from synthspec.source.reading import find_ids
+from synthspec.source.reading import Reader
+from synthspec.source.records import Named
 from synthspec.source.uses import ColumnUse
 from synthspec.source.vocabulary import Vocabulary
 from synthspec.spec.source import Layout
@@ -55,6 +55,8 @@ class Source:
     """The column that says who a record is about; None when each row counts as a person."""
     people: Counts | None = None
     """With `person`, the number of the person behind each of `rows`. A row that names nobody is its own person."""
+    holdout_people: Counts | None = None
+    """The same for a holdout share, numbered from 0 again. None for a holdout file, whose people are not read."""
     columns: tuple[ColumnUse, ...] = ()
     """Empty when the file has no named columns, or when its columns are the items."""
     personal: dict[str, pa.Array] = field(default_factory=dict)

@@ -12,7 +12,7 @@ import numpy as np
 from synthspec.core.itemsets import Catalog, Counts, Itemsets, Mask, Transactions
 from synthspec.core.messages import note
 from synthspec.source.codecs.table.columns import Schema
-from synthspec.source.detect.records import Named
+from synthspec.source.records import Named
 
 
 @dataclass(frozen=True, eq=False)

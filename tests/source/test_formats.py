@@ -13,8 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from synthspec.core.errors import SpecError
-from synthspec.source import limits
-from synthspec.source.formats import delimited
+from synthspec.source.formats import delimited, limits
 
 BASKETS = [["whole milk", "café"], ["tea"], ["café", "tea", "whole milk"], ["tea", "jam"], ["jam"]]
 SETS = list(map(set, BASKETS))

@@ -18,6 +18,9 @@ _COMMENTS = {
     "person": "the column that says who a record is about; with false, privacy counts rows",
     "header": "whether the first row names the columns",
 }
+# What goes without saying is left out.
+_UNICODE = ("utf_8", "utf_16")
+_SEPARATORS: dict[str | None, str | None] = {",": None, "\t": "tab", " ": "space"}
 _REST = """\
   # holdout: 20%            # real rows kept from the generator, as the report's yardstick
 
@@ -68,7 +71,7 @@ def main(args: argparse.Namespace) -> int:
 def _read(options: "SourceOptions") -> "tuple[Source, bool]":
     """The source, and whether its layout had to be guessed."""
     from synthspec.source import read
-    from synthspec.source.detect.plan import DoubtError
+    from synthspec.source.plan import DoubtError
     from synthspec.spec.schema import Privacy
 
     try:
@@ -132,11 +135,14 @@ def _source_keys(source: "Source", target: Path) -> dict[str, Any]:
     for key in ("path", "holdout"):
         if isinstance(path := getattr(options, key), Path) and path.is_relative_to(folder):
             keys[key] = path.relative_to(folder).as_posix()
-    one_of_several = plan.layout == "baskets" and len(plan.items) == 1 and plan.unused and source.reader.headed is None
+    one_of_several = plan.layout == "baskets" and len(plan.items) == 1 and plan.unused and plan.headed is None
     found = {
         "path": keys["path"],
         "layout": plan.layout,
-        "header": source.reader.headed,
+        "sheet": plan.sheet,
+        "encoding": None if plan.encoding in _UNICODE else plan.encoding,
+        "separator": _SEPARATORS.get(plan.separator, plan.separator),
+        "header": plan.headed,
         "id": plan.keys[0] if len(plan.keys) == 1 else plan.keys or None,
         "item": plan.items[0] if plan.layout == "long" or one_of_several else None,
         "count": plan.count,

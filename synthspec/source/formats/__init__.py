@@ -1,29 +1,68 @@
-"""Opening a source: whatever holds it, the result is delimited text or a frame of named columns."""
+"""Opening a file: whatever its format, the result is delimited text or a frame of named columns."""
 
+import gzip
+import io
+import math
 import os
 import re
+import zlib
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+from charset_normalizer import from_bytes
 
 from synthspec.core.errors import SpecError, nearest
+from synthspec.core.messages import note
 from synthspec.source.formats.delimited import Delimited
 from synthspec.source.formats.frame import Frame
-from synthspec.source.formats.text import unzipped, utf8_lines
+from synthspec.source.formats.limits import PACKED_LIMITS, check_holds, check_unpacked
 from synthspec.spec.source import SourceOptions
 
 Container = Delimited | Frame
-_ARFF = re.compile(rb"(?:\s++|%.*+)*+@relation\b", re.IGNORECASE)
-_JSON = re.compile(rb'\s*(?:\{\s*"|\[\s*["\[{]|\[[\d, ]*\][ \t]*\n)')
+
+
+class Format(NamedTuple):
+    module: str
+    """A module of this package with `read(data: bytes, options) -> Container`. It is imported on first use."""
+    signature: bytes
+    """A pattern for how such a file starts. The content decides, since exports are often misnamed."""
+    suffixes: tuple[str, ...] = ()
+    other_suffixes: tuple[str, ...] = ()
+    """Those of files that may start in the same way by chance."""
+
+    def fits(self, data: bytes, suffix: str) -> bool:
+        return suffix in self.suffixes or (suffix not in self.other_suffixes and bool(re.match(self.signature, data)))
+
+    def read(self, data: bytes, options: SourceOptions) -> Container:
+        return import_module(f"{__name__}.{self.module}").read(data, options)
+
+
+BINARY_FORMATS = (
+    Format("parquet", rb"(?s)PAR1.*PAR1\Z", (".parquet",)),
+    Format("workbook", rb"PK\x03\x04|\xd0\xcf\x11\xe0"),
+)
+# These are given UTF-8 with \n for line ends. Any other text is delimited.
+TEXT_FORMATS = (
+    Format("arff", rb"(?i)(?:\s++|%.*+)*+@relation\b", (".arff",)),
+    Format("objects", rb'\s*(?:\{\s*"|\[\s*["\[{]|\[[\d, ]*\][ \t]*\n)', (".jsonl", ".ndjson", ".json"), (".csv",)),
+)
+# In order of preference. Telling other code pages apart is guesswork, and a wrong guess garbles names unseen.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_MAX_CHAOS = 0.5
+_NOT_TEXT = (
+    "it is not text in UTF-8, UTF-16 or Windows-1252. If it is text, name its encoding, as in "
+    "source.encoding: cp1251; otherwise save it as CSV, Parquet or xlsx."
+)
 
 
 def open_container(origin: Any, options: SourceOptions) -> Container:
     """`origin` is a path, or data in memory."""
-    as_grid = bool(options.header) or options.layout in ("long", "onehot", "table")
     if not isinstance(origin, str | os.PathLike):
         from synthspec.source.formats.objects import read_object
 
-        return read_object(origin, as_grid)
+        return read_object(origin, options)
     path = Path(origin)
     try:
         if path.is_dir():
@@ -32,7 +71,7 @@ def open_container(origin: Any, options: SourceOptions) -> Container:
             return read_folder(path)
         if path.exists() and not (path.is_file() or path.is_fifo()):
             raise SpecError("it is not a regular file.")
-        return _from_bytes(path.read_bytes(), Path(path.name.lower().removesuffix(".gz")).suffix, options, as_grid)
+        return _from_bytes(path.read_bytes(), Path(path.name.lower().removesuffix(".gz")).suffix, options)
     except FileNotFoundError:
         beside = [other.name for other in path.parent.glob("*")]
         raise SpecError(f"there is no such file.{nearest(path.name, beside)}") from None
@@ -40,27 +79,52 @@ def open_container(origin: Any, options: SourceOptions) -> Container:
         raise SpecError(f"it cannot be read: {failure.strerror or failure}.") from None
 
 
-def _from_bytes(data: bytes, suffix: str, options: SourceOptions, as_grid: bool) -> Container:
-    """The content decides, since exports are often misnamed. Each reader is imported only when it is needed."""
+def _from_bytes(data: bytes, suffix: str, options: SourceOptions) -> Container:
     if data.startswith(b"\x1f\x8b"):
-        data = unzipped(data)
-    if suffix == ".parquet" or (data.startswith(b"PAR1") and data.endswith(b"PAR1")):
-        from synthspec.source.formats.parquet import read_parquet
+        data = _unzipped(data)
+    if binary := next((one for one in BINARY_FORMATS if one.fits(data, suffix)), None):
+        return binary.read(data, options)
+    encoding = options.encoding or _encoding(data)
+    data = _utf8_lines(data, encoding)
+    text = next((one for one in TEXT_FORMATS if one.fits(data, suffix)), None)
+    container = text.read(data, options) if text else Delimited.of(data, options.separator, suffix)
+    return replace(container, encoding=encoding)
 
-        return read_parquet(data)
-    if data.startswith(b"PK\x03\x04"):
-        from synthspec.source.formats.workbook import read_workbook
 
-        return read_workbook(data, options.sheet, options.separator)
-    if data.startswith(b"\xd0\xcf\x11\xe0"):
-        raise SpecError("it is an old or password-protected Excel workbook. Save it as plain xlsx or as CSV.")
-    data = utf8_lines(data, options.encoding)
-    if suffix == ".arff" or _ARFF.match(data):
-        from synthspec.source.formats.arff import read_arff
+def _encoding(data: bytes) -> str:
+    fitting = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    match = min(fitting, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
+    if match is None or (match.encoding == "cp1252" and match.chaos > _MAX_CHAOS):
+        raise SpecError(_NOT_TEXT)
+    if match.encoding == "cp1252" and not data.isascii():
+        note("The text is not UTF-8, so it is read as Windows-1252; if letters come out wrong, set source.encoding.")
+    return match.encoding
 
-        return replace(read_arff(data), headed=True)
-    if suffix in (".jsonl", ".ndjson", ".json") or (suffix != ".csv" and _JSON.match(data)):
-        from synthspec.source.formats.objects import read_json
 
-        return read_json(data, as_grid)
-    return Delimited.of(data, options.separator, suffix)
+def _utf8_lines(data: bytes, encoding: str) -> bytes:
+    try:
+        data = data.decode(encoding).removeprefix("\ufeff").encode()
+    except LookupError:
+        raise SpecError(f"source.encoding is {encoding!r}, which is no text encoding. Try utf-8 or cp1252.") from None
+    except ValueError as failure:
+        raise SpecError(f"it is not {encoding} text, as source.encoding says: {failure}.") from None
+    if data.count(0, 0, 4096) > min(len(data), 4096) // 3:
+        raise SpecError(_NOT_TEXT)
+    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
+
+
+def _unzipped(packed: bytes) -> bytes:
+    unpacked = io.BytesIO()
+    try:
+        with gzip.GzipFile(fileobj=io.BytesIO(packed)) as stream:
+            while piece := stream.read(2**22):
+                unpacked.write(piece)
+                check_unpacked(len(packed), unpacked.tell())
+    except (OSError, EOFError, zlib.error) as failure:
+        raise SpecError(f"its gzip data is damaged or cut short ({failure}).") from None
+    data = unpacked.getvalue()
+    if len(data) > PACKED_LIMITS["rows"][0]:
+        rows = max(data.count(b"\n"), data.count(b"\r"))
+        check_holds(len(packed), rows, "rows")
+        check_holds(len(packed), rows + max(map(data.count, b",;|\t ")), "cells")
+    return data

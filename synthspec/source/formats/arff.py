@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from synthspec.core.errors import SpecError
 from synthspec.source.formats.delimited import Delimited
+from synthspec.source.formats.limits import SHEET_CELLS
 from synthspec.source.formats.workbook import as_delimited
-from synthspec.source.limits import SHEET_CELLS
+from synthspec.spec.source import SourceOptions
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.*)", re.IGNORECASE)
@@ -14,7 +16,7 @@ _CELL = re.compile(rf"(?:^|,)\s*((?:\d+\s+)?(?:{_QUOTED})|[^,]*)")
 _BEFORE_COMMENT = re.compile(rf"(?:{_QUOTED}|[^%])*+")
 
 
-def read_arff(data: bytes) -> Delimited:
+def read(data: bytes, options: SourceOptions) -> Delimited:
     lines = _content(data.decode())
     names, defaults = [], []
     for number, line in lines:
@@ -32,7 +34,7 @@ def read_arff(data: bytes) -> Delimited:
         rows.append(_sparse(line, defaults, number) if line.startswith("{") else _dense(line, len(names), number))
         if len(rows) * len(names) > SHEET_CELLS:
             raise SpecError(f"it has more than {SHEET_CELLS:,} cells, the limit for ARFF. Save it as baskets.")
-    return as_delimited(rows)
+    return replace(as_delimited(rows), headed=True)
 
 
 def _content(text: str) -> Iterator[tuple[int, str]]:

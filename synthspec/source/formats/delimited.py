@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -20,8 +20,19 @@ import pyarrow.csv
 from synthspec.core.errors import SpecError
 from synthspec.core.itemsets import Counts, starts_of
 from synthspec.core.messages import Progress, note
-from synthspec.source.arrays import clean, list_cells, lists, spread, text_lists, to_arrow, to_numpy, whole
-from synthspec.source.formats.frame import SAMPLE_CELLS, SAMPLE_ROWS, Block
+from synthspec.source.arrays import (
+    clean,
+    factorize,
+    list_cells,
+    lists,
+    spread,
+    text_lists,
+    texts,
+    to_arrow,
+    to_numpy,
+    whole,
+)
+from synthspec.source.formats.frame import SAMPLE_CELLS, SAMPLE_ROWS, Block, Frame, column_names
 
 SPACE = " "
 NAMED = {"tab": "\t", "\\t": "\t", "space": SPACE, "comma": ",", "semicolon": ";"}
@@ -41,6 +52,21 @@ class Row(NamedTuple):
     cells: list[str]
 
 
+class Grid(NamedTuple):
+    """Where the data stands in delimited text. Lines are counted from 1, and 0 is none."""
+
+    names: tuple[str, ...] = ()
+    """Of the columns; an empty one is known by its position."""
+    ragged: bool = False
+    """Whether the cells past those columns are a basket, which becomes the list column `items`."""
+    title: int = 0
+    """The last line of the title or notes."""
+    header: int = 0
+    units: int = 0
+    totals: bool = False
+    """Whether the last row is a footer."""
+
+
 @dataclass(frozen=True, eq=False)
 class Delimited:
     data: bytes
@@ -52,6 +78,8 @@ class Delimited:
     """The name of each item number, from SPMF's @ITEM lines; a marker has an empty one."""
     headed: bool | None = None
     """Whether the first row is a header, if the container says."""
+    encoding: str | None = None
+    sheet: str | None = None
 
     @staticmethod
     def of(data: bytes, separator: str | None, suffix: str = ".csv") -> "Delimited":
@@ -82,6 +110,15 @@ class Delimited:
                 break
         return rows
 
+    @property
+    def rows(self) -> list[list[str]]:
+        """The cells of the first rows that are not blank."""
+        return [row.cells for row in self.head if any(row.cells)]
+
+    @property
+    def first_line(self) -> int:
+        return next(row.line for row in self.head if any(row.cells))
+
     def after(self, line: int) -> "Delimited":
         """The text below this line of the file."""
         start = 0
@@ -108,24 +145,47 @@ class Delimited:
         above = replace(self, end=reach + cut)
         return above, [clean(cell) for cell in cells]
 
-    def ragged(self, size: int | None = None) -> Iterator[tuple[pa.Array, Counts]]:
-        """Every row as a list of cells, with its line."""
-        return (self._split(chunk, line) for line, chunk in self._runs(size))
+    def framed(self, grid: Grid) -> Frame:
+        text = self.after(last) if (last := max(grid.title, grid.header, grid.units)) else self
+        text = text.split_last()[0] if grid.totals else text
+        names = column_names(grid.names)
+        sample = {name: [row[at] if at < len(row) else "" for row in text.rows] for at, name in enumerate(names)}
+        frame = partial(Frame, separator=self.separator, headed=bool(grid.header))
+        if grid.ragged:
+            return frame((*names, "items"), partial(text._baskets, names), sample, ("items",))
+        # A column with neither a name nor values is read past, but not shown.
+        shown = {name: sample[name] for name, own in zip(names, grid.names, strict=True) if own or any(sample[name])}
+        return frame(tuple(shown), partial(text._columns, names), shown)
 
-    def columns(self, names: Sequence[str], chosen: Sequence[str], size: int | None = None) -> Iterator[Block]:
+    def _columns(self, names: Sequence[str], chosen: Sequence[str], size: int | None = None) -> Iterator[Block]:
         """The chosen columns as text. A short row is padded, and a long one refused."""
-        for line, chunk in self._runs(size):
+        for line, chunk in self._chunks(size * _ROW_BYTES if size else _CHUNK_BYTES):
             table = self._regular(chunk, names, chosen)
             if table is None:
                 yield _padded(*self._split(chunk, line), names, chosen)
             else:
                 yield Block(table, np.arange(line, line + len(table)))
 
-    def _runs(self, rows: int | None) -> Iterator[tuple[int, bytes]]:
-        """Chunks of about this many rows, or else of the usual size."""
-        return self._chunks() if rows is None else self._chunks(rows * _ROW_BYTES)
+    def _baskets(self, lead: Sequence[str], chosen: Sequence[str], size: int | None = None) -> Iterator[Block]:
+        """The `lead` cells of each row as columns, and the rest as the list column `items`."""
+        for line, chunk in self._chunks(size * _ROW_BYTES if size else _CHUNK_BYTES):
+            rows, lines = self._split(chunk, line)
+            lengths, cells = list_cells(rows)
+            starts = starts_of(lengths)
+            if self.aliases:
+                codes, words = factorize(cells)
+                rows = lists(starts, spread(texts(self.aliases.get(word, word) for word in words.to_pylist()), codes))
+            columns = {name: _cell_at(cells, starts, place) for place, name in enumerate(lead)}
+            columns["items"] = pc.list_slice(rows, len(lead)) if lead else rows
+            block = Block(pa.table([columns[name] for name in chosen], chosen), lines)
+            if self.separator == " ":
+                yield block
+                continue
+            # Bare separators are an empty row of a spreadsheet, not a basket.
+            letters = np.diff(starts_of(to_numpy(pc.binary_length(pc.ascii_trim_whitespace(cells))))[starts])
+            yield block.keep((letters > 0) | (lengths == 1))
 
-    def _chunks(self, size: int = _CHUNK_BYTES) -> Iterator[tuple[int, bytes]]:
+    def _chunks(self, size: int) -> Iterator[tuple[int, bytes]]:
         """Runs of whole rows, each with the number of its first line."""
         start, stop = self.start, len(self.data) if self.end is None else self.end
         line = self.data.count(b"\n", 0, start) + 1
@@ -230,7 +290,7 @@ def _unguarded(cells: pa.Array, chunk: bytes) -> pa.Array:
     return pc.replace_substring_regex(cells, f"^'({FORMULA})", r"\1")
 
 
-def cell_at(cells: pa.Array, starts: Counts, place: int) -> pa.Array:
+def _cell_at(cells: pa.Array, starts: Counts, place: int) -> pa.Array:
     """Each row's cell at this place, from 0; null where the row is shorter."""
     wanted = starts[:-1] + place
     return spread(cells, np.where(wanted < starts[1:], wanted, -1))
@@ -250,7 +310,7 @@ def _padded(rows: pa.Array, lines: Counts, names: Sequence[str], chosen: Sequenc
                 "around a value that holds the separator, or set source.separator or source.layout."
             )
     places = {name: place for place, name in enumerate(names)}
-    columns = [cell_at(cells, starts, places[name]) for name in chosen]
+    columns = [_cell_at(cells, starts, places[name]) for name in chosen]
     return Block(pa.table(columns, chosen), lines)
 
 

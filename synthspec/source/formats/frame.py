@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from synthspec.core.errors import SpecError, nearest
 from synthspec.core.itemsets import Counts, Mask
 from synthspec.source.arrays import as_text, clean, is_list, plain, to_arrow
+from synthspec.spec.source import SourceOptions
 
 SAMPLE_ROWS = 500
 SAMPLE_CELLS = 200_000
@@ -47,6 +48,7 @@ class Frame:
     """The columns that hold lists."""
     typed: bool = False
     """Whether the container has types, so that a text column is meant as text."""
+    encoding: str | None = None
     separator: str | None = None
     headed: bool | None = None
     """For delimited text, whether it has a header."""
@@ -85,19 +87,12 @@ class Frame:
         return Frame(tuple(columns), blocks, sample, tuple(listed), typed=True, fields=fields)
 
     def read(self, chosen: Sequence[str]) -> Block:
-        if "everything" in vars(self):
-            return Block(self.everything.table.select(chosen), self.everything.lines)
         tables, lines = zip(*self.blocks(chosen), strict=True)
         return Block(pa.concat_tables(tables), np.concatenate(lines))
 
     def head(self, chosen: Sequence[str]) -> pa.Table:
         """The first rows, in their own types."""
-        block = self.everything if "everything" in vars(self) else next(self.blocks(chosen, HEAD_ROWS))
-        return block.table.select(chosen).slice(0, HEAD_ROWS)
-
-    @cached_property
-    def everything(self) -> Block:
-        return self.read(self.names)
+        return next(self.blocks(chosen, HEAD_ROWS)).table.slice(0, HEAD_ROWS)
 
     @cached_property
     def decimal_mark(self) -> str | None:
@@ -117,10 +112,13 @@ class Frame:
             alike = [name for name in self.names if name == f"column {position(wanted)}"]
         return alike[0] if len(alike) == 1 else None
 
-    def columns_under(self, wanted: str) -> list[str]:
-        """The column that source.columns means, or those that a nested record of this name became."""
-        nested = [] if self.find(wanted) else [name for name in self.names if name.startswith(f"{clean(wanted)}.")]
-        return nested or [self.column(wanted, "columns")]
+    def treatments(self, options: SourceOptions) -> dict[str, Any]:
+        """`source.columns` by this frame's names. A nested record's name stands for all the columns that it became."""
+        found: dict[str, Any] = {}
+        for wanted, how in options.columns.items():
+            nested = [] if self.find(wanted) else [name for name in self.names if name.startswith(f"{clean(wanted)}.")]
+            found |= dict.fromkeys(nested or [self.column(wanted, "columns")], how)
+        return found
 
     def column(self, wanted: str, key: str) -> str:
         if (name := self.find(wanted)) is None:

@@ -15,8 +15,9 @@ from synthspec.core.itemsets import starts_of
 from synthspec.source.arrays import lists, text_lists, texts
 from synthspec.source.formats.delimited import Delimited
 from synthspec.source.formats.frame import Frame
+from synthspec.source.formats.limits import SHEET_CELLS
 from synthspec.source.formats.workbook import as_delimited, cell_text
-from synthspec.source.limits import SHEET_CELLS
+from synthspec.spec.source import SourceOptions
 
 _COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
 _MIXED = (pa.ArrowException, OverflowError, ValueError, TypeError)
@@ -25,7 +26,7 @@ _LEFT_OUT = pa.map_(pa.string(), pa.string())
 _MAX_KEYS_PER_FILLED = 3
 
 
-def read_json(data: bytes, as_grid: bool) -> Frame | Delimited:
+def read(data: bytes, options: SourceOptions) -> Frame | Delimited:
     """One value a line, or one array of them all."""
     # Comment lines and the fence of a pasted snippet are blanked, so that line numbers still hold.
     text = re.sub(r"(?m)^(```|//|#).*", "", data.decode())
@@ -36,14 +37,14 @@ def read_json(data: bytes, as_grid: bool) -> Frame | Delimited:
             values.append(value)
         if len(values) == 1 and isinstance(values[0], list) and all(isinstance(row, list | dict) for row in values[0]):
             values = values[0]
-        return _from_rows(values, as_grid)
+        return _from_rows(values, options)
     except json.JSONDecodeError as failure:
         raise SpecError(f"line {failure.lineno:,} is not valid JSON: {failure.msg}.") from None
     except (RecursionError, ValueError):
         raise SpecError("its JSON is nested too deeply, or holds a number that is too long.") from None
 
 
-def read_object(data: Any, as_grid: bool) -> Frame | Delimited:
+def read_object(data: Any, options: SourceOptions) -> Frame | Delimited:
     if type(data).__module__.startswith("pandas") and hasattr(data, "columns"):
         data = data.reset_index() if any(data.index.names) and not set(data.index.names) & set(data.columns) else data
         return Frame.of(pa.table([_series(column) for _, column in data.items()], list(map(str, data.columns))))
@@ -59,15 +60,16 @@ def read_object(data: Any, as_grid: bool) -> Frame | Delimited:
         raise SpecError(
             f"it is a {type(data).__name__}. Pass an Arrow table, a pandas or polars frame, or a list of lists."
         )
-    return _from_rows(list(data), as_grid)
+    return _from_rows(list(data), options)
 
 
-def _from_rows(rows: Sequence[Any], as_grid: bool) -> Frame | Delimited:
+def _from_rows(rows: Sequence[Any], options: SourceOptions) -> Frame | Delimited:
     if rows and all(isinstance(row, Mapping) for row in rows):
         return Frame.of(pa.Table.from_struct_array(_records(rows)) if any(rows) else pa.table({}))
     for number, row in enumerate(rows, 1):
         if not isinstance(row, _COLLECTIONS):
             raise SpecError(f"row {number:,} is not a list. Rows must all be lists of items, or all be records.")
+    as_grid = options.header or options.layout in ("long", "onehot", "table")
     return as_delimited(rows) if as_grid else Frame.of(pa.table([_lists(rows)], ["items"]))
 
 

@@ -12,13 +12,14 @@ import pyarrow.parquet as pq
 from synthspec.core.errors import SpecError
 from synthspec.source.arrays import to_numpy
 from synthspec.source.formats.frame import Frame
-from synthspec.source.limits import check_holds, check_unpacked
+from synthspec.source.formats.limits import check_holds, check_unpacked
+from synthspec.spec.source import SourceOptions
 
 # What marks a folder whose Parquet files include rows that have been deleted or replaced.
 _TABLE_FORMATS = {"a Delta Lake": "_delta_log", "an Iceberg": "metadata/*.metadata.json*", "a Hudi": ".hoodie"}
 
 
-def read_parquet(data: bytes) -> Frame:
+def read(data: bytes, options: SourceOptions) -> Frame:
     file = pq.ParquetFile(pa.BufferReader(data))
     _check_size(len(data), [pa.BufferReader(data)])
     return Frame.streamed(

@@ -6,6 +6,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
@@ -14,16 +15,19 @@ from synthspec.core.errors import SpecError, nearest
 from synthspec.core.messages import note
 from synthspec.source.formats.delimited import Delimited
 from synthspec.source.formats.frame import listing
-from synthspec.source.limits import SHEET_CELLS, check_unpacked
+from synthspec.source.formats.limits import SHEET_CELLS, check_unpacked
+from synthspec.spec.source import SourceOptions
 
 _POSITION = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]*)(\d+)["'](?![^<>]*/>)""")
 
 
-def read_workbook(data: bytes, sheet: str | None, separator: str | None) -> Delimited:
+def read(data: bytes, options: SourceOptions) -> Delimited:
+    if not data.startswith(b"PK"):
+        raise SpecError("it is an old or password-protected Excel workbook. Save it as plain xlsx or as CSV.")
     try:
         _check_size(data)
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        chosen = book.get_sheet_by_name(_choose(book, sheet), load_merged_cells=False)
+        chosen = book.get_sheet_by_name(_choose(book, options.sheet), load_merged_cells=False)
         rows = chosen.to_python(skip_empty_area=False)
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OverflowError) as failure:
         raise SpecError(f"it is not a readable xlsx workbook ({failure}).") from None
@@ -31,8 +35,10 @@ def read_workbook(data: bytes, sheet: str | None, separator: str | None) -> Deli
     rows = [row[left:] for row in rows]
     if rows and len(rows[0]) == 1:
         # Delimited text that was opened with the wrong separator lands whole in the first column.
-        return Delimited.of("\n".join(cell_text(row[0]) for row in rows).encode(), separator)
-    return as_delimited(rows)
+        text = Delimited.of("\n".join(cell_text(row[0]) for row in rows).encode(), options.separator)
+    else:
+        text = as_delimited(rows)
+    return replace(text, sheet=chosen.name if len(book.sheet_names) > 1 else None)
 
 
 def as_delimited(rows: Iterable[Iterable[Any]]) -> Delimited:

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from synthspec.core.itemsets import Catalog, Itemsets
 from synthspec.source.codecs.table.columns import Schema
-from synthspec.source.detect.records import Named
+from synthspec.source.records import Named
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,8 +14,8 @@ from synthspec.source.arrays import Column, clean, factorize, is_list, is_text, 
 from synthspec.source.codecs.table.ordered import Ordered
 from synthspec.source.codecs.table.parse import parse_column
 from synthspec.source.codecs.table.types import cast, named_type
-from synthspec.source.detect.records import Named, cells_of, split_cells
 from synthspec.source.personal.stand_ins import Taken, stand_ins
+from synthspec.source.records import Named, cells_of, split_cells
 from synthspec.spec.source import ColumnDescription, ColumnOptions, SourceOptions
 
 MISSING = "(missing)"

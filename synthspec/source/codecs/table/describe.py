@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from synthspec.core.errors import SpecError
 from synthspec.core.itemsets import Counts
 from synthspec.core.messages import note
+from synthspec.source import hints
 from synthspec.source.arrays import (
     Column,
     as_text,
@@ -30,14 +31,13 @@ from synthspec.source.codecs.table.ordered import step_of, to_ticks
 from synthspec.source.codecs.table.parse import parse_column
 from synthspec.source.codecs.table.personal import describe_personal
 from synthspec.source.codecs.table.types import type_name
-from synthspec.source.detect import hints
-from synthspec.source.detect.evidence import cell_separator
-from synthspec.source.detect.records import Named, cells_of
 from synthspec.source.formats.frame import Frame, listing
+from synthspec.source.hints import cell_separator
 from synthspec.source.personal import Finding, personal_columns
 from synthspec.source.personal.detect import is_flat
 from synthspec.source.personal.forms import UUID
 from synthspec.source.personal.words import topic_of
+from synthspec.source.records import Named, cells_of
 from synthspec.source.uses import ColumnUse
 from synthspec.spec.source import ColumnDescription, ColumnOptions, SourceOptions
 

@@ -12,9 +12,9 @@ import pyarrow.compute as pc
 from synthspec.core.errors import SpecError
 from synthspec.core.itemsets import Counts, Mask
 from synthspec.core.messages import note
+from synthspec.source import hints
 from synthspec.source.arrays import Column, clean, factorize, spread, texts, to_arrow, to_numpy, valid
 from synthspec.source.codecs.table.binning import FEW_VALUES
-from synthspec.source.detect import hints
 from synthspec.spec.source import ColumnOptions
 
 _NO_VALUE = r"(?i)^([-+]?inf(inity)?|#(div/0|value|ref|num|null)!|#name\?)$"

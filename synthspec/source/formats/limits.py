@@ -7,21 +7,15 @@ UNPACKED_BYTES = 2 * 2**30
 FREELY_UNPACKED_BYTES = 128 * 2**20
 UNPACK_RATIO = 100
 SHEET_CELLS = 30_000_000
-COUNTED_ROWS = 20_000_000
-COUNTED_CELLS = 100_000_000
 # A short row or a repeated text takes far more memory than room in a file. For each, how much any packed file may
 # hold, and how much a larger one may hold for each of its bytes.
 PACKED_LIMITS = {"rows": (5_000_000, 10), "cells": (20_000_000, 100), "bytes of text": (2**28, 1000)}
 _ADVICE = "If you trust it, unpack it or save it as CSV, and name that file."
 
 
-def packed_limit(packed: int, unit: str) -> int:
-    free, ratio = PACKED_LIMITS[unit]
-    return max(free, ratio * packed)
-
-
 def check_holds(packed: int, amount: int, unit: str) -> None:
-    if amount > (limit := packed_limit(packed, unit)):
+    free, ratio = PACKED_LIMITS[unit]
+    if amount > (limit := max(free, ratio * packed)):
         raise SpecError(f"it holds more than {limit:,} {unit}, the limit for a packed file of its size. {_ADVICE}")
 
 

@@ -1,9 +1,8 @@
-"""Reading each layout into records: one for each transaction, with its id and its number of duplicates."""
+"""Reading a file as its plan says: one record for each transaction, with its id and its number of duplicates."""
 
 import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -13,9 +12,11 @@ import pyarrow.compute as pc
 from synthspec.core.errors import SpecError
 from synthspec.core.itemsets import Counts, Hashes, Items, Itemsets, Mask
 from synthspec.core.messages import note
+from synthspec.source import hints
 from synthspec.source.arrays import (
     Column,
     as_text,
+    clean,
     factorize,
     is_list,
     list_cells,
@@ -25,12 +26,13 @@ from synthspec.source.arrays import (
     to_numpy,
     whole,
 )
-from synthspec.source.detect import hints
-from synthspec.source.detect.evidence import cell_separator
-from synthspec.source.detect.keys import baskets_by_key
-from synthspec.source.detect.plan import Plan
 from synthspec.source.formats.delimited import unquoted
 from synthspec.source.formats.frame import Block, Frame, listing
+from synthspec.source.keys import baskets_by_key, find_ids
+from synthspec.source.plan import Plan
+
+MAX_COUNTED_ROWS = 20_000_000
+MAX_COUNTED_CELLS = 100_000_000
 
 
 class Named(NamedTuple):
@@ -46,51 +48,71 @@ class Named(NamedTuple):
             return self
         return Named(self.rows.take(chosen), self.names, None if self.values is None else self.values[chosen])
 
+    def without(self, ignored: Sequence[str]) -> "Named":
+        unwanted = set(map(clean, ignored))
+        wanted = np.array([name not in unwanted for name in self.names], bool)
+        return self._replace(rows=self.rows.keep_items(wanted)) if ignored else self
 
-@dataclass(frozen=True, eq=False)
-class Records:
+
+class Records(NamedTuple):
     content: Named | pa.Table
     """Itemsets, or in a table the columns as they were read."""
     size: int
     ids: pa.Table | None
     """The key columns."""
     counts: Counts | None
-    beside: pa.Table
-    """The further columns that were asked for, with a row for each row of the file."""
+    people: pa.Table
+    """The plan's person columns, with a row for each row of the file."""
     row_index: Counts | Items
-    """The record that each row of `beside` belongs to, or -1."""
+    """The record that each row of `people` belongs to, or -1."""
     repeated: int = 0
     """How many records name an item more than once."""
 
+    def numbers(self, excluded: Sequence[str], strict: bool = True) -> Counts:
+        """The number of each record that is not excluded, once for each of its duplicates."""
+        kept = np.ones(self.size, bool)
+        try:
+            if excluded and (strict or self.ids is not None):
+                kept = ~find_ids(self.ids, excluded, strict)
+        except SpecError as failure:
+            raise SpecError(f"source.exclude: {failure}") from None
+        if self.counts is None:
+            return np.flatnonzero(kept)
+        lengths = self.content.rows.lengths if isinstance(self.content, Named) else self.content.num_columns
+        if self.counts.sum() > MAX_COUNTED_ROWS or (self.counts * lengths).sum() > MAX_COUNTED_CELLS:
+            raise SpecError(
+                f"with its counts it is past the limit of {MAX_COUNTED_ROWS:,} rows or {MAX_COUNTED_CELLS:,} items in "
+                "all. Divide the counts by one number, and set `rows` to the size that you want."
+            )
+        return np.repeat(np.arange(self.size), self.counts * kept)
 
-def read_records(frame: Frame, plan: Plan, beside: Sequence[str] = ()) -> Records:
-    """The columns `beside` are read in the same pass, and change no record."""
+
+def read_records(frame: Frame, plan: Plan) -> Records:
     if plan.layout == "onehot":
-        return _onehot(frame, plan, beside)
-    wanted = {*plan.columns, *beside}
+        return _onehot(frame, plan)
+    wanted = {*plan.columns, *plan.people}
     block = frame.read([name for name in frame.names if name in wanted])
     if plan.layout == "long":
-        return _long(block, plan, beside)
-    further, kept = block.table.select(beside), np.ones(len(block.table), bool)
+        return _long(block, plan)
+    people, kept = block.table.select(plan.people), np.ones(len(block.table), bool)
     if not frame.typed and not frame.listed:
         kept = np.any([_filled(block.table[name]) for name in plan.columns], axis=0)
         block = block.keep(kept)
-    ids, counts, size = _ids(block.table, plan), _counts(block, plan), len(block.table)
     if plan.layout == "table":
         used = {*plan.keys, *plan.items}
-        table = block.table.select([name for name in frame.names if name in used])
-        return Records(table, size, ids, counts, further, _numbered(kept))
-    columns = [block.table[name] for name in plan.items]
-    if len(columns) == 1 and not is_list(columns[0].type):
-        columns = [split_cells(columns[0], _item_separator(frame.sample[plan.items[0]], plan.items[0]))]
-    row_index, cells = zip(*map(cells_of, columns), strict=True)
+        return _by_row(block.table.select([name for name in frame.names if name in used]), block, plan, people, kept)
+    row_index, cells = zip(
+        *(cells_of(split_cells(block.table[name], plan.item_separator)) for name in plan.items), strict=True
+    )
     words = cells[0] if len(cells) == 1 else pa.chunked_array([whole(as_text(part)) for part in cells])
-    named, repeated = _itemsets(np.concatenate(row_index), *factorize(words), size)
-    return Records(named, size, ids, counts, further, _numbered(kept), repeated)
+    named, repeated = _itemsets(np.concatenate(row_index), *factorize(words), len(block.table))
+    return _by_row(named, block, plan, people, kept)._replace(repeated=repeated)
 
 
-def _numbered(kept: Mask) -> Counts:
-    return np.where(kept, np.cumsum(kept) - 1, -1)
+def _by_row(content: Named | pa.Table, block: Block, plan: Plan, people: pa.Table, kept: Mask) -> Records:
+    """Where each row is a record. `block` has the rows of the file that are `kept`."""
+    ids, row_index = block.table.select(plan.keys) if plan.keys else None, np.where(kept, np.cumsum(kept) - 1, -1)
+    return Records(content, len(block.lines), ids, _counts(block, plan), people, row_index)
 
 
 def cells_of(column: Column) -> tuple[Counts, Column]:
@@ -123,22 +145,6 @@ def _bracketed(text: str) -> list[str]:
     return [unquoted(double) or re.sub(r"\\(.)", r"\1", single) or bare for single, double, bare in found]
 
 
-def _item_separator(cells: Sequence[str], name: str) -> str | None:
-    """A lone item column is known to hold baskets, so less evidence will do than in a table."""
-    marks = [mark for mark in "|;," if sum(mark in cell for cell in cells) > 0.05 * len(cells)]
-    separator = cell_separator(cells) or next(iter(marks), None)
-    words = {word for cell in cells for word in cell.split()}
-    if (
-        separator is None
-        and any(" " in cell for cell in cells)
-        and (all(map(str.isdecimal, words)) or len(words) < len(set(cells)) / 2)
-    ):
-        separator = " "
-    if separator:
-        note(f"The cells of {name!r} are split into items at {separator!r}.")
-    return separator
-
-
 def _filled(column: Column) -> Mask:
     return to_numpy(pc.binary_length(pc.utf8_trim_whitespace(column))) * to_numpy(column.is_valid(), bool) > 0
 
@@ -155,10 +161,6 @@ def _itemsets(row_index: Counts | Items, codes: Items, words: pa.Array, size: in
     rows = Itemsets.from_cells(row_index, codes, size)
     repeated = int((np.bincount(row_index, minlength=size) > rows.lengths).sum()) if len(rows.items) < len(codes) else 0
     return Named(rows, words.to_pylist()), repeated
-
-
-def _ids(table: pa.Table, plan: Plan) -> pa.Table | None:
-    return table.select(plan.keys) if plan.keys else None
 
 
 def _counts(block: Block, plan: Plan) -> Counts | None:
@@ -183,7 +185,7 @@ def _count(cell: str) -> int:
     return int(min(number, 2**31)) if number is not None and min(number, 2**31) % 1 == 0 else -1
 
 
-def _long(block: Block, plan: Plan, beside: Sequence[str]) -> Records:
+def _long(block: Block, plan: Plan) -> Records:
     listed = is_list(block.table[plan.items[0]].type)
     rows, cells = cells_of(block.table[plan.items[0]]) if listed else (slice(None), block.table[plan.items[0]])
     with ThreadPoolExecutor(1) as pool:
@@ -200,7 +202,7 @@ def _long(block: Block, plan: Plan, beside: Sequence[str]) -> Records:
     codes[row_index < 0] = -1
     named, repeated = _itemsets(row_index, codes, words, size)
     counts = None if counts is None else _by_basket(counts, baskets[baskets >= 0], size)
-    return Records(named, size, ids, counts, block.table.select(beside), baskets, repeated)
+    return Records(named, size, ids, counts, block.table.select(plan.people), baskets, repeated)
 
 
 def _check_keyless(keyless: int, rows: int) -> None:
@@ -224,24 +226,23 @@ def _by_basket(counts: Counts, baskets: Items, size: int) -> Counts:
     return by_basket
 
 
-def _onehot(frame: Frame, plan: Plan, beside: Sequence[str]) -> Records:
+def _onehot(frame: Frame, plan: Plan) -> Records:
     """A block at a time, so that memory follows the cells that are set."""
     parts, labels, further, filled = [], [], [], []
     others = [name for name in plan.columns if name not in plan.items]
     if not plan.items:
         raise SpecError("it has no one-hot columns. Check source.separator and source.layout.")
-    for block in frame.blocks(list(dict.fromkeys([*plan.columns, *beside]))):
+    for block in frame.blocks(list(dict.fromkeys([*plan.columns, *plan.people]))):
         present, written = _flags(block, plan.items)
         kept = written | frame.typed | np.any([_filled(as_text(block.table[name])) for name in others], axis=0)
         items, row_index = np.nonzero(present[:, kept])
         parts.append(Itemsets.from_cells(row_index, items, int(kept.sum())))
         labels.append(Block(block.table.select(others), block.lines).keep(kept))
-        further.append(block.table.select(beside))
+        further.append(block.table.select(plan.people))
         filled.append(kept)
-    rows = Itemsets.concat(parts)
+    named = Named(Itemsets.concat(parts), list(plan.items))
     block = Block(pa.concat_tables([part.table for part in labels]), np.concatenate([part.lines for part in labels]))
-    ids, counts, row_index = _ids(block.table, plan), _counts(block, plan), _numbered(np.concatenate(filled))
-    return Records(Named(rows, list(plan.items)), len(rows), ids, counts, pa.concat_tables(further), row_index)
+    return _by_row(named, block, plan, pa.concat_tables(further), np.concatenate(filled))
 
 
 def _flags(block: Block, names: Sequence[str]) -> tuple[Mask, Mask]:

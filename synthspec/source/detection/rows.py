@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 
-from synthspec.source.detect import hints
+from synthspec.source import hints
 
 Cells = Sequence[Sequence[str]]
 
@@ -107,7 +107,11 @@ def is_header(first: Sequence[str], body: Cells, layout: str = "auto") -> bool |
         return even and unlike and names == list(map(str, range(len(names))))
     if layout in ("long", "onehot", "table"):
         return 2 * recurring <= len(names)
-    return 2 * recurring < len(names) and len(first) > 1 and _heads_words(names, body, even, recurring, layout)
+    if 2 * recurring >= len(names) or len(first) < 2:
+        return False
+    if layout == "baskets":
+        return not recurring and any(map(hints.is_identifier, names))
+    return _heads_words(names, body, recurring > 0) if even else _fit_under(names, body)
 
 
 def recur_in_columns(first: Sequence[str], body: Cells) -> bool:
@@ -123,20 +127,30 @@ def recur_in_columns(first: Sequence[str], body: Cells) -> bool:
     return False
 
 
-def _heads_words(names: Sequence[str], body: Cells, even: bool, recurring: int, layout: str) -> bool | None:
-    """A row of words above more words may as well be a basket of items that no other one holds."""
-    if layout == "baskets":
-        return not recurring and any(map(hints.is_identifier, names))
-    if not even:
-        longer = sum(len(trimmed(row)) > len(names) for row in body) > max(1, 0.05 * len(body))
-        return not longer and any(len(filled(row)) < len(trimmed(row)) for row in body)
+def _heads_words(names: Sequence[str], body: Cells, recurring: bool) -> bool | None:
+    """A row of words above equally long rows of words: column names, or a basket of items that no other one holds?
+
+    `recurring` is whether any of the names is also found below.
+    """
     if hold_baskets(body):
+        # The rows are padded baskets. If each of their items is bought again, a full row of new ones is suspect.
         counts = Counter(cell for row in body for cell in filled(row))
-        strange = not recurring and len(names) == len(body[0]) and len(body) > 20 and min(counts.values()) > 1
-        return None if strange else False
-    if shared_share(body) <= 0.5 or mix_kinds(body) or repeat_values(body):
+        all_items_recur = len(body) > 20 and min(counts.values()) > 1
+        is_full = len(names) == len(body[0])
+        return None if all_items_recur and is_full and not recurring else False
+    values_keep_their_column = shared_share(body) <= 0.5
+    if values_keep_their_column or mix_kinds(body) or repeat_values(body):
         return True
-    return False if recurring else True if len(names) < 3 else None
+    if recurring:
+        return False
+    # Values move between columns, as items do. That is usual in a pair such as `from, to`, but not in more columns.
+    return True if len(names) < 3 else None
+
+
+def _fit_under(names: Sequence[str], body: Cells) -> bool:
+    """Whether rows of unequal lengths have these columns: next to none is longer, and some skip a cell."""
+    longer = sum(len(trimmed(row)) > len(names) for row in body)
+    return longer <= max(1, 0.05 * len(body)) and any(len(filled(row)) < len(trimmed(row)) for row in body)
 
 
 def start_with_ids(rows: Cells) -> bool:

@@ -1,28 +1,40 @@
-"""Which layout a frame has. The spec decides where it speaks; where the file leaves doubt, the user is asked."""
+"""Which layout a frame has, and which column plays which part."""
 
+import math
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
 
 from synthspec.core.errors import SpecError
-from synthspec.source.detect import hints
-from synthspec.source.detect.evidence import Kind, cell_separator, kind_of, repeats, unnamed_key
-from synthspec.source.detect.plan import DoubtError, Plan
-from synthspec.source.detect.shapes import hold_baskets, shared_share
+from synthspec.core.itemsets import Counts
+from synthspec.source import hints
+from synthspec.source.arrays import factorize
+from synthspec.source.detection.rows import hold_baskets, shared_share
 from synthspec.source.formats.frame import Frame, listing
+from synthspec.source.keys import baskets_by_key
+from synthspec.source.plan import DoubtError, Plan
 from synthspec.spec.source import SourceOptions
 
+Kind = Literal["flags", "amounts", "counts", "other"]
+
+# One word with a digit in it, but not a date.
+_CODE = re.compile(r"(?!\d{1,4}-\d\d?(-|$))(?=\D*\d)[\w#-]+")
+_MAX_COLUMNS, _MAX_ROWS = 30, 200_000
 # One label beside this many flags is a note on a one-hot file; beside fewer, it makes a table.
 _MANY_FLAGS = 50
 
 
-def make_plan(frame: Frame, options: SourceOptions) -> Plan:
+def detect_layout(frame: Frame, options: SourceOptions) -> Plan:
     keys = tuple(dict.fromkeys(frame.column(key, "id") for key in options.keys))
     count = frame.column(options.count, "count") if options.count else None
     item = frame.column(options.item, "item") if options.item else None
-    treatments = {frame.column(name, "columns"): how for name, how in options.columns.items()}
+    treatments = frame.treatments(options)
     rest = [name for name in frame.names if name not in (*keys, count) and treatments.get(name) != "drop"]
     if not rest or (item and item not in rest) or count in keys:
         raise SpecError("source.id, source.item and source.count need a column each, with one left for the items.")
@@ -35,7 +47,7 @@ def make_plan(frame: Frame, options: SourceOptions) -> Plan:
     elif options.layout == "onehot":
         plan = _onehot(frame, told, certain=True)
     else:
-        plan = _long(frame, told, item) if options.layout == "long" else _detect(frame, told, item)
+        plan = _long(frame, told, item) if options.layout == "long" else next(_guesses(frame, told, item))
     return plan if plan.layout == "table" else _without_people(frame, plan, options)
 
 
@@ -43,33 +55,38 @@ def _without_people(frame: Frame, plan: Plan, options: SourceOptions) -> Plan:
     """Among several columns of items, one that says who bought them holds no item."""
     people = [frame.column(options.person, "person")] if options.person else []
     named = [name for name in plan.items if name in frame.sample and hints.is_person_key(name)]
-    people += [name for name in named if kind_of(frame.sample[name]) in ("counts", "other")]
+    people += [name for name in named if _kind_of(frame.sample[name]) in ("counts", "other")]
     items = tuple(name for name in plan.items if name not in people)
     unused = (*plan.unused, *(name for name in plan.items if name in people))
     return replace(plan, items=items, unused=unused) if items else plan
 
 
-def _detect(frame: Frame, told: Plan, item: str | None) -> Plan:
+def _guesses(frame: Frame, told: Plan, item: str | None) -> Iterator[Plan]:
+    """The layouts that the sample bears out, the likeliest first."""
     # An order that lists its lines, each with a product, is a basket.
     lines = [name for name in told.items if sum(map(hints.is_item, frame.fields.get(name, ()))) == 1]
-    item = item or (lines[0] if len(lines) == 1 else None)
-    if item:
-        holds_lists = item in frame.listed or cell_separator(frame.sample[item])
-        return (
-            _baskets(frame, told, item) if holds_lists and not repeats(frame, told.keys) else _long(frame, told, item)
-        )
+    if item := item or (lines[0] if len(lines) == 1 else None):
+        if (item in frame.listed or hints.cell_separator(frame.sample[item])) and not _repeats(frame, told.keys):
+            yield _baskets(frame, told, item)
+        yield _long(frame, told, item)
     baskets = _baskets(frame, told, None)
     if not baskets.unused and _holds_baskets(frame, baskets):
-        return baskets
+        yield baskets
     if _holds_flags(frame, told):
-        return _onehot(frame, told, certain=False)
+        yield _onehot(frame, told, certain=False)
     if not baskets.unused and len(baskets.items) == 1 and baskets.keys and hints.is_item(baskets.items[0]):
-        return baskets.using("long", *baskets.items)
+        yield baskets.using("long", *baskets.items)
     if told.keys:
-        return _long(frame, told, None) if repeats(frame, told.keys) else told
-    if (key := _likely_key(frame, told.items)) is None:
+        if _repeats(frame, told.keys):
+            yield _long(frame, told, None)
+    elif key := _likely_key(frame, told.items):
+        yield _long_by(frame, told, key)
+    else:
         _refuse_quantities(frame, told)
-        return told
+    yield told
+
+
+def _long_by(frame: Frame, told: Plan, key: str) -> Plan:
     likely = _likely_long(frame, told.keyed_by(key))
     # With more columns, or a date beside a shopper, the key could be another, or the file be meant as a table.
     one_item = len(list(filter(hints.is_item, told.items))) == 1 and hints.is_item(likely.items[0])
@@ -125,7 +142,7 @@ def _holds_baskets(frame: Frame, plan: Plan) -> bool:
     if name in frame.listed:
         return True
     named = hints.is_item(name) or (hints.is_basket_key(name) and not hints.is_identifier(name))
-    return bool(named or cell_separator(frame.sample[name])) and not repeats(frame, plan.keys, slack=0)
+    return bool(named or hints.cell_separator(frame.sample[name])) and not _repeats(frame, plan.keys, slack=0)
 
 
 def _words_mix(rows: Sequence[Sequence[str]]) -> bool:
@@ -134,7 +151,7 @@ def _words_mix(rows: Sequence[Sequence[str]]) -> bool:
 
 
 def _kinds(frame: Frame, told: Plan) -> tuple[Plan, dict[str, Kind]]:
-    kinds = {name: kind_of(frame.sample[name]) if name in frame.sample else "other" for name in told.items}
+    kinds = {name: _kind_of(frame.sample[name]) if name in frame.sample else "other" for name in told.items}
     labels = [name for name in told.items if name in frame.sample and not hints.is_count(name)]
     labels = [name for name in labels if kinds[name] in ("counts", "other") or _numbers_rows(name, frame.sample[name])]
     plan = _with_own_ids(frame, told, labels)
@@ -186,17 +203,17 @@ def _likely_key(frame: Frame, names: Sequence[str]) -> str | None:
     if (
         len(names) < 2
         or frame.listed
-        or any(cell_separator(frame.sample[name]) for name in filter(hints.is_item, names))
+        or any(hints.cell_separator(frame.sample[name]) for name in filter(hints.is_item, names))
     ):
         return None
     orders = [name for name in names if hints.is_basket_key(name) and name.lower() != "id"]
-    if orders and not any(repeats(frame, [name]) for name in orders):
+    if orders and not any(_repeats(frame, [name]) for name in orders):
         return None
     has_items = any(map(hints.is_item, names)) or len(names) <= 4
     named = [*filter(hints.is_basket_key, names), *filter(hints.is_person_key, names if has_items else ())]
     likely = (*named, *(name for name in (names if len(names) <= 4 else names[:1]) if _seems_key(frame, name, names)))
-    found = next((name for name in likely if not _is_flag(frame.sample[name]) and repeats(frame, [name])), None)
-    return found or (unnamed_key(frame, names) if len(names) > 2 else None)
+    found = next((name for name in likely if not _is_flag(frame.sample[name]) and _repeats(frame, [name])), None)
+    return found or (_unnamed_key(frame, names) if len(names) > 2 else None)
 
 
 def _is_flag(cells: Sequence[str]) -> bool:
@@ -251,3 +268,73 @@ def _long(frame: Frame, told: Plan, item: str | None) -> Plan:
             told.using("long", choices[0]),
         )
     return told.using("long", choices[0])
+
+
+def _repeats(frame: Frame, keys: Sequence[str], slack: float = 0.02) -> bool:
+    """Whether these columns together cannot name the rows: more than the share `slack` repeat an earlier one's."""
+    if not keys or set(keys) & set(frame.listed):
+        return False
+    sampled = [row for row in zip(*(frame.sample[key] for key in keys), strict=True) if any(row)]
+    if len(set(sampled)) < 0.9 * len(sampled):
+        return True
+    # In a large shuffled file, the rows of one basket are too far apart to meet in a sample.
+    blocks = frame.blocks(keys)
+    if _repeated_share(next(blocks).table) > slack:
+        return True
+    return next(blocks, None) is not None and _repeated_share(frame.read(keys).table) > slack
+
+
+def _repeated_share(keys: pa.Table) -> float:
+    baskets = baskets_by_key(keys.columns)
+    return 1 - (int(baskets.max(initial=-1)) + 1) / max(int((baskets >= 0).sum()), 1)
+
+
+def _kind_of(cells: Sequence[str]) -> Kind:
+    """As a one-hot column: flags, amounts (mostly absent, else a quantity), counts (never absent), or other.
+
+    A slip among flags leaves them flags, so that reading them reports it.
+    """
+    amounts = [(hints.amount(cell), count) for cell, count in Counter(cells).items()]
+    stray = sum(count for amount, count in amounts if amount is None)
+    flags = sum(count for amount, count in amounts if amount in (0, 1))
+    absent = sum(count for amount, count in amounts if amount == 0)
+    slips = max(1, len(cells) // 100) if absent else 0
+    if len(cells) - flags <= slips:
+        return "flags"
+    if stray <= slips and 2 * absent >= len(cells):
+        return "amounts"
+    return "other" if absent or stray else "counts"
+
+
+def _unnamed_key(frame: Frame, names: Sequence[str]) -> str | None:
+    """A column of codes that has several rows each, among which another column's values avoid repeating.
+
+    A basket's items do that, wherever its rows stand in the file; the properties in a table repeat as chance has it.
+    """
+    usable = [name for name in names[:_MAX_COLUMNS] if not (hints.is_measure(name) or hints.is_day(name))]
+    variety = {name: len(set(frame.sample[name])) for name in usable}
+    usable = [name for name in usable if variety[name] > 2]
+    keys = [name for name in usable if variety[name] > max(20, len(frame.sample[name]) / 8)]
+    keys = [name for name in keys if all(_CODE.fullmatch(cell) for cell in frame.sample[name] if cell)]
+    if not keys or len(usable) < 2:
+        return None
+    table = next(frame.blocks(usable)).table.slice(0, _MAX_ROWS)
+    codes = {name: factorize(table[name])[0].astype(np.int64) + 1 for name in usable}
+    avoided = {key: _repeats_avoided(codes[key], codes.values()) for key in keys}
+    return max((key for key in keys if avoided[key]), key=avoided.__getitem__, default=None)
+
+
+def _repeats_avoided(key: Counts, columns: Iterable[Counts]) -> float:
+    """How many repeats within a key chance would give the column that has clearly under half of them; or 0."""
+    keyed = key > 0
+    together, most = _equal_pairs(key[keyed]), 0.0
+    for column in columns if together else ():
+        by_chance = together * _equal_pairs(column[keyed]) / math.comb(int(keyed.sum()), 2)
+        if by_chance > 16 and 2 * _equal_pairs((key << 32 | column)[keyed]) + 4 * math.sqrt(by_chance) < by_chance:
+            most = max(most, by_chance)
+    return most
+
+
+def _equal_pairs(values: Counts) -> int:
+    counts = np.unique(values, return_counts=True)[1]
+    return int(counts @ (counts - 1)) // 2

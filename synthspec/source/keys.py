@@ -1,4 +1,4 @@
-"""Grouping a long file's rows into baskets. Baskets go in key order, so the order of the rows counts for nothing."""
+"""The keys of records: grouping a long file's rows by them, and looking records up."""
 
 import string
 from collections.abc import Sequence
@@ -7,15 +7,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from synthspec.core.itemsets import Counts, Items
-from synthspec.source.arrays import Column, factorize, is_text, to_arrow, to_numpy
+from synthspec.core.errors import SpecError, nearest
+from synthspec.core.itemsets import Counts, Items, Mask
+from synthspec.source.arrays import Column, clean, factorize, is_text, spread, texts, to_arrow, to_numpy
 
 # How many strings of digits are shorter than each length; adding that keeps 007 apart from 7.
 _SHORTER = np.array([10**length // 9 for length in range(19)])
 
 
 def baskets_by_key(keys: Sequence[Column]) -> Items:
-    """Each row's basket, numbered from 0; -1 where a part of its key is missing."""
+    """Each row's basket, numbered from 0 in key order, not row order; -1 where a part of its key is missing."""
     baskets = _ranks(keys[0])
     for key in keys[1:]:
         ranks = _ranks(key)
@@ -71,3 +72,19 @@ def _dense(numbers: Counts) -> Items:
     present = np.zeros(int(numbers.max()) + 1, bool)
     present[numbers] = True
     return (np.cumsum(present, dtype=np.int32) - 1)[numbers]
+
+
+def find_ids(ids: pa.Table | None, wanted: Sequence[str], strict: bool = True) -> Mask:
+    """The records with these ids. The parts of a key of several columns are joined by |."""
+    if ids is None:
+        raise SpecError("transactions are named by id, but the source has no ids. Name their column in source.id.")
+    parts = (spread(words, codes) for codes, words in map(factorize, ids.columns))
+    joined = pc.binary_join_element_wise(*parts, texts(["|"])[0], null_handling="replace")
+    cleaned = texts(map(clean, wanted))
+    unknown = cleaned.filter(pc.invert(pc.is_in(cleaned, joined))).to_pylist()
+    if unknown and strict:
+        form = f" An id here is written {'|'.join(ids.column_names)}." if ids.num_columns > 1 else ""
+        raise SpecError(
+            f"no record has the id {unknown[0]!r}.{nearest(unknown[0], joined[:100_000].to_pylist())}{form}"
+        )
+    return to_numpy(pc.is_in(joined, cleaned), bool)

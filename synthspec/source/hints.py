@@ -1,6 +1,8 @@
 """What column names and cells suggest. A hint never decides against the spec."""
 
 import re
+from collections import Counter
+from collections.abc import Sequence
 from functools import lru_cache
 
 _BASKET = r"basket|transaction|trans|txn|tx|order|invoice|receipt|ticket|cart|session|bill|visit|sale|purchase"
@@ -91,3 +93,23 @@ def amount(cell: str) -> float | None:
     if word in PRESENT or word in ABSENT:
         return float(word in PRESENT)
     return float(word.replace(",", ".")) if re.fullmatch(r"\+?\d*[.,]?\d+(e[-+]?\d+)?", word) else None
+
+
+def cell_separator(cells: Sequence[str]) -> str | None:
+    """What parts the values within these cells, if they are lists written as text."""
+    filled = [cell for cell in cells if cell]
+    if all(map(is_number, filled)):
+        return None
+    if all(cell[0] + cell[-1] in ("[]", "{}") and '":' not in cell for cell in filled) and "," in "".join(filled):
+        return ","
+    for separator in "|;,":
+        if sum(separator in cell for cell in filled) <= 0.05 * len(filled):
+            continue
+        rows = [[word.strip() for word in cell.split(separator)] for cell in filled]
+        words = Counter(word for row in rows for word in row)
+        # "Paris, France" and "Smith, John" have parts too, but each part keeps its place.
+        places = {(word, place) for row in rows for place, word in enumerate(row)}
+        recurring = sum(count for count in words.values() if count > 1) > 0.5 * words.total()
+        if recurring and (separator == "|" or len(places) > 1.2 * len(words)):
+            return separator
+    return None

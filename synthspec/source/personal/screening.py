@@ -6,14 +6,16 @@ import numpy as np
 import pyarrow as pa
 
 from synthspec.core.errors import SpecError
-from synthspec.core.itemsets import Mask
+from synthspec.core.itemsets import Counts, Mask
 from synthspec.core.messages import counted, note
 from synthspec.source.arrays import factorize, texts, to_arrow
-from synthspec.source.codecs.table.describe import Described
-from synthspec.source.detect.plan import Plan
-from synthspec.source.detect.records import Records, cells_of
+from synthspec.source.codecs.table.columns import Schema
+from synthspec.source.codecs.table.describe import Described, describe
 from synthspec.source.formats.frame import Frame
+from synthspec.source.people import People
 from synthspec.source.personal import Finding, personal_columns, personal_values
+from synthspec.source.plan import Plan
+from synthspec.source.records import Named, Records, cells_of
 from synthspec.source.uses import ColumnUse, Use
 from synthspec.spec.source import SourceOptions
 
@@ -45,12 +47,12 @@ def screen(frame: Frame, plan: Plan, options: SourceOptions, person: str | None)
     # A column that is dropped is judged like any other, since its values must not turn up elsewhere.
     told = {name: how for name, how in options.columns.items() if how != "drop"}
     findings = personal_columns(frame.head(names), options.model_copy(update={"columns": told}), person)
-    # Where only some items are personal, `personal_items` finds those, and the others keep their names.
+    # Where only some items are personal, `_personal_items` finds those, and the others keep their names.
     by_value = set() if plan.layout == "table" else set(plan.items) - set(options.columns)
     return {name: found for name, found in findings.items() if found.kind != "text" or name not in by_value}
 
 
-def personal_items(names: Sequence[str], plan: Plan, options: SourceOptions, findings: dict[str, Finding]) -> Mask:
+def _personal_items(names: Sequence[str], plan: Plan, options: SourceOptions, findings: dict[str, Finding]) -> Mask:
     """The items that get stand-ins, however many people hold them."""
     words, found = texts(names), [name for name in plan.items if name in findings]
     if plan.layout == "onehot":
@@ -70,34 +72,39 @@ def personal_items(names: Sequence[str], plan: Plan, options: SourceOptions, fin
     return personal
 
 
-def with_other_columns(
-    described: Described, frame: Frame, plan: Plan, records: Records, options: SourceOptions, person: str | None
-) -> Described:
-    """With every column of the file accounted for, and the values of the personal ones that give no items."""
-    findings = described.findings
-    if plan.layout == "table" and (left_out := set(frame.names) - {*plan.columns}):
-        screened = screen(frame, plan, options, person)
-        findings = findings | {name: finding for name, finding in screened.items() if name in left_out}
+def describe_records(
+    records: Records,
+    learned: Counts,
+    people: People | None,
+    frame: Frame,
+    plan: Plan,
+    options: SourceOptions,
+    rare: int,
+) -> tuple[Described, Mask | None]:
+    """Every record as named items, with each column of the file accounted for; and which items are personal."""
+    person, numbers = (people.column, people.numbers) if people else (None, None)
+    if isinstance(named := records.content, Named):
+        findings = screen(frame, plan, options, person)
+        hidden = _personal_items(named.names, plan, options, findings)
+        column = plan.items[0] if len(plan.items) == 1 and plan.layout != "onehot" else "items"
+        values = {column: texts(named.names).filter(to_arrow(hidden))} if hidden.any() else {}
+        described = Described(Schema(), named, (), values, findings)
+    else:
+        described, hidden = describe(records.content, learned, frame, plan.keys, options, rare, person, numbers), None
+        left_out = set(frame.names) - {*plan.columns}
+        screened = screen(frame, plan, options, person) if left_out else {}
+        findings = described.findings | {name: finding for name, finding in screened.items() if name in left_out}
     others = [name for name in findings if name not in plan.items and name not in described.personal]
-    return described._replace(
-        uses=_uses(frame, plan, findings, described.uses),
-        personal=described.personal | _values(frame, records, others),
-        findings=findings,
-    )
+    uses, values = _uses(frame, plan, findings, described.uses), described.personal | _values(frame, records, others)
+    return described._replace(uses=uses, personal=values, findings=findings), hidden
 
 
 def _values(frame: Frame, records: Records, names: Sequence[str]) -> dict[str, pa.Array]:
     """The distinct values of these columns, as text. Only those that were not read with the records are read now."""
-    read = {name: table[name] for table in (records.ids, records.beside) if table for name in table.column_names}
+    read = {name: table[name] for table in (records.ids, records.people) if table for name in table.column_names}
     if missing := [name for name in names if name not in read]:
         read |= dict(zip(missing, frame.read(missing).table.columns, strict=True))
     return {name: factorize(cells_of(read[name])[1])[1] for name in names}
-
-
-def item_values(names: Sequence[str], personal: Mask, plan: Plan) -> dict[str, pa.Array]:
-    """The personal items, under the name of their column if they have just one."""
-    column = plan.items[0] if len(plan.items) == 1 and plan.layout != "onehot" else "items"
-    return {column: texts(names).filter(to_arrow(personal))} if personal.any() else {}
 
 
 def _uses(

@@ -1,1 +1,0 @@
-"""The layouts: how rows and columns hold transactions, which one a file has, and reading each."""

@@ -1,0 +1,100 @@
+"""All that is decided about a file before it is read. `detect` makes the plan, and `records` follows it."""
+
+from dataclasses import dataclass, replace
+
+from synthspec.core.errors import SpecError
+from synthspec.core.messages import counted, note
+from synthspec.source.formats import Container
+from synthspec.source.formats.delimited import Grid
+from synthspec.source.formats.frame import Frame, listing
+from synthspec.spec.source import Layout, SourceOptions
+
+_IN_WORDS = {"baskets": "baskets", "long": "long, one item a row", "onehot": "one-hot", "table": "a table"}
+
+
+@dataclass(frozen=True)
+class Plan:
+    layout: Layout
+    keys: tuple[str, ...] = ()
+    count: str | None = None
+    items: tuple[str, ...] = ()
+    """The columns that items come from."""
+    unused: tuple[str, ...] = ()
+    item_separator: str | None = None
+    """What parts the items within a cell, where one column of text holds the baskets."""
+    people: tuple[str, ...] = ()
+    """The columns that may say who a record is about. Which of them groups the others shows only in the whole file."""
+    grid: Grid | None = None
+    """None where the format has columns of its own."""
+    encoding: str | None = None
+    separator: str | None = None
+    sheet: str | None = None
+
+    @property
+    def headed(self) -> bool | None:
+        return self.grid and bool(self.grid.header)
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys([*self.keys, *filter(None, [self.count]), *self.items]))
+
+    def keyed_by(self, *keys: str) -> "Plan":
+        return replace(self, keys=keys, items=tuple(name for name in self.items if name not in keys))
+
+    def counted_by(self, count: str) -> "Plan":
+        return replace(self, count=count, items=tuple(name for name in self.items if name != count))
+
+    def using(self, layout: Layout, *items: str) -> "Plan":
+        """With items from these columns alone."""
+        used = set(items)
+        return replace(self, layout=layout, items=items, unused=tuple(name for name in self.items if name not in used))
+
+    def describe(self) -> str:
+        """In words that name no item: the columns of a one-hot file are items, and may be rare."""
+        parts = {
+            _IN_WORDS[self.layout]: True,
+            f"{'basket key' if self.layout == 'long' else 'id'} {listing(self.keys)}": self.keys,
+            f"items in {listing(self.items)}": self.layout == "long",
+            f"counts in {self.count!r}": self.count,
+            f"not using {listing(self.unused)}": self.unused,
+        }
+        return "; ".join(words for words, applies in parts.items() if applies)
+
+    def announce(self, records: int, options: SourceOptions) -> None:
+        """Tell the user what the spec left to be guessed."""
+        if self.grid:
+            note_skipped(self.grid)
+            if (
+                self.grid.ragged
+                and self.grid.names
+                and not (self.headed or options.keys or options.count or options.person)
+            ):
+                note(
+                    "The first cell of each line never recurs, so it is taken for an id; "
+                    "`source.id: []` makes it an item."
+                )
+        if self.item_separator:
+            note(f"The cells of {self.items[0]!r} are split into items at {self.item_separator!r}.")
+        if options.layout == "auto" or self.unused or (self.keys, self.count) != (options.keys, options.count):
+            note(f"Read {counted(records, 'record')} as {self.describe()}.")
+
+
+class DoubtError(SpecError):
+    """The file can be read in more than one way. `likely` is the best guess, which `init` writes down for review."""
+
+    def __init__(self, message: str, likely: Plan | None = None) -> None:
+        super().__init__(message)
+        self.likely = likely
+
+
+def framed(file: Container, grid: Grid | None) -> Frame:
+    return file if isinstance(file, Frame) else file.framed(grid or Grid())
+
+
+def note_skipped(grid: Grid) -> None:
+    if grid.title:
+        note(f"Skipping the title or notes above the data, down to line {grid.title}.")
+    if grid.units:
+        note(f"Skipping line {grid.units}, which holds units.")
+    if grid.totals:
+        note("Skipping the last row, which holds totals.")
