@@ -23,9 +23,17 @@ from synthspec.measure import Statistics, exact, measure
 from synthspec.models.model import Trace
 from synthspec.output import parquet
 from synthspec.output.extracted import extracted_spec, users_text
-from synthspec.output.folder import DATA, PAGE, REPORT, Staging, outputs_in, refuse_without_room
+from synthspec.output.folder import (
+    DATA,
+    PAGE,
+    REPORT,
+    Staging,
+    outputs_in,
+    refuse_without_room,
+    write_report,
+    write_reports,
+)
 from synthspec.output.formats import open_writer
-from synthspec.output.write import write_report, write_reports
 from synthspec.problem.instance import Instance, ThresholdTooLow
 from synthspec.solve import shards
 from synthspec.source import Source

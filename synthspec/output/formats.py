@@ -29,13 +29,6 @@ from synthspec.source.codecs.table import TableCodec
 from synthspec.source.codecs.table.columns import MISSING
 from synthspec.source.formats.delimited import FORMULA
 
-FILE_NAMES = {
-    "csv": "data.csv",
-    "fimi": "data.dat",
-    "jsonl": "data.jsonl",
-    "long": "data.long.csv",
-    "onehot": "data.onehot.csv",
-}
 _BATCH_CELLS = 2_000_000
 # Well under the 2 GB of text that one Arrow array can hold.
 _BATCH_BYTES = 2**27
@@ -163,15 +156,19 @@ class Onehot(FormatWriter):
         return _glued(ids, pa.Array.from_buffers(pa.string(), len(rows), [None, *map(pa.py_buffer, (starts, letters))]))
 
 
+_FORMATS: dict[str, tuple[str, type[FormatWriter]]] = {
+    "csv": ("data.csv", BasketCsv),
+    "fimi": ("data.dat", Fimi),
+    "jsonl": ("data.jsonl", Jsonl),
+    "long": ("data.long.csv", Long),
+    "onehot": ("data.onehot.csv", Onehot),
+}
+FILE_NAMES = {format: name for format, (name, _) in _FORMATS.items()}
+
+
 def open_writer(format: str, folder: Path, codec: Codec) -> FormatWriter:
-    writers = {
-        "csv": TableCsv if isinstance(codec, TableCodec) else BasketCsv,
-        "fimi": Fimi,
-        "jsonl": Jsonl,
-        "long": Long,
-        "onehot": Onehot,
-    }
-    return writers[format](folder / FILE_NAMES[format], codec)
+    name, writer = _FORMATS[format]
+    return (TableCsv if format == "csv" and isinstance(codec, TableCodec) else writer)(folder / name, codec)
 
 
 def _word(text: str) -> pa.Scalar:

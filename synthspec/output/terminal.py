@@ -103,8 +103,8 @@ def summary_lines(report: Report, folder: Path | None) -> Iterator[Line]:
         found = f"{counted(mining.frequent, 'frequent itemset')} and {mining.border:,} on the border"
         yield _entry("Mined", f"{found}, at a threshold of {counted(mining.threshold, 'row')}")
     for label, figures, answer in (
-        ("Fidelity", verdict.realism_figures(report), verdict.fidelity(report)),
-        ("Risk", verdict.risk_figures(report), verdict.privacy(report)),
+        ("Fidelity", report.on_realism, verdict.fidelity(report)),
+        ("Risk", report.on_disclosure, verdict.privacy(report)),
     ):
         if figures:
             yield _entry(label, ", ".join(map(_figure, verdict.leading(figures, 2))))

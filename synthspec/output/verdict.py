@@ -10,8 +10,6 @@ from synthspec.validation.report import Figure, Promise, Report
 
 Tone = Literal["good", "bad", "warn", "plain"]
 
-# That a classifier can tell the rows from real ones discloses nothing.
-_REALISM = "detection_auc"
 _DEFAULT_GATES = {"unique_rows_copied": "validate.copies", "near_copies": "validate.near_copies"}
 
 
@@ -56,18 +54,10 @@ def _status(report: Report) -> str:
     return f"The supports violate their bounds{total}."
 
 
-def realism_figures(report: Report) -> list[Figure]:
-    return [*report.fidelity, *(figure for figure in report.risk if figure.name == _REALISM)]
-
-
-def risk_figures(report: Report) -> list[Figure]:
-    return [figure for figure in report.risk if figure.name != _REALISM]
-
-
 def on_figure(figure: Figure, report: Report) -> Answer | None:
     """The verdict beside a figure, from which the two headlines follow. None for a figure that is not judged."""
     unmet = {promise.key for promise in report.promises if not promise.met}
-    is_risk = figure in risk_figures(report)
+    is_risk = figure in report.on_disclosure
     if _DEFAULT_GATES.get(figure.name) in unmet:
         return Answer("bad", "More than chance explains")
     if unmet & {f"validate.max_{figure.name}", f"validate.min_{figure.name}"}:
@@ -84,7 +74,7 @@ def on_figure(figure: Figure, report: Report) -> Answer | None:
 def fidelity(report: Report) -> Answer:
     """Is the data good enough? Exact supports do not settle that, so what the solver did not aim at counts too."""
     checks = [promise for promise in report.promises if not _is_about_privacy(promise, report)]
-    far_off = _listed(figure for figure in realism_figures(report) if figure.is_far_off)
+    far_off = _listed(figure for figure in report.on_realism if figure.is_far_off)
     detail = "" if report.source.rows else "This run has no source, so the spec is the only yardstick."
     if far_off:
         detail = f"Far from what unseen real rows score: {far_off}."
@@ -124,7 +114,7 @@ def privacy(report: Report) -> Answer:
         return Answer("warn", "It holds source rows", "The spec asks for them, with constraints.duplicates_within.")
     if not checks or not all(promise.met for promise in checks):
         return Answer("warn", "Not shown to be safe", "The spec turns off a privacy check that the data needs to pass.")
-    if far_off := _listed(figure for figure in risk_figures(report) if figure.is_far_off):
+    if far_off := _listed(figure for figure in report.on_disclosure if figure.is_far_off):
         return Answer("warn", "Not shown to be safe", f"Far above what unseen real rows score: {far_off}.")
     return Answer("good", "Every privacy check passed")
 
@@ -138,7 +128,7 @@ def page_is_shareable(report: Report) -> bool:
 
 
 def _is_about_privacy(promise: Promise, report: Report) -> bool:
-    return promise.kind == "privacy" or promise.key in [f"validate.max_{one.name}" for one in risk_figures(report)]
+    return promise.kind == "privacy" or promise.key in [f"validate.max_{one.name}" for one in report.on_disclosure]
 
 
 def _listed(figures: Iterable[Figure]) -> str:

@@ -77,8 +77,7 @@ def validate(
     if baseline:
         measured = _against_source(spec, source, baseline, instance, recount, rng)
     else:
-        measured = _against_spec(instance, recount)
-    closeness, disclosure = in_order(FIDELITY, measured.figures), in_order(RISK, measured.figures)
+        measured = _Measured(fidelity.figures_on_pins(instance, recount), [], plots.against_spec(instance, recount))
 
     bounded = promises.bounded_supports(spec, instance, recount)
     violation = sum(int(family.violations.sum()) for family in bounded)
@@ -87,27 +86,27 @@ def validate(
         rules.append(promises.no_distinctive_row(recount.copies[protected]))
     status = _status(spec, trace, violation == 0 and all(rule.met for rule in rules))
     supports = promises.support_promises(spec, bounded, _ADVICE.get(status, "") if generated else "")
-    latent = trace.latent and plots.thinned_latent(trace.latent)
     if source.personal and tables is not None:
         rules.append(personal.promise(personal.disclosed(source, tables)))
-    return Report(
+    report = Report(
         status=status,
         violation=violation,
         digest=recount.digest,
         backend=spec.backend if generated else "file",
         seed=spec.seed,
         rows=recount.rows,
-        promises=(*supports, *rules, *measured.privacy, *promises.figure_gates(spec, closeness, disclosure)),
+        promises=(*supports, *rules, *measured.privacy),
         source=_source_facts(source, spec.privacy.rare_items),
         mining=_mining_facts(mined, instance),
-        fidelity=closeness,
-        risk=disclosure,
-        plots=replace(measured.plots, curves=tuple(map(plots.thinned_curve, trace.curves)), latent=latent),
+        fidelity=in_order(FIDELITY, measured.figures),
+        risk=in_order(RISK, measured.figures),
+        plots=plots.with_trace(measured.plots, trace),
         stand_in_share=_stand_in_share(recount),
         overrides_source=measured.overrides_source,
         lower_bound=trace.lower_bound,
         owner=_owner_notes(spec, source, instance, bounded, trace.conflict if status == "infeasible" else ()),
     )
+    return replace(report, promises=(*report.promises, *promises.figure_gates(spec, report)))
 
 
 _ADVICE: dict[Status, str] = {
@@ -122,13 +121,6 @@ def _status(spec: Spec, trace: Trace, all_met: bool) -> Status:
     if all_met:
         return "exact"
     return "infeasible" if trace.infeasible else "approximate"
-
-
-def _against_spec(instance: Instance, recount: Recount) -> _Measured:
-    control = DisclosureControl(instance.rules, min_people=0)
-    charts = plots.Histograms(None, recount, None, control).plots(None)
-    supports = plots.pinned_supports(instance, recount, control)
-    return _Measured(fidelity.figures_on_pins(instance, recount), [], replace(charts, supports=supports))
 
 
 def _against_source(
@@ -157,30 +149,18 @@ def _against_source(
         risk.uniques_reappearing(baseline, recount, unseen, spec.gates.unique_size, control.min_people),
         *(risk.attacks(real.rows, held.sample, made, spec.gates.detection, rng) if held else ()),
     ]
-    # The holdout's people are not known, so its bars and points could be one person's.
-    drawn = unseen if source.people is None else None
-    charts = replace(
-        plots.Histograms(baseline, recount, drawn, control).plots(
-            source.vocabulary.schema if source.is_table else None
-        ),
-        supports=plots.supports(baseline, recount, drawn, control),
-        rules=rules,
-        pair_lift=plots.pair_lift(baseline, recount, drawn, control),
-    )
+    table = source.vocabulary.schema if source.is_table else None
+    charts = replace(plots.against_source(baseline, recount, unseen, control, table), rules=rules)
     return _Measured(figures, privacy, charts, bool(len(control.overridden)))
 
 
-def _mined_holdout(
-    spec: Spec, rows: Transactions, baseline: Baseline, rng: np.random.Generator
-) -> fidelity.MinedRecount:
-    request = baseline.with_comparisons(CountRequest(len(rows), sample=len(rows)))
-    recount = count_rows([rows], request, rng)
-    threshold, size = baseline.mined.threshold, len(baseline.rows)
+def _mined_holdout(spec: Spec, rows: Transactions, source: Baseline, rng: np.random.Generator) -> fidelity.MinedRecount:
+    recount = count_rows([rows], source.with_comparisons(CountRequest(len(rows), sample=len(rows))), rng)
+    threshold, size = source.mined.threshold, len(source.rows)
     # The share as written, unless the threshold had to be raised above it.
     written = threshold if spec.support == "auto" else spec.support.of(size)
-    return fidelity.frequent_in(
-        recount, baseline, math.ceil((written if math.ceil(written) == threshold else threshold) * len(rows) / size)
-    )
+    scaled = (written if math.ceil(written) == threshold else threshold) * len(rows) / size
+    return fidelity.frequent_in(recount, source, math.ceil(scaled))
 
 
 # What a report states about the source, the mining and the spec, as opposed to the rows.
@@ -220,14 +200,8 @@ def _mining_facts(mined: Mined | None, instance: Instance) -> MiningFacts | None
         border=len(border),
         max_itemset_size=mined.max_size if mined else None,
         released=len(instance.released),
-        boundedness=_boundedness(frequent, len(border), len(instance.rules.catalog)),
+        boundedness=Boundedness.of(len(instance.rules.catalog), len(np.unique(frequent.items)), len(border)),
     )
-
-
-def _boundedness(frequent: Itemsets, border: int, items: int) -> Boundedness:
-    used = int(np.count_nonzero(frequent.item_counts(items)))
-    joint = border - (items - used)
-    return Boundedness(items, used, math.log(joint) / math.log(used) if joint > 1 else 0.0)
 
 
 def _owner_notes(

@@ -8,7 +8,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -135,31 +135,6 @@ def _count_people(
         admit(index, root)
 
 
-class RowDigest:
-    """SHA-256 over one word for each row, in order: the wrapping sum of its item names' hashes and its values' hash.
-
-    So it does not depend on the file format, the item numbering or the split into parts.
-    """
-
-    def __init__(self) -> None:
-        self._digest = hashlib.sha256()
-        self._names: tuple[str, ...] = ()
-        self._words = np.zeros(0, np.uint64)
-
-    def add(self, rows: Transactions) -> None:
-        if rows.catalog.names != self._names:
-            self._names = rows.catalog.names
-            hashed = (hashlib.blake2b(name.encode(), digest_size=8).digest() for name in self._names)
-            self._words = np.frombuffer(b"".join(hashed), "<u8").astype(np.uint64)
-        words = rows.sum_over_items(self._words)
-        if isinstance(rows, ReadBack) and rows.values is not None:
-            words += rows.values
-        self._digest.update(words.astype("<u8").tobytes())
-
-    def text(self) -> str:
-        return self._digest.hexdigest()
-
-
 @dataclass(frozen=True, eq=False)
 class CountRequest:
     """What to count in a pass, besides the items, the lengths and the duplicates."""
@@ -207,11 +182,11 @@ def count_rows(parts: Iterable[Transactions], request: CountRequest, rng: np.ran
     items = lengths = np.zeros(1, np.int64)
     rows = malformed = all_pairs = 0
     samples: list[Transactions] = []
-    digest, progress = RowDigest(), Progress("Validating")
+    digest, progress = hashlib.sha256(), Progress("Validating")
     with DuplicateCounts(request.rows) as duplicates:
         for part in parts:
             rows += len(part)
-            digest.add(part)
+            digest.update(_digest_words(part))
             duplicates.add(part.hashes)
             supports += mining.supports(part, asked)
             items = _added(items, part.item_counts(len(part.catalog)))
@@ -229,8 +204,22 @@ def count_rows(parts: Iterable[Transactions], request: CountRequest, rng: np.ran
     sample = samples[0] if len(samples) == 1 else Transactions.over(catalog, Itemsets.concat(samples))
     found = dict(zip(families, np.split(supports, starts_of([len(one) for one in families])[1:]), strict=False))
     return Recount(
-        parts, rows, digest.text(), items, lengths, malformed, found, copies, repeats, pairs, all_pairs, sample
+        parts, rows, digest.hexdigest(), items, lengths, malformed, found, copies, repeats, pairs, all_pairs, sample
     )
+
+
+def _digest_words(rows: Transactions) -> bytes:
+    """A word a row, from its items' names and its values: the same whatever the format, numbering or parts."""
+    words = rows.sum_over_items(_name_hashes(rows.catalog.names))
+    if isinstance(rows, ReadBack) and rows.values is not None:
+        words += rows.values
+    return words.astype("<u8").tobytes()
+
+
+@lru_cache(maxsize=1)
+def _name_hashes(names: tuple[str, ...]) -> np.ndarray:
+    hashed = b"".join(hashlib.blake2b(name.encode(), digest_size=8).digest() for name in names)
+    return np.frombuffer(hashed, "<u8").astype(np.uint64)
 
 
 def at_most(rows: Transactions, count: int, rng: np.random.Generator) -> Transactions:

@@ -41,13 +41,15 @@ def _max_error(reference: float) -> float:
 _accuracy = partial(Definition, better="higher", unit="score")
 _share = partial(Definition, better="lower", unit="share")
 _count = partial(Definition, better="lower", unit="count")
+_overlap = partial(_accuracy, sums_supports=True)
+_discrepancy = partial(_share, sums_supports=True)
+_attack = partial(_share, needs_holdout=True)
 
 FIDELITY = (
-    _accuracy(
+    _overlap(
         "frequency_accuracy",
         "Frequency accuracy",
         "For each frequent itemset, the smaller of its two supports over the larger, averaged. 1 is exact.",
-        sums_supports=True,
     ),
     _accuracy(
         "overall_accuracy",
@@ -61,26 +63,23 @@ FIDELITY = (
     ),
     _count("supports_missed", "Supports missed", "Frequent itemsets whose support is off by a row or more."),
     _count("spurious", "Spurious itemsets", "Itemsets that are frequent in the output but not in the source."),
-    _share(
+    _discrepancy(
         "discrepancy",
         "Discrepancy on items and pairs",
         "The total error in the counts of all items and item pairs, relative to the source's counts. 0 is exact.",
-        sums_supports=True,
     ),
-    _share("item_discrepancy", "Discrepancy on items", "The same for single items alone.", sums_supports=True),
-    _share(
+    _discrepancy("item_discrepancy", "Discrepancy on items", "The same for single items alone."),
+    _discrepancy(
         "infrequent_item_discrepancy",
         "Discrepancy on infrequent items",
         "The same for the items under the threshold, whose supports nothing fixes.",
         limit=_max_error,
-        sums_supports=True,
     ),
-    _share(
+    _discrepancy(
         "pair_discrepancy",
         "Discrepancy on pairs",
         "The same for item pairs alone, rare ones included.",
         limit=_max_error,
-        sums_supports=True,
     ),
     _share(
         "transaction_discrepancy",
@@ -105,24 +104,13 @@ FIDELITY = (
         "Association rules in common",
         "Rules that hold in both datasets, as a share of those that hold in either.",
     ),
-    _accuracy(
-        "column_accuracy_1",
-        "Accuracy on one column",
-        "The overlap of a column's two histograms, averaged.",
-        sums_supports=True,
-    ),
-    _accuracy(
-        "column_accuracy_2",
-        "Accuracy on two columns",
-        "The same for the cross-table of two columns.",
-        sums_supports=True,
-    ),
-    _accuracy(
+    _overlap("column_accuracy_1", "Accuracy on one column", "The overlap of a column's two histograms, averaged."),
+    _overlap("column_accuracy_2", "Accuracy on two columns", "The same for the cross-table of two columns."),
+    _overlap(
         "column_accuracy_3",
         "Accuracy on three columns",
         "The same for the cross-table of three columns.",
         limit=lambda reference: max(0, 1 - ERROR_MARGIN * (1 - reference) - ERROR_ALLOWANCE),
-        sums_supports=True,
     ),
 )
 
@@ -142,28 +130,25 @@ RISK = (
         "Long source rows matched",
         "Of the 1,000 longest unique source rows, those with which some output row shares 80% of their combined items.",
     ),
-    _share(
+    _attack(
         "near_copies_of_holdout",
         "Long holdout rows matched",
         "The same for the holdout, which the generator never saw. The two should be alike.",
-        needs_holdout=True,
     ),
     _share(
         "uniques_reappearing",
         "Minimal uniques that reappear",
         "Of the smallest item combinations that pick out one person, those that occur in the output.",
     ),
-    _share(
+    _attack(
         "nearer_source",
         "Rows nearer the source",
         "Output rows whose closest real row is in the source rather than the holdout. Over half suggests memorising.",
-        needs_holdout=True,
     ),
-    _share(
+    _attack(
         "singling_out",
         "Singling-out risk",
         "How much more often a combination taken from the output picks out one source row than one holdout row.",
-        needs_holdout=True,
     ),
     _accuracy(
         "detection_auc",

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice, pairwise
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from synthspec.core.itemsets import Counts, Itemsets
 from synthspec.mining.index import by_rank
-from synthspec.models.model import Curve, Latent
+from synthspec.models.model import Curve, Latent, Trace
 from synthspec.problem.instance import Instance
 from synthspec.source.codecs.table.columns import Schema
 from synthspec.validation.counts import Baseline, Recount, padded
@@ -29,18 +29,28 @@ MAX_CURVE_POINTS = 300
 MAX_LATENT_POINTS = 1500
 
 
+def against_source(
+    source: Baseline, output: Recount, holdout: Recount | None, control: DisclosureControl, table: Schema | None
+) -> Plots:
+    # The holdout's people are not known, so its bars and points could be one person's.
+    sides = (source, output, holdout if source.people is None else None, control)
+    bars = _Histograms(*sides)
+    columns = bars.columns(table) if table else ()
+    return Plots(_supports(*sides), bars.items(), bars.lengths(), bars.duplicates(), _pair_lift(*sides), columns)
+
+
+def against_spec(instance: Instance, output: Recount) -> Plots:
+    control = DisclosureControl(instance.rules, min_people=0)
+    bars = _Histograms(None, output, None, control)
+    return Plots(_pinned_supports(instance, output, control), bars.items(), bars.lengths(), bars.duplicates())
+
+
 @dataclass(frozen=True, eq=False)
-class Histograms:
+class _Histograms:
     source: Baseline | None
     output: Recount
     holdout: Recount | None
     control: DisclosureControl
-
-    def plots(self, table: Schema | None) -> Plots:
-        columns = self.columns(table) if table else ()
-        return Plots(
-            item_frequencies=self.items(), lengths=self.lengths(), duplicates=self.duplicates(), columns=columns
-        )
 
     def items(self) -> Comparison | None:
         chosen = by_rank(self._nameable(), self.source.items if self.source else self.output.items)[:MAX_BARS]
@@ -53,7 +63,13 @@ class Histograms:
         for item in self._nameable().tolist():
             name = self.control.rules.catalog.names[item]
             values[table.prefix(name).removesuffix("=")].append((item, table.value(name)))
-        return tuple(islice(self._column_views(values), MAX_COLUMNS))
+        counts, charts = self.source.items if self.source else self.output.items, []
+        for column, entries in islice(values.items(), MAX_COLUMNS):
+            if len(entries) > MAX_COLUMN_BARS:
+                entries = sorted(entries, key=lambda entry: -counts[entry[0]])[:MAX_COLUMN_BARS]
+            items, labels = zip(*entries, strict=True)
+            charts.append(self._item_bars(column, "The share of rows with each value.", np.array(items), labels, None))
+        return tuple(charts)
 
     def lengths(self) -> Comparison | None:
         real = self.source.lengths if self.source else self.output.lengths
@@ -86,34 +102,19 @@ class Histograms:
         singles = Itemsets(np.arange(len(counts) + 1), np.arange(len(counts), dtype=np.int32))
         return np.flatnonzero(self.control.may_name(singles, counts))
 
-    def _column_views(self, values: dict[str, list[tuple[int, str]]]) -> Iterator[Comparison]:
-        counts = self.source.items if self.source else self.output.items
-        reading = "The share of rows with each value."
-        for column, entries in values.items():
-            if len(entries) > MAX_COLUMN_BARS:
-                entries = sorted(entries, key=lambda entry: -counts[entry[0]])[:MAX_COLUMN_BARS]
-            items, labels = zip(*entries, strict=True)
-            yield self._item_bars(column, reading, np.array(items), labels, None)
-
     def _item_bars(
         self, title: str, reading: str, items: np.ndarray, labels: Sequence[str], figure: str | None
     ) -> Comparison:
         source = self.source.items[items] if self.source else items[:0]
         size = len(self.control.rules.catalog)
-        return self._comparison(
-            title, reading, labels, source, lambda recount: padded(recount.items, size)[items], figure
-        )
+        return self._comparison(title, reading, labels, source, lambda rows: padded(rows.items, size)[items], figure)
 
     def _binned(
         self, edges: Counts, of_rows: Counts, weighted: Callable[[Recount], tuple[Counts, Counts]]
     ) -> tuple[Counts, Counts, Callable[[Recount], Counts]]:
-        """Edges that are safe to show, the source's rows between them, and how to count a recount's."""
+        """Edges that are safe to show, the source's rows between them, and how to count other rows."""
         safe = edges[self.control.bars(_bars_of(edges, of_rows), len(edges))] if self.source else edges
-        return (
-            safe,
-            np.bincount(_bars_of(safe, of_rows), minlength=len(safe)),
-            lambda recount: _between(safe, *weighted(recount)),
-        )
+        return safe, _between(safe, of_rows), lambda recount: _between(safe, *weighted(recount))
 
     def _comparison(
         self,
@@ -145,7 +146,7 @@ def _bars_of(edges: Counts, values: Counts) -> Counts:
     return np.maximum(np.searchsorted(edges, values, "right") - 1, 0)
 
 
-def _between(edges: Counts, values: Counts, rows: Counts) -> Counts:
+def _between(edges: Counts, values: Counts, rows: Counts | None = None) -> Counts:
     return np.bincount(_bars_of(edges, values), rows, len(edges)).astype(np.int64)
 
 
@@ -159,7 +160,7 @@ def _ranges(edges: Counts, open_below: bool = False) -> list[str]:
 # Scatter plots, and the backend's own curves.
 
 
-def supports(
+def _supports(
     source: Baseline, output: Recount, holdout: Recount | None, control: DisclosureControl
 ) -> Comparison | None:
     mined, size = source.mined, len(source.rows)
@@ -188,7 +189,7 @@ def supports(
     return replace(plot, figure="frequency_accuracy") if labels else None
 
 
-def pinned_supports(instance: Instance, output: Recount, control: DisclosureControl) -> Comparison | None:
+def _pinned_supports(instance: Instance, output: Recount, control: DisclosureControl) -> Comparison | None:
     """Without a source, the nearest support that the spec allows stands in for the source's."""
     got = output.supports[instance.itemsets]
     wanted = np.clip(got, instance.low, instance.high)
@@ -200,7 +201,7 @@ def pinned_supports(instance: Instance, output: Recount, control: DisclosureCont
     return Comparison("Supports", reading, "share", labels, next(sides), next(sides)) if labels else None
 
 
-def pair_lift(
+def _pair_lift(
     source: Baseline, output: Recount, holdout: Recount | None, control: DisclosureControl
 ) -> Comparison | None:
     pairs = source.pairs
@@ -229,14 +230,18 @@ def pair_lift(
     return plot if labels else None
 
 
-def thinned_curve(curve: Curve) -> Curve:
+def with_trace(plots: Plots, trace: Trace) -> Plots:
+    """With the backend's own curves and latent space."""
+    latent = trace.latent
+    if latent:
+        kept = _evenly(len(latent.clusters), MAX_LATENT_POINTS)
+        latent = Latent(latent.points[kept], latent.clusters[kept])
+    return replace(plots, curves=tuple(map(_thinned, trace.curves)), latent=latent)
+
+
+def _thinned(curve: Curve) -> Curve:
     kept = _evenly(len(curve.x), MAX_CURVE_POINTS)
     return replace(curve, x=tuple(curve.x[point] for point in kept), y=tuple(curve.y[point] for point in kept))
-
-
-def thinned_latent(latent: Latent) -> Latent:
-    kept = _evenly(len(latent.clusters), MAX_LATENT_POINTS)
-    return Latent(latent.points[kept], latent.clusters[kept])
 
 
 def _evenly(count: int, most: int) -> Counts:

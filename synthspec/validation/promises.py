@@ -3,8 +3,10 @@
 The words go on the shareable page, so they give counts and never name an item.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -20,7 +22,7 @@ from synthspec.validation.copying import CopyTest
 from synthspec.validation.counts import CountRequest, Recount, histogram
 from synthspec.validation.fidelity import BOUND
 from synthspec.validation.figures import DEFINITIONS
-from synthspec.validation.report import Figure, Promise, Violation
+from synthspec.validation.report import Promise, Report, Violation
 
 MAX_VIOLATIONS_LISTED = 20
 _EMPTY = Itemsets.of([()])
@@ -62,27 +64,25 @@ def hard_rules(spec: Spec, rules: Rules, recount: Recount, generated: bool) -> I
         claim = f"Every row has at most {counted(longest, 'item')}."
         yield _rule("constraints.length.max", claim, int(recount.lengths[longest + 1 :].sum()))
     if rules.catalog.columns:
-        yield _rule(
-            "source.columns", "Every row has exactly one value in each single-valued column.", recount.malformed
-        )
+        claim = "Every row has exactly one value in each single-valued column."
+        yield _rule("source.columns", claim, recount.malformed)
     yield from _duplicate_rules(spec, rules, recount)
     if generated:
         yield from _implied_rules(spec, rules, recount)
 
 
+def _capped(key: str, which: str, repeats: Counter[int], cap: int) -> Promise:
+    broken = sum(times for copies, times in repeats.items() if copies > cap)
+    return _rule(key, f"No {which} occurs more than {counted(cap, 'time')}.", broken, "transaction")
+
+
 def _duplicate_rules(spec: Spec, rules: Rules, recount: Recount) -> Iterator[Promise]:
     if (cap := rules.max_duplicates) is not None:
-        broken = sum(times for copies, times in recount.repeats.items() if copies > cap)
-        claim = f"No transaction occurs more than {counted(cap, 'time')}."
-        yield _rule("constraints.max_duplicates", claim, broken, "transaction")
+        yield _capped("constraints.max_duplicates", "transaction", recount.repeats, cap)
     if rules.frequent in recount.copies:
-        infrequent = recount.repeats - histogram(
-            np.concatenate([recount.copies[rules.frequent], recount.copies[_EMPTY]])
-        )
+        infrequent = recount.repeats - histogram(np.append(recount.copies[rules.frequent], recount.copies[_EMPTY]))
         if (cap := rules.infrequent_duplicates) is not None:
-            broken = sum(times for copies, times in infrequent.items() if copies > cap)
-            claim = f"No infrequent transaction occurs more than {counted(cap, 'time')}."
-            yield _rule("constraints.infrequent_duplicates", claim, broken, "transaction")
+            yield _capped("constraints.infrequent_duplicates", "infrequent transaction", infrequent, cap)
         if rules.only_frequent:
             broken = sum(copies * times for copies, times in infrequent.items())
             yield _rule("constraints.only_frequent", "Every row is a frequent itemset.", broken)
@@ -108,9 +108,8 @@ def _implied_rules(spec: Spec, rules: Rules, recount: Recount) -> Iterator[Promi
 
 def no_distinctive_row(copies: Counts) -> Promise:
     claim, broken = "No row reproduces a rare source row that chance cannot explain.", int(copies.sum())
-    return Promise(
-        "privacy", "privacy", claim, not broken, f"Broken by {counted(broken, 'row')}." if broken else "No row does."
-    )
+    found = f"Broken by {counted(broken, 'row')}." if broken else "No row does."
+    return Promise("privacy", "privacy", claim, not broken, found)
 
 
 def rare_items_hidden(spec: Spec, named: int) -> Promise:
@@ -173,10 +172,8 @@ def support_promises(spec: Spec, families: list[RecountedSupports], advice: str)
     for family in families:
         if family.promised:
             violations, total = family.violations, counted(len(family.bounds), "itemset")
-            violated = np.count_nonzero(violations)
-            finding = (
-                f"Missed for {violated:,} of {total}, by {counted(int(violations.sum()), 'row')} in total. {advice}"
-            )
+            violated, rows = np.count_nonzero(violations), counted(int(violations.sum()), "row")
+            finding = f"Missed for {violated:,} of {total}, by {rows} in total. {advice}"
             finding = finding.strip() if violated else f"Met for {total}."
             yield Promise(family.key, "support", family.claim, not violated, finding, binding=not gated)
 
@@ -215,10 +212,9 @@ def refuse_unmeasurable(spec: Spec, source: Source) -> None:
         raise SpecError(f"validate.{key} needs {need}. Provide that, or remove the gate.")
 
 
-def figure_gates(spec: Spec, fidelity: tuple[Figure, ...], risk: tuple[Figure, ...]) -> Iterator[Promise]:
-    figures = {figure.name: figure for figure in fidelity + risk}
+def figure_gates(spec: Spec, report: Report) -> Iterator[Promise]:
     for key, limit in spec.gates.limits().items():
-        if (figure := figures.get(key[4:])) is None:
+        if (figure := report.figures.get(key[4:])) is None:
             yield Promise(f"validate.{key}", "gate", f"The limit is {limit}.", False, _NOTHING)
             continue
         is_floor = figure.better == "higher"
@@ -227,11 +223,9 @@ def figure_gates(spec: Spec, fidelity: tuple[Figure, ...], risk: tuple[Figure, .
         show = figure.show if within or figure.show(limit) != figure.show(figure.value) else str
         claim = f"{figure.label}: at {'least' if is_floor else 'most'} {show(limit)}."
         finding = f"It is {show(figure.value)}. {figure.note}".strip()
-        private = figure in risk and figure.name != "detection_auc"
+        kind: Literal["privacy", "gate"] = "privacy" if figure in report.on_disclosure else "gate"
         # The bound is on the hopeful side, so it cannot show that the gate holds.
-        yield Promise(
-            f"validate.{key}", "privacy" if private else "gate", claim, within and figure.note != BOUND, finding
-        )
+        yield Promise(f"validate.{key}", kind, claim, within and figure.note != BOUND, finding)
 
 
 def privacy_gate(spec: Spec, key: str, test: CopyTest) -> Promise:

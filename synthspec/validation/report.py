@@ -4,6 +4,7 @@ Everything here is safe to share, and so to draw on the page, except `Report.own
 `Report.overrides_source` withholds.
 """
 
+import math
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
@@ -169,6 +170,11 @@ class Boundedness:
     """The items inside some frequent itemset."""
     kappa: float
 
+    @staticmethod
+    def of(items: int, used: int, border: int) -> "Boundedness":
+        joint = border - (items - used)
+        return Boundedness(items, used, math.log(joint) / math.log(used) if joint > 1 else 0.0)
+
 
 @dataclass(frozen=True)
 class MiningFacts:
@@ -260,6 +266,15 @@ class Report:
     def figures(self) -> dict[str, Figure]:
         """Every fidelity and risk figure, by name. One that cannot be measured in this run is absent."""
         return {figure.name: figure for figure in self.fidelity + self.risk}
+
+    @property
+    def on_disclosure(self) -> list[Figure]:
+        """That a classifier can tell the rows from real ones discloses nothing."""
+        return [figure for figure in self.risk if figure.name != "detection_auc"]
+
+    @property
+    def on_realism(self) -> list[Figure]:
+        return [figure for figure in self.fidelity + self.risk if figure not in self.on_disclosure]
 
     def to_dict(self) -> dict[str, Any]:
         """The content of report.json."""

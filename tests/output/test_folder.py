@@ -11,8 +11,7 @@ import pytest
 
 from synthspec.core.errors import SpecError
 from synthspec.output import parquet
-from synthspec.output.folder import MAX_IDLE_DAYS, Staging, refuse_without_room
-from synthspec.output.write import checksums, write_report, write_reports
+from synthspec.output.folder import MAX_IDLE_DAYS, Staging, checksums, refuse_without_room, write_report, write_reports
 from synthspec.spec.schema import Spec
 from synthspec.validation.report import Plots
 

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from synthspec.output import terminal
-from synthspec.output.write import write_reports
+from synthspec.output.folder import write_reports
 from synthspec.spec.schema import Spec
 from synthspec.validation.report import OwnerNotes, Plots, Promise, Violation
 

@@ -11,9 +11,9 @@ import pytest
 
 from synthspec import pipeline
 from synthspec.output import terminal, verdict
+from synthspec.output.folder import write_report
 from synthspec.output.html import text_of
 from synthspec.output.html.report import report_page
-from synthspec.output.write import write_report
 from synthspec.source.uses import ColumnUse
 from synthspec.spec.load import load
 from synthspec.validation.figures import risk_figure

@@ -2,7 +2,7 @@ import hashlib
 import json
 import math
 
-from synthspec.output.write import write_reports
+from synthspec.output.folder import write_reports
 from synthspec.spec.load import load
 from synthspec.validation.report import Figure, Plots
 

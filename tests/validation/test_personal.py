@@ -7,7 +7,7 @@ import pytest
 from synthspec import pipeline
 from synthspec.models.model import Trace
 from synthspec.output import terminal
-from synthspec.output.write import write_reports
+from synthspec.output.folder import write_reports
 from synthspec.spec.load import load
 from synthspec.validation import personal
 

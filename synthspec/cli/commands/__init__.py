@@ -5,6 +5,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from synthspec.core.messages import MISSED, PASSED
+
 if TYPE_CHECKING:
     from synthspec.spec.schema import Spec
 
@@ -28,3 +30,15 @@ def load_spec(args: argparse.Namespace) -> "Spec":
 def new_folder(spec: Path) -> Path:
     """outputs/<spec name>/<time>. The folder appears only when its run ends, so the microseconds keep runs apart."""
     return Path.cwd() / "outputs" / spec.stem / datetime.now().strftime("%Y-%m-%d_%H-%M-%S_%f")
+
+
+def report_on(args: argparse.Namespace, spec: "Spec", file: Path | None = None) -> int:
+    """Run the spec, or validate `file` against it, and print the summary."""
+    from synthspec import pipeline
+    from synthspec.output import terminal
+
+    if spec.output.dir is None:
+        spec = spec.writing_to(new_folder(args.spec))
+    result = pipeline.validate(spec, file) if file else pipeline.run(spec)
+    terminal.summary(result.report, result.folder)
+    return PASSED if result.report.passed else MISSED

@@ -42,13 +42,12 @@ def main(args: argparse.Namespace) -> int:
     spec = load_spec(args)
 
     from synthspec.cli import inspection
-    from synthspec.cli.inspection import listings
     from synthspec.core.files import replacing
     from synthspec.measure.threshold import itemset_size_limit
     from synthspec.output import terminal
 
     if args.out:
-        inspection.refuse_to_replace(args.out, spec, listings.is_listing)
+        inspection.refuse_to_replace(args.out, spec, inspection.LISTING_MARK)
     source = inspection.load_source(spec)
     # A table's default limit would leave next to none of these, which are long by nature.
     is_long = args.kind in ("closed", "maximal", "maximal-occurrent")
@@ -60,9 +59,9 @@ def main(args: argparse.Namespace) -> int:
     if args.kind == "rules":
         confidence = 0.5 if args.min_confidence is None else args.min_confidence
         heading += f", with confidence {100 * confidence:g}% or more"
-        found = listings.of_rules(source.rows, count, max_size, args.min_size, confidence)
+        found = inspection.list_rules(source.rows, count, max_size, args.min_size, confidence)
     else:
-        found = listings.of_itemsets(source.rows, args.kind, count, max_size, args.min_size)
+        found = inspection.list_itemsets(source.rows, args.kind, count, max_size, args.min_size)
     catalog = inspection.real_catalog(source)
     if args.out:
         with replacing(args.out) as file:

@@ -18,15 +18,14 @@ def main(args: argparse.Namespace) -> int:
     spec = load_spec(args)
 
     from synthspec.cli import inspection
-    from synthspec.cli.inspection import profile_view
-    from synthspec.core.files import is_sealed, replacing, sealed_page
+    from synthspec.core.files import replacing, sealed_page
     from synthspec.measure.threshold import MIN_AUTO_THRESHOLD, itemset_size_limit
     from synthspec.mining import Explosion
     from synthspec.mining.profile import profile
     from synthspec.output import terminal
 
     path = args.out or (spec.output.dir or Path("outputs", args.spec.stem)) / "profile.html"
-    inspection.refuse_to_replace(path, spec, lambda page: profile_view.is_page(page) and is_sealed(page))
+    inspection.refuse_to_replace(path, spec, inspection.PROFILE_MARK)
     source = inspection.load_source(spec)
     max_size = itemset_size_limit(spec, source)
     try:
@@ -35,7 +34,8 @@ def main(args: argparse.Namespace) -> int:
         note(str(refusal))
         chosen = None
     found = profile(source.rows, max_size, max(MIN_AUTO_THRESHOLD, spec.privacy.rare_items), chosen)
-    view = profile_view.View(found, source.rows, max_size, chosen, "auto" if spec.support == "auto" else "this spec")
+    chosen_by = "auto" if spec.support == "auto" else "this spec"
+    view = inspection.ProfileView(found, source.rows, max_size, chosen, chosen_by)
     with replacing(path) as file:
         file.write(sealed_page(view.page().encode()))
     view.print()

@@ -2,9 +2,9 @@
 
 import argparse
 
-from synthspec.cli.commands import new_folder, spec_arguments
+from synthspec.cli.commands import new_folder, report_on, spec_arguments
 from synthspec.core.errors import SpecError
-from synthspec.core.messages import MISSED, PASSED, note
+from synthspec.core.messages import PASSED, note
 
 _INFO = ("all", "config", "defaults", "defaults-tree", "plugins", "searchpath")
 
@@ -41,12 +41,4 @@ def main(args: argparse.Namespace) -> int:
     spec = loader.load(args.overrides)
     if hydra.keys() - {"hydra.mode"}:
         note("This is a single run, and `hydra` keys steer only sweeps. Add -m to run one.")
-    if spec.output.dir is None:
-        spec = spec.writing_to(new_folder(args.spec))
-
-    from synthspec import pipeline
-    from synthspec.output import terminal
-
-    result = pipeline.run(spec)
-    terminal.summary(result.report, result.folder)
-    return PASSED if result.report.passed else MISSED
+    return report_on(args, spec)

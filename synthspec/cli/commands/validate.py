@@ -2,8 +2,7 @@
 
 import argparse
 
-from synthspec.cli.commands import load_spec, new_folder, spec_arguments
-from synthspec.core.messages import MISSED, PASSED
+from synthspec.cli.commands import load_spec, report_on, spec_arguments
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -11,12 +10,4 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from synthspec import pipeline
-    from synthspec.output import terminal
-
-    spec = load_spec(args)
-    if spec.output.dir is None:
-        spec = spec.writing_to(new_folder(args.spec))
-    result = pipeline.validate(spec, args.file)
-    terminal.summary(result.report, result.folder)
-    return PASSED if result.report.passed else MISSED
+    return report_on(args, load_spec(args), args.file)
