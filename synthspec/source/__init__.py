@@ -15,6 +15,7 @@ from synthspec.core.errors import SpecError
 from synthspec.core.itemsets import Counts, Itemsets, Transactions
 from synthspec.source.arrays import clean
 from synthspec.source.codecs.table.columns import Schema
+from synthspec.source.codecs.table.describe import Learning
 from synthspec.source.detection import detect
 from synthspec.source.formats import open_container
 from synthspec.source.people import People, find_people, held_out
@@ -77,7 +78,8 @@ def read(origin: Any, options: SourceOptions, rare: int) -> Source:
         everybody = find_people(records, plan, options)
         learned, held = _split(records.numbers(options.exclude), everybody, options.holdout)
         people = everybody.take(learned) if everybody else None
-        described, hidden = describe_records(records, learned, people, frame, plan, options, rare)
+        person, numbers = (people.column, people.numbers) if people else (None, None)
+        described, hidden = describe_records(records, frame, plan, options, Learning(learned, numbers, person, rare))
         ids, repeated = records.ids, records.repeated
         # The file's bytes and columns take far more memory than what follows.
         del file, frame, records
@@ -98,8 +100,8 @@ def read(origin: Any, options: SourceOptions, rare: int) -> Source:
         vocabulary,
         reader,
         holdout=vocabulary.number(unseen) if unseen else None,
-        person=people.column if people else None,
-        people=people.numbers if people else None,
+        person=person,
+        people=numbers,
         holdout_people=everybody.take(held).numbers if everybody and held is not None else None,
         columns=described.uses,
         personal=described.personal,

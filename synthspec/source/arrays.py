@@ -1,5 +1,6 @@
 """Between numpy and Arrow, through buffers: pyarrow's own converters import pandas, which takes a quarter second."""
 
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from itertools import chain, pairwise
@@ -143,3 +144,52 @@ def factorize(column: Column) -> tuple[Items, pa.Array]:
 def spread(words: pa.Array, codes: NDArray) -> pa.Array:
     """`words[codes]`, null where the code is -1."""
     return words.take(to_arrow(codes, codes >= 0))
+
+
+def null_unless(values: pa.Array, kept: Mask) -> pa.Array:
+    return values if kept.all() else values.take(to_arrow(np.arange(len(values)), kept))
+
+
+def refactorized(codes: Items, words: pa.Array) -> tuple[Items, pa.Array]:
+    """What `factorize` gave, after its words were edited: equal ones merge, and null or empty ones become -1."""
+    merged, distinct = factorize(words)
+    return np.append(merged, np.int32(-1))[codes], distinct
+
+
+def matching(words: pa.Array, pattern: str) -> Mask:
+    return to_numpy(pc.match_substring_regex(words, pattern), bool) & valid(words)
+
+
+def type_name(kind: pa.DataType) -> str:
+    if is_list(kind):
+        return f"{'large_' * isinstance(kind, pa.LargeListType)}list<{type_name(kind.value_type)}>"
+    if pa.types.is_dictionary(kind):
+        return f"dictionary<{type_name(kind.value_type)}>"
+    return str(kind)
+
+
+def named_type(name: str) -> pa.DataType:
+    try:
+        if nested := re.fullmatch(r"(list|large_list|dictionary)<([^<>]*)>", name):
+            inner = named_type(nested[2])
+            if nested[1] == "dictionary":
+                return pa.dictionary(pa.int32(), inner)
+            return pa.list_(inner) if nested[1] == "list" else pa.large_list(inner)
+        if zoned := re.fullmatch(r"timestamp\[(\w+), tz=(.+)\]", name):
+            return pa.timestamp(zoned[1], zoned[2])
+        if decimal := re.fullmatch(r"(decimal(?:32|64|128|256))\((\d{1,2}), (\d{1,2})\)", name):
+            return getattr(pa, decimal[1])(int(decimal[2]), int(decimal[3]))
+        return pa.type_for_alias(name)
+    except ValueError:
+        raise SpecError(f"{name!r} is not a column type. Write one such as string, int64, double or date32.") from None
+
+
+def cast(values: pa.Array, kind: pa.DataType) -> pa.Array:
+    if pa.types.is_dictionary(kind):
+        return cast(values, kind.value_type).dictionary_encode()
+    if pa.types.is_null(kind):
+        return pa.nulls(len(values))
+    try:
+        return values.cast(kind)
+    except pa.ArrowException as failure:
+        raise SpecError(f"the generated values do not fit a column of type {kind}: {failure}") from None

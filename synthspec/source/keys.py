@@ -52,6 +52,8 @@ def _text_ranks(key: Column) -> Items:
 
 def _serial_numbers(key: Column) -> Counts | None:
     """For keys such as 17, 0017 or ORD-17, numbers in the same order: those need neither hashing nor sorting."""
+    if pa.types.is_signed_integer(key.type) and not key.null_count and (numbers := to_numpy(key)).min() >= 0:
+        return numbers
     if key.null_count or key.type != pa.string():
         return None
     stem = key[0].as_py().rstrip(string.digits)

@@ -11,7 +11,7 @@ from synthspec.core.errors import SpecError
 from synthspec.core.itemsets import Counts, Items, Itemsets, Mask, item_hashes
 from synthspec.core.messages import counted, note
 from synthspec.source import hints
-from synthspec.source.arrays import Column, factorize, texts, to_numpy
+from synthspec.source.arrays import null_unless, refactorized, texts, to_numpy
 from synthspec.source.formats.frame import listing
 from synthspec.source.plan import Plan
 from synthspec.source.records import Records
@@ -68,7 +68,7 @@ def find_people(records: Records, plan: Plan, options: SourceOptions) -> People 
     """The one of the plan's person columns that is the unit of privacy, and the person of each record."""
     candidates = []
     for name in plan.people:
-        codes, words = _identities(records.people[name])
+        codes, words = _identities(*records.people[name])
         if options.person or _tells_people_apart(name, words, name in plan.keys):
             candidates.append(_Candidate(name, codes, _people(records, codes, len(words))))
     if not candidates:
@@ -91,15 +91,11 @@ def find_people(records: Records, plan: Plan, options: SourceOptions) -> People 
     return People(chosen.name, chosen.people, anonymous)
 
 
-def _identities(column: Column) -> tuple[Items, pa.Array]:
-    """As `factorize`, but Ann@x.org is ann@x.org, and a word such as `guest` names nobody."""
-    codes, words = factorize(column)
+def _identities(codes: Items, words: pa.Array) -> tuple[Items, pa.Array]:
+    """Ann@x.org is ann@x.org, and a word such as `guest` names nobody."""
     folded = pc.utf8_lower(words)
-    somebody = pc.invert(pc.is_in(folded, texts(hints.NOBODY)))
-    merged = pc.dictionary_encode(folded.filter(somebody))
-    numbers = np.full(len(words) + 1, -1, np.int32)
-    numbers[:-1][to_numpy(somebody, bool)] = to_numpy(merged.indices, np.int32)
-    return numbers[codes], merged.dictionary
+    somebody = null_unless(folded, ~to_numpy(pc.is_in(folded, texts(hints.NOBODY)), bool))
+    return (codes, words) if somebody.equals(words) else refactorized(codes, somebody)
 
 
 def _tells_people_apart(name: str, words: pa.Array, is_key: bool) -> bool:

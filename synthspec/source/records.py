@@ -12,20 +12,8 @@ import pyarrow.compute as pc
 from synthspec.core.errors import SpecError
 from synthspec.core.itemsets import Counts, Hashes, Items, Itemsets, Mask
 from synthspec.core.messages import note
-from synthspec.source import hints
-from synthspec.source.arrays import (
-    Column,
-    as_text,
-    clean,
-    factorize,
-    is_list,
-    list_cells,
-    spread,
-    text_lists,
-    to_arrow,
-    to_numpy,
-    whole,
-)
+from synthspec.source import arrays, hints
+from synthspec.source.arrays import Column, as_text, factorize, is_list, refactorized, to_arrow, to_numpy
 from synthspec.source.formats.delimited import unquoted
 from synthspec.source.formats.frame import Block, Frame, listing
 from synthspec.source.keys import baskets_by_key, find_ids
@@ -49,7 +37,7 @@ class Named(NamedTuple):
         return Named(self.rows.take(chosen), self.names, None if self.values is None else self.values[chosen])
 
     def without(self, ignored: Sequence[str]) -> "Named":
-        unwanted = set(map(clean, ignored))
+        unwanted = set(map(arrays.clean, ignored))
         wanted = np.array([name not in unwanted for name in self.names], bool)
         return self._replace(rows=self.rows.keep_items(wanted)) if ignored else self
 
@@ -61,10 +49,10 @@ class Records(NamedTuple):
     ids: pa.Table | None
     """The key columns."""
     counts: Counts | None
-    people: pa.Table
-    """The plan's person columns, with a row for each row of the file."""
+    people: dict[str, tuple[Items, pa.Array]]
+    """Each of the plan's person columns, factorized, with a code for each row of the file."""
     row_index: Counts | Items
-    """The record that each row of `people` belongs to, or -1."""
+    """The record that each row of the file belongs to, or -1."""
     repeated: int = 0
     """How many records name an item more than once."""
 
@@ -104,7 +92,7 @@ def read_records(frame: Frame, plan: Plan) -> Records:
     row_index, cells = zip(
         *(cells_of(split_cells(block.table[name], plan.item_separator)) for name in plan.items), strict=True
     )
-    words = cells[0] if len(cells) == 1 else pa.chunked_array([whole(as_text(part)) for part in cells])
+    words = cells[0] if len(cells) == 1 else pa.chunked_array([arrays.whole(as_text(part)) for part in cells])
     named, repeated = _itemsets(np.concatenate(row_index), *factorize(words), len(block.table))
     return _by_row(named, block, plan, people, kept)._replace(repeated=repeated)
 
@@ -112,14 +100,18 @@ def read_records(frame: Frame, plan: Plan) -> Records:
 def _by_row(content: Named | pa.Table, block: Block, plan: Plan, people: pa.Table, kept: Mask) -> Records:
     """Where each row is a record. `block` has the rows of the file that are `kept`."""
     ids, row_index = block.table.select(plan.keys) if plan.keys else None, np.where(kept, np.cumsum(kept) - 1, -1)
-    return Records(content, len(block.lines), ids, _counts(block, plan), people, row_index)
+    return Records(content, len(block.lines), ids, _counts(block, plan), _people(people, plan), row_index)
+
+
+def _people(table: pa.Table, plan: Plan) -> dict[str, tuple[Items, pa.Array]]:
+    return {name: factorize(table[name]) for name in plan.people}
 
 
 def cells_of(column: Column) -> tuple[Counts, Column]:
     """Every value of a column of lists or of single values, with its row."""
     if not is_list(column.type):
         return np.arange(len(column)), column
-    lengths, cells = list_cells(column)
+    lengths, cells = arrays.list_cells(column)
     if pa.types.is_struct(cells.type):
         fields = [field.name for field in cells.type]
         named = list(filter(hints.is_item, fields)) or list(filter(hints.may_be_item, fields))
@@ -135,8 +127,8 @@ def split_cells(column: Column, separator: str | None) -> Column:
         return column
     codes, words = factorize(column)
     if pc.match_substring_regex(words, r"(?s)^[\[{].*[\]}]$").false_count == 0:
-        return spread(text_lists([_bracketed(word[1:-1]) for word in words.to_pylist()]), codes)
-    return spread(pc.split_pattern(words, separator), codes)
+        return arrays.spread(arrays.text_lists([_bracketed(word[1:-1]) for word in words.to_pylist()]), codes)
+    return arrays.spread(pc.split_pattern(words, separator), codes)
 
 
 def _bracketed(text: str) -> list[str]:
@@ -151,11 +143,11 @@ def _filled(column: Column) -> Mask:
 
 def _itemsets(row_index: Counts | Items, codes: Items, words: pa.Array, size: int) -> tuple[Named, int]:
     if pc.ends_with(words, ".0").true_count and not pc.match_substring_regex(words, r"^\d+(\.0)?$").false_count:
-        merged = pc.dictionary_encode(pc.replace_substring(words, ".0", ""))
+        merged = refactorized(codes, pc.replace_substring(words, ".0", ""))
         # A data frame saves item numbers as 7.0 in the columns that have gaps, and as 7 in the others.
-        if len(words) - len(merged.dictionary) > 2:
+        if len(words) - len(merged[1]) > 2:
             note("Item numbers are written both as 7 and as 7.0; the two are read as one item.")
-            codes, words = np.append(to_numpy(merged.indices, np.int32), -1)[codes], merged.dictionary
+            codes, words = merged
     if codes.min(initial=0) < 0:
         row_index, codes = row_index[codes >= 0], codes[codes >= 0]
     rows = Itemsets.from_cells(row_index, codes, size)
@@ -188,8 +180,8 @@ def _count(cell: str) -> int:
 def _long(block: Block, plan: Plan) -> Records:
     listed = is_list(block.table[plan.items[0]].type)
     rows, cells = cells_of(block.table[plan.items[0]]) if listed else (slice(None), block.table[plan.items[0]])
-    with ThreadPoolExecutor(1) as pool:
-        items = pool.submit(factorize, cells)
+    with ThreadPoolExecutor(2) as pool:
+        items, people = pool.submit(factorize, cells), pool.submit(_people, block.table, plan)
         baskets = baskets_by_key([block.table[key] for key in plan.keys])
         codes, words = items.result()
     size = int(baskets.max(initial=-1)) + 1
@@ -202,7 +194,7 @@ def _long(block: Block, plan: Plan) -> Records:
     codes[row_index < 0] = -1
     named, repeated = _itemsets(row_index, codes, words, size)
     counts = None if counts is None else _by_basket(counts, baskets[baskets >= 0], size)
-    return Records(named, size, ids, counts, block.table.select(plan.people), baskets, repeated)
+    return Records(named, size, ids, counts, people.result(), baskets, repeated)
 
 
 def _check_keyless(keyless: int, rows: int) -> None:

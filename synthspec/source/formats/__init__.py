@@ -32,12 +32,6 @@ class Format(NamedTuple):
     other_suffixes: tuple[str, ...] = ()
     """Those of files that may start in the same way by chance."""
 
-    def fits(self, data: bytes, suffix: str) -> bool:
-        return suffix in self.suffixes or (suffix not in self.other_suffixes and bool(re.match(self.signature, data)))
-
-    def read(self, data: bytes, options: SourceOptions) -> Container:
-        return import_module(f"{__name__}.{self.module}").read(data, options)
-
 
 BINARY_FORMATS = (
     Format("parquet", rb"(?s)PAR1.*PAR1\Z", (".parquet",)),
@@ -82,13 +76,19 @@ def open_container(origin: Any, options: SourceOptions) -> Container:
 def _from_bytes(data: bytes, suffix: str, options: SourceOptions) -> Container:
     if data.startswith(b"\x1f\x8b"):
         data = _unzipped(data)
-    if binary := next((one for one in BINARY_FORMATS if one.fits(data, suffix)), None):
-        return binary.read(data, options)
+    if binary := _read_as(BINARY_FORMATS, data, suffix, options):
+        return binary
     encoding = options.encoding or _encoding(data)
     data = _utf8_lines(data, encoding)
-    text = next((one for one in TEXT_FORMATS if one.fits(data, suffix)), None)
-    container = text.read(data, options) if text else Delimited.of(data, options.separator, suffix)
-    return replace(container, encoding=encoding)
+    text = _read_as(TEXT_FORMATS, data, suffix, options) or Delimited.of(data, options.separator, suffix)
+    return replace(text, encoding=encoding)
+
+
+def _read_as(formats: tuple[Format, ...], data: bytes, suffix: str, options: SourceOptions) -> Container | None:
+    for module, signature, suffixes, other_suffixes in formats:
+        if suffix in suffixes or (suffix not in other_suffixes and re.match(signature, data)):
+            return import_module(f"{__name__}.{module}").read(data, options)
+    return None
 
 
 def _encoding(data: bytes) -> str:

@@ -10,9 +10,20 @@ import pyarrow.compute as pc
 
 from synthspec.core.itemsets import Counts, Items
 from synthspec.source import hints
-from synthspec.source.arrays import Column, clean, factorize, is_list, is_text, plain, texts, to_arrow, to_numpy
+from synthspec.source.arrays import (
+    Column,
+    clean,
+    factorize,
+    is_list,
+    is_text,
+    matching,
+    plain,
+    texts,
+    to_arrow,
+    to_numpy,
+)
 from synthspec.source.hints import cell_separator
-from synthspec.source.personal.forms import COLUMN_FORMS, DATE, Kind, are_product_codes, kinds_of, matching
+from synthspec.source.personal.forms import COLUMN_FORMS, DATE, Kind, are_product_codes, kinds_of
 from synthspec.source.personal.words import Topic, name_shares, topic_of
 from synthspec.source.records import cells_of, split_cells
 from synthspec.spec.source import ColumnOptions, SourceOptions

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from synthspec.core.itemsets import Mask
-from synthspec.source.arrays import to_arrow, to_numpy, valid
+from synthspec.source.arrays import matching, to_arrow
 
 Kind = Literal[
     "email",
@@ -53,10 +53,6 @@ class Form(NamedTuple):
         candidates = words.take(to_arrow(np.flatnonzero(found)[:MAX_CHECKED]))
         parts = pc.extract_regex(candidates, f"(?P<part>{self.pattern})").field("part").to_pylist()
         return found & (sum(map(self.check, parts)) >= self.min_share * len(parts))
-
-
-def matching(words: pa.Array, pattern: str) -> Mask:
-    return to_numpy(pc.match_substring_regex(words, pattern), bool) & valid(words)
 
 
 def _passes(module: str) -> Callable[[str], bool]:

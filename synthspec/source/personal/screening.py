@@ -6,13 +6,12 @@ import numpy as np
 import pyarrow as pa
 
 from synthspec.core.errors import SpecError
-from synthspec.core.itemsets import Counts, Mask
+from synthspec.core.itemsets import Mask
 from synthspec.core.messages import counted, note
 from synthspec.source.arrays import factorize, texts, to_arrow
 from synthspec.source.codecs.table.columns import Schema
-from synthspec.source.codecs.table.describe import Described, describe
+from synthspec.source.codecs.table.describe import Described, Learning, describe
 from synthspec.source.formats.frame import Frame
-from synthspec.source.people import People
 from synthspec.source.personal import Finding, personal_columns, personal_values
 from synthspec.source.plan import Plan
 from synthspec.source.records import Named, Records, cells_of
@@ -73,26 +72,19 @@ def _personal_items(names: Sequence[str], plan: Plan, options: SourceOptions, fi
 
 
 def describe_records(
-    records: Records,
-    learned: Counts,
-    people: People | None,
-    frame: Frame,
-    plan: Plan,
-    options: SourceOptions,
-    rare: int,
+    records: Records, frame: Frame, plan: Plan, options: SourceOptions, learning: Learning
 ) -> tuple[Described, Mask | None]:
     """Every record as named items, with each column of the file accounted for; and which items are personal."""
-    person, numbers = (people.column, people.numbers) if people else (None, None)
     if isinstance(named := records.content, Named):
-        findings = screen(frame, plan, options, person)
+        findings = screen(frame, plan, options, learning.person)
         hidden = _personal_items(named.names, plan, options, findings)
         column = plan.items[0] if len(plan.items) == 1 and plan.layout != "onehot" else "items"
         values = {column: texts(named.names).filter(to_arrow(hidden))} if hidden.any() else {}
         described = Described(Schema(), named, (), values, findings)
     else:
-        described, hidden = describe(records.content, learned, frame, plan.keys, options, rare, person, numbers), None
+        described, hidden = describe(records.content, frame, plan.keys, options, learning), None
         left_out = set(frame.names) - {*plan.columns}
-        screened = screen(frame, plan, options, person) if left_out else {}
+        screened = screen(frame, plan, options, learning.person) if left_out else {}
         findings = described.findings | {name: finding for name, finding in screened.items() if name in left_out}
     others = [name for name in findings if name not in plan.items and name not in described.personal]
     uses, values = _uses(frame, plan, findings, described.uses), described.personal | _values(frame, records, others)
@@ -100,11 +92,12 @@ def describe_records(
 
 
 def _values(frame: Frame, records: Records, names: Sequence[str]) -> dict[str, pa.Array]:
-    """The distinct values of these columns, as text. Only those that were not read with the records are read now."""
-    read = {name: table[name] for table in (records.ids, records.people) if table for name in table.column_names}
-    if missing := [name for name in names if name not in read]:
-        read |= dict(zip(missing, frame.read(missing).table.columns, strict=True))
-    return {name: factorize(cells_of(read[name])[1])[1] for name in names}
+    """The distinct values of these columns, as text. The person columns have been read already."""
+    found = dict(records.people)
+    if missing := [name for name in names if name not in found]:
+        table = frame.read(missing).table
+        found |= {name: factorize(cells_of(table[name])[1]) for name in missing}
+    return {name: found[name][1] for name in names}
 
 
 def _uses(

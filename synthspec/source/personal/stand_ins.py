@@ -15,9 +15,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from synthspec.core.itemsets import Counts, Hashes, Mask
-from synthspec.source.arrays import spread, texts, to_arrow, to_numpy
+from synthspec.source.arrays import matching, spread, texts, to_arrow, to_numpy
 from synthspec.source.personal.detect import Entries
-from synthspec.source.personal.forms import DATE, UUID, Kind, matching
+from synthspec.source.personal.forms import DATE, UUID, Kind
 
 DEFAULT_FORMAT = "{column}_#"
 _MAX_DIGITS = 17

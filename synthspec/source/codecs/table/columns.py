@@ -10,10 +10,10 @@ import pyarrow.compute as pc
 
 from synthspec.core.errors import SpecError, nearest
 from synthspec.core.itemsets import Counts, Items, Itemsets, starts_of
+from synthspec.source import arrays
 from synthspec.source.arrays import Column, clean, factorize, is_list, is_text, lists, plain, spread, texts, to_arrow
 from synthspec.source.codecs.table.ordered import Ordered
 from synthspec.source.codecs.table.parse import parse_column
-from synthspec.source.codecs.table.types import cast, named_type
 from synthspec.source.personal.stand_ins import Taken, stand_ins
 from synthspec.source.records import Named, cells_of, split_cells
 from synthspec.spec.source import ColumnDescription, ColumnOptions, SourceOptions
@@ -78,7 +78,7 @@ class Schema:
             if lacking:
                 raise SpecError(f"the catalog has no value for the column {lacking[0][:-1]!r} of source.table.")
         for column in self.columns:
-            named_type(column.type)
+            arrays.named_type(column.type)
 
     def without(self, names: Collection[str]) -> "Schema":
         """Less the bins of these items. The other bins keep their names."""
@@ -130,7 +130,7 @@ class Schema:
         row_index, items = named.rows.row_index, named.rows.items
         by_column = np.argsort(places[items].astype(np.int16 if len(self.columns) < 2**15 else np.int32), kind="stable")
         bounds = np.searchsorted(places[items][by_column], np.arange(len(self.columns) + 1))
-        arrays = []
+        decoded = []
         for place, column in enumerate(self.columns):
             cells = by_column[bounds[place] : bounds[place + 1]]
             if column.kind == "id" and column.format:
@@ -145,13 +145,12 @@ class Schema:
                 chosen[row_index[cells]] = np.where(missing[items[cells]], -1, items[cells])
                 if column.kind == "ordered":
                     ordered = self._ordered[f"{column.name}="]
-                    array = ordered.draw(
-                        np.array([*(ordered.numbers.get(value, -1) for value in values), -1])[chosen], rng
-                    )
+                    bins = np.array([*(ordered.numbers.get(value, -1) for value in values), -1])
+                    array = ordered.draw(bins[chosen], rng)
                 else:
                     array = spread(words, chosen)
-            arrays.append(cast(array, named_type(column.type)))
-        return pa.table(arrays, [column.name for column in self.columns])
+            decoded.append(arrays.cast(array, arrays.named_type(column.type)))
+        return pa.table(decoded, [column.name for column in self.columns])
 
 
 def column_options(options: SourceOptions, name: str) -> ColumnOptions:
@@ -187,7 +186,7 @@ def _words(column: ColumnDescription, cells: Column, options: SourceOptions) -> 
 
 
 def _renumbered(column: ColumnDescription, ids: Counts) -> pa.Array:
-    kind = named_type(column.type)
+    kind = arrays.named_type(column.type)
     if pa.types.is_integer(kind) or pa.types.is_floating(kind):
         return to_arrow(ids)
     stem, nothing = texts([f"{column.name}_", ""])
@@ -197,9 +196,8 @@ def _renumbered(column: ColumnDescription, ids: Counts) -> pa.Array:
 def _made_up(column: ColumnDescription, written: str, ids: Counts, taken: Taken, rng: np.random.Generator) -> pa.Array:
     people = (ids - 1) // column.repeats
     filled = rng.random(len(ids)) >= column.blanks
-    if not column.split and not is_list(named_type(column.type)):
-        values = stand_ins(written, column.start, column.name, people, taken)
-        return spread(values, np.where(filled, np.arange(len(ids)), -1))
+    if not column.split and not is_list(arrays.named_type(column.type)):
+        return arrays.null_unless(stand_ins(written, column.start, column.name, people, taken), filled)
     starts = starts_of((1 + rng.poisson(column.entries - 1, len(ids))) * filled)
     # A list names its row's person, and those who come next.
     people = np.repeat(people - starts[:-1], np.diff(starts)) + np.arange(starts[-1])
@@ -210,5 +208,4 @@ def _listed(column: ColumnDescription, starts: Counts, entries: pa.Array) -> pa.
     rows = lists(starts, entries)
     if column.split is None:
         return rows
-    joined = pc.binary_join(rows, texts([column.split])[0])
-    return spread(joined, np.where(np.diff(starts) > 0, np.arange(len(joined)), -1))
+    return arrays.null_unless(pc.binary_join(rows, texts([column.split])[0]), np.diff(starts) > 0)

@@ -10,9 +10,8 @@ import pyarrow as pa
 
 from synthspec.core.errors import SpecError
 from synthspec.core.itemsets import Counts, Floats, Mask
-from synthspec.source.arrays import Column, texts, to_arrow, to_numpy, valid, whole
+from synthspec.source.arrays import Column, cast, named_type, texts, to_arrow, to_numpy, valid, whole
 from synthspec.source.codecs.table.binning import Held
-from synthspec.source.codecs.table.types import cast, named_type
 from synthspec.spec.source import ColumnDescription
 
 _FAR = 2**62

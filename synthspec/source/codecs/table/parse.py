@@ -13,7 +13,18 @@ from synthspec.core.errors import SpecError
 from synthspec.core.itemsets import Counts, Mask
 from synthspec.core.messages import note
 from synthspec.source import hints
-from synthspec.source.arrays import Column, clean, factorize, spread, texts, to_arrow, to_numpy, valid
+from synthspec.source.arrays import (
+    Column,
+    clean,
+    factorize,
+    matching,
+    null_unless,
+    spread,
+    texts,
+    to_arrow,
+    to_numpy,
+    valid,
+)
 from synthspec.source.codecs.table.binning import FEW_VALUES
 from synthspec.spec.source import ColumnOptions
 
@@ -67,35 +78,27 @@ def _nearly_all(fits: Mask, counts: Counts) -> bool:
     return not strays or bool(slips and (fits.sum() > FEW_VALUES or counts[~fits].max() < 5))
 
 
-def _matching(words: pa.Array, pattern: str) -> Mask:
-    return to_numpy(pc.match_substring_regex(words, pattern), bool)
-
-
-def _only(words: pa.Array, kept: Mask) -> pa.Array:
-    return words if kept.all() else spread(words, np.where(kept, np.arange(len(words)), -1))
-
-
 def _booleans(words: pa.Array, *_: object) -> pa.Array | None:
-    return pc.utf8_lower(words).cast(pa.bool_()) if _matching(words, "(?i)^(true|false)$").all() else None
+    return pc.utf8_lower(words).cast(pa.bool_()) if matching(words, "(?i)^(true|false)$").all() else None
 
 
 def _numbers(
     words: pa.Array, counts: Counts, name: str, options: ColumnOptions, file_mark: str | None
 ) -> pa.Array | None:
-    if _matching(words, r"^0\d+$").any() or not _nearly_all(_matching(words, r"\p{Nd}"), counts):
+    if matching(words, r"^0\d+$").any() or not _nearly_all(matching(words, r"\p{Nd}"), counts):
         return None
-    fits = _matching(words, _PLAIN)
-    grouped = file_mark != "." and _matching(words, r"^-?[1-9]\d{0,2}(\.\d{3})?$|^0$").all()
+    fits = matching(words, _PLAIN)
+    grouped = file_mark != "." and matching(words, r"^-?[1-9]\d{0,2}(\.\d{3})?$|^0$").all()
     if not fits.all() or grouped or options.decimal == ",":
         spelled = _respelled(words.to_pylist(), counts, name, options, file_mark)
         if spelled is None:
             return None
         words = texts(spelled)
-        fits = _matching(words, _PLAIN)
-    words = pc.utf8_ltrim(_only(words, fits), "+")
-    if not _matching(words, r"^-?\d+$")[fits].all():
+        fits = matching(words, _PLAIN)
+    words = pc.utf8_ltrim(null_unless(words, fits), "+")
+    if not matching(words, r"^-?\d+$")[fits].all():
         return words.cast(pa.float64())
-    return words.cast(pa.int64()) if _matching(words, r"^-?\d{1,18}$")[fits].all() else None
+    return words.cast(pa.int64()) if matching(words, r"^-?\d{1,18}$")[fits].all() else None
 
 
 def _respelled(
@@ -136,13 +139,13 @@ def _plain_digits(match: re.Match[str] | None, mark: str) -> str:
 
 def _dates(words: pa.Array, counts: Counts, name: str, options: ColumnOptions, _: str | None) -> pa.Array | None:
     if options.date_format is None:
-        if _matching(words, _CLOCK).all() and (len(words) > FEW_VALUES or options.bins):
+        if matching(words, _CLOCK).all() and (len(words) > FEW_VALUES or options.bins):
             return _clock_times(words)
-        if not _nearly_all(_matching(words, _DATE_LIKE), counts):
+        if not _nearly_all(matching(words, _DATE_LIKE), counts):
             return None
     # Our own output is in ISO form, whatever the source's.
-    may_be_iso = options.date_format != "%Y-%d-%m" and _nearly_all(iso := _matching(words, _ISO), counts)
-    if may_be_iso and (values := _iso(_only(words, iso))) is not None:
+    may_be_iso = options.date_format != "%Y-%d-%m" and _nearly_all(iso := matching(words, _ISO), counts)
+    if may_be_iso and (values := _iso(null_unless(words, iso))) is not None:
         return values
     listed = words.to_pylist()
     forms = [options.date_format] if options.date_format else _DAYS
@@ -164,7 +167,7 @@ def _dates(words: pa.Array, counts: Counts, name: str, options: ColumnOptions, _
                 f"in the column {name!r}, {example} could have its day or its month first. Say which, as in "
                 f'source.columns: {{{name}: {{date_format: "{first}"}}}}.'
             )
-    return _iso(_only(texts(readings[first]), np.array(list(map(bool, readings[first])))))
+    return _iso(null_unless(texts(readings[first]), np.array(list(map(bool, readings[first])))))
 
 
 def _clock_times(words: pa.Array) -> pa.Array | None:
