@@ -63,16 +63,7 @@ class Plan:
     def announce(self, records: int, options: SourceOptions) -> None:
         """Tell the user what the spec left to be guessed."""
         if self.grid:
-            note_skipped(self.grid)
-            if (
-                self.grid.ragged
-                and self.grid.names
-                and not (self.headed or options.keys or options.count or options.person)
-            ):
-                note(
-                    "The first cell of each line never recurs, so it is taken for an id; "
-                    "`source.id: []` makes it an item."
-                )
+            note_grid(self.grid)
         if self.item_separator:
             note(f"The cells of {self.items[0]!r} are split into items at {self.item_separator!r}.")
         if options.layout == "auto" or self.unused or (self.keys, self.count) != (options.keys, options.count):
@@ -91,10 +82,12 @@ def framed(file: Container, grid: Grid | None) -> Frame:
     return file if isinstance(file, Frame) else file.framed(grid or Grid())
 
 
-def note_skipped(grid: Grid) -> None:
+def note_grid(grid: Grid) -> None:
     if grid.title:
         note(f"Skipping the title or notes above the data, down to line {grid.title}.")
     if grid.units:
         note(f"Skipping line {grid.units}, which holds units.")
     if grid.totals:
         note("Skipping the last row, which holds totals.")
+    if grid.ids_guessed:
+        note("The first cell of each line never recurs, so it is taken for an id; `source.id: []` makes it an item.")

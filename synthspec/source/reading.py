@@ -14,10 +14,10 @@ from synthspec.source.codecs.table.columns import Schema
 from synthspec.source.detection import with_item_separator
 from synthspec.source.detection.grid import detect_grid
 from synthspec.source.detection.layout import detect_layout
-from synthspec.source.detection.rows import hold_flags
+from synthspec.source.detection.shapes import hold_flags
 from synthspec.source.formats import open_container
 from synthspec.source.formats.frame import Frame
-from synthspec.source.plan import DoubtError, Plan, note_skipped
+from synthspec.source.plan import DoubtError, Plan, note_grid
 from synthspec.source.records import Named, read_records
 from synthspec.source.vocabulary import Vocabulary
 from synthspec.spec.source import ColumnOptions, SourceOptions
@@ -44,7 +44,7 @@ def open_frame(path: Path, options: SourceOptions, baskets_in_doubt: bool = Fals
     if isinstance(file, Frame):
         return file
     grid = detect_grid(file, options, baskets_in_doubt)
-    note_skipped(grid)
+    note_grid(grid)
     return file.framed(grid)
 
 

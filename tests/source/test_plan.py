@@ -32,11 +32,10 @@ def test_the_plan_holds_every_guess_and_detecting_prints_nothing(tmp_path, caplo
         unused=("customer_id",),
         item_separator="|",
         people=("customer_id",),
-        grid=Grid(("order_id", "customer_id", "items"), title=plan.grid.title, header=3, totals=True),
+        grid=Grid(("order_id", "customer_id", "items"), title=2, header=3, totals=True),
         encoding="cp1252",
         separator=";",
     )
-    assert plan.grid.title in (1, 2)
     assert not caplog.records
 
 
@@ -53,7 +52,8 @@ def test_init_writes_an_unusual_separator_and_encoding_down(tmp_path, monkeypatc
     opened(tmp_path)
     assert execute(["init", "sales.csv", "source.layout=baskets"]) == 0
     options = load_spec(tmp_path / "sales.yaml").source
-    assert (options.separator, options.encoding, options.sheet) == (";", "cp1252", None)
+    assert (options.separator, options.encoding, options.sheet) == (";", None, None)
+    assert "# encoding: cp1252" in (tmp_path / "sales.yaml").read_text(encoding="utf-8")
 
 
 def test_a_holdout_share_knows_its_people(load):

@@ -18,8 +18,7 @@ _COMMENTS = {
     "person": "the column that says who a record is about; with false, privacy counts rows",
     "header": "whether the first row names the columns",
 }
-# What goes without saying is left out.
-_UNICODE = ("utf_8", "utf_16")
+# A comma goes without saying.
 _SEPARATORS: dict[str | None, str | None] = {",": None, "\t": "tab", " ": "space"}
 _REST = """\
   # holdout: 20%            # real rows kept from the generator, as the report's yardstick
@@ -98,6 +97,9 @@ def spec_text(source: "Source", guessed: bool, target: Path) -> str:
     for key, value in keys.items():
         comment = "A GUESS: " * (guessed and key in ("layout", "id", "item")) + _COMMENTS.get(key, "")
         lines.append(f"  {key}: {inline(value)}".ljust(26) + f"  # {comment}" * bool(comment))
+    if source.reader.plan.encoding == "cp1252" and "encoding" not in keys:
+        # As a key, it would garble the names unseen once the file is saved again as UTF-8.
+        lines.append("  # encoding: cp1252        # as found; if letters come out wrong, name another")
     if source.columns and "person" not in keys:
         lines.append("  # person: NAME            # the column that says who a record is about, if there is one")
     if columns := _column_lines(source):
@@ -140,7 +142,6 @@ def _source_keys(source: "Source", target: Path) -> dict[str, Any]:
         "path": keys["path"],
         "layout": plan.layout,
         "sheet": plan.sheet,
-        "encoding": None if plan.encoding in _UNICODE else plan.encoding,
         "separator": _SEPARATORS.get(plan.separator, plan.separator),
         "header": plan.headed,
         "id": plan.keys[0] if len(plan.keys) == 1 else plan.keys or None,

@@ -7,19 +7,8 @@ from collections.abc import Sequence
 from synthspec.core.errors import SpecError
 from synthspec.source import hints
 from synthspec.source.arrays import texts
-from synthspec.source.detection.rows import (
-    Cells,
-    filled,
-    hold_baskets,
-    hold_flags,
-    is_header,
-    may_have_columns,
-    name_baskets,
-    numeric_columns,
-    recur_in_columns,
-    start_with_ids,
-    trimmed,
-)
+from synthspec.source.detection import shapes
+from synthspec.source.detection.shapes import Cells, filled, trimmed
 from synthspec.source.formats.delimited import FORMULA, SPACE, Delimited, Grid, Row
 from synthspec.source.formats.frame import position
 from synthspec.source.personal import personal_values
@@ -75,10 +64,10 @@ def _has_header(rows: Cells, options: SourceOptions) -> bool | None:
 
 def _reads_as_header(first: Sequence[str], body: Cells, layout: str) -> bool | None:
     """Column names are published, so a row with any sign of being a record is never taken for them unasked."""
-    headed = is_header(first, body, layout)
-    if not headed or hold_flags(body):
+    headed = shapes.is_header(first, body, layout)
+    if not headed or shapes.hold_flags(body):
         return headed
-    return None if personal_values(texts(first)).any() or recur_in_columns(first, body) else True
+    return None if personal_values(texts(first)).any() or shapes.recur_in_columns(first, body) else True
 
 
 def _from_marked_header(text: Delimited, options: SourceOptions) -> Delimited:
@@ -89,18 +78,25 @@ def _from_marked_header(text: Delimited, options: SourceOptions) -> Delimited:
     first, *body = above.rows
     if len(first) < 2 or not body or sum(len(row) == len(first) for row in body) < 0.9 * len(body):
         return text
-    if _reads_as_header(_header(body), body[1:], "auto") or hold_baskets(body):
+    if _reads_as_header(_header(body), body[1:], "auto") or shapes.hold_baskets(body):
         return text
     return above if _reads_as_header(first, body, "auto") else text
 
 
 def _may_name_columns(rows: Cells, options: SourceOptions) -> bool:
     """Whether the first row may be a header. Over ragged baskets it must have names such as `id, items`."""
-    if not rows or _in_columns(options) or options.keys or options.count or options.person or name_baskets(rows[0]):
+    if (
+        not rows
+        or _in_columns(options)
+        or options.keys
+        or options.count
+        or options.person
+        or shapes.name_baskets(rows[0])
+    ):
         return True
     if all(len(row) > len(rows[0]) + 1 for row in rows[1:]):
         return False
-    return not hold_baskets(rows[1:]) and _has_header(rows, options) is not False
+    return not shapes.hold_baskets(rows[1:]) and _has_header(rows, options) is not False
 
 
 def _in_columns(options: SourceOptions) -> bool:
@@ -116,7 +112,7 @@ def _under_header(text: Delimited, header: list[str], options: SourceOptions) ->
         options.layout in ("baskets", "table") and not options.item and 10 * sum(overflowing) > len(overflowing)
     )
     ragged = lists_last or (any(overflowing) and not _in_columns(options))
-    if ragged and (options.layout == "baskets" or name_baskets(names)):
+    if ragged and (options.layout == "baskets" or shapes.name_baskets(names)):
         lead = [name for name in names if not (hints.is_slot(name) or hints.is_item(name))]
         return Grid(tuple(names[: len(lead)]), ragged=True)
     return Grid(tuple(header), units=_units_line(text), totals=_has_totals(text))
@@ -131,14 +127,14 @@ def _without_header(text: Delimited, options: SourceOptions, ask: bool) -> Grid:
         # Each basket is in one cell: after its id, or in quotes that a spreadsheet put around the whole line.
         return Grid(("", "items")[-min(widths) :])
     lead = max((position(name) or 0 for name in (*options.keys, options.count or "", options.person or "")), default=0)
-    if ask and not lead and may_have_columns(rows):
+    if ask and not lead and shapes.may_have_columns(rows):
         raise SpecError(
             "it has no header and its rows are of one length, so it could be baskets, a long file or a table. Set "
             "source.layout to baskets, long, onehot or table; columns are then known by their numbers, from 1."
         )
-    if not lead and options.id is None and not text.aliases and start_with_ids(rows):
-        lead = 1
-    elif ask and lead and len(set(map(len, rows))) == 1 and not hold_baskets([row[lead:] for row in rows]):
+    if not lead and options.id is None and not text.aliases and shapes.start_with_ids(rows):
+        return Grid(("",), ragged=True, ids_guessed=True)
+    if ask and lead and len(set(map(len, rows))) == 1 and not shapes.hold_baskets([row[lead:] for row in rows]):
         return Grid(("",) * len(rows[0]))
     return Grid(("",) * min(lead, max(map(len, rows))), ragged=True)
 
@@ -169,7 +165,7 @@ def _is_title(top: Sequence[Row], rest: Sequence[Row], may_have_header: bool, sp
     narrow = 2 * widest <= width + 1 or (widest < width and (ends_blank or len(top[-1].cells) == width))
     if may_have_header and even and narrow and widest < len(filled(below[0])) and any(rest[0].cells):
         header, body = below[0], below[1:]
-        if is_header(header, body) and not hold_baskets(body) and not _units(header, body):
+        if shapes.is_header(header, body) and not shapes.hold_baskets(body) and not _units(header, body):
             return True
     if not ends_blank or len(rest) > 1.5 * len(below):
         return False
@@ -228,7 +224,7 @@ def _recurs(cell: str, text: Delimited) -> bool:
 
 def _units(row: Sequence[str], body: Cells) -> bool:
     """Whether the row has short labels over columns of numbers, and nothing over any other."""
-    numeric = {place for place, only in numeric_columns(body).items() if only}
+    numeric = {place for place, only in shapes.numeric_columns(body).items() if only}
     places = {place for place, cell in enumerate(row[:200]) if cell}
     labels = all(len(cell) <= 10 and not hints.is_number(cell) for cell in row)
     unit = any(re.fullmatch(r"[-$€£%]|[(\[].*[)\]]|[kmc]?[gmls]|°?[CF]|USD|EUR|GBP|years|min|h", cell) for cell in row)

@@ -15,7 +15,7 @@ from synthspec.core.errors import SpecError
 from synthspec.core.itemsets import Counts
 from synthspec.source import hints
 from synthspec.source.arrays import factorize
-from synthspec.source.detection.rows import hold_baskets, shared_share
+from synthspec.source.detection.shapes import hold_baskets, shared_share
 from synthspec.source.formats.frame import Frame, listing
 from synthspec.source.keys import baskets_by_key
 from synthspec.source.plan import DoubtError, Plan

@@ -20,18 +20,8 @@ import pyarrow.csv
 from synthspec.core.errors import SpecError
 from synthspec.core.itemsets import Counts, starts_of
 from synthspec.core.messages import Progress, note
-from synthspec.source.arrays import (
-    clean,
-    factorize,
-    list_cells,
-    lists,
-    spread,
-    text_lists,
-    texts,
-    to_arrow,
-    to_numpy,
-    whole,
-)
+from synthspec.source import arrays
+from synthspec.source.arrays import clean, list_cells, lists, texts, to_arrow, to_numpy
 from synthspec.source.formats.frame import SAMPLE_CELLS, SAMPLE_ROWS, Block, Frame, column_names
 
 SPACE = " "
@@ -65,6 +55,7 @@ class Grid(NamedTuple):
     units: int = 0
     totals: bool = False
     """Whether the last row is a footer."""
+    ids_guessed: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,8 +164,10 @@ class Delimited:
             lengths, cells = list_cells(rows)
             starts = starts_of(lengths)
             if self.aliases:
-                codes, words = factorize(cells)
-                rows = lists(starts, spread(texts(self.aliases.get(word, word) for word in words.to_pylist()), codes))
+                codes, words = arrays.factorize(cells)
+                rows = lists(
+                    starts, arrays.spread(texts(self.aliases.get(word, word) for word in words.to_pylist()), codes)
+                )
             columns = {name: _cell_at(cells, starts, place) for place, name in enumerate(lead)}
             columns["items"] = pc.list_slice(rows, len(lead)) if lead else rows
             block = Block(pa.table([columns[name] for name in chosen], chosen), lines)
@@ -230,7 +223,7 @@ class Delimited:
                 written = chunk.split(b"\n")
                 rows = [row for row in rows if written[row[0] - line].strip()]
             numbers = np.array([number for number, _ in rows], np.int64)
-            return _unguarded(text_lists([cells for _, cells in rows]), chunk), numbers
+            return _unguarded(arrays.text_lists([cells for _, cells in rows]), chunk), numbers
         buffers = [None, pa.py_buffer(np.array([0, len(chunk)], np.int32)), pa.py_buffer(chunk)]
         lines = pc.split_pattern(pa.Array.from_buffers(pa.string(), 1, buffers), "\n").flatten()
         filled = to_numpy(pc.binary_length(pc.utf8_trim_whitespace(lines))) > 0
@@ -261,7 +254,9 @@ class Delimited:
         if len(table) != _count(chunk, "\n") + 1:
             return None
         return (
-            pa.table([_unguarded(whole(column), chunk) for column in table.columns], chosen) if b"'" in chunk else table
+            pa.table([_unguarded(arrays.whole(column), chunk) for column in table.columns], chosen)
+            if b"'" in chunk
+            else table
         )
 
 
@@ -293,7 +288,7 @@ def _unguarded(cells: pa.Array, chunk: bytes) -> pa.Array:
 def _cell_at(cells: pa.Array, starts: Counts, place: int) -> pa.Array:
     """Each row's cell at this place, from 0; null where the row is shorter."""
     wanted = starts[:-1] + place
-    return spread(cells, np.where(wanted < starts[1:], wanted, -1))
+    return arrays.spread(cells, np.where(wanted < starts[1:], wanted, -1))
 
 
 def _padded(rows: pa.Array, lines: Counts, names: Sequence[str], chosen: Sequence[str]) -> Block:

@@ -9,19 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from synthspec.core.itemsets import Counts, Items
-from synthspec.source import hints
-from synthspec.source.arrays import (
-    Column,
-    clean,
-    factorize,
-    is_list,
-    is_text,
-    matching,
-    plain,
-    texts,
-    to_arrow,
-    to_numpy,
-)
+from synthspec.source import arrays, hints
+from synthspec.source.arrays import Column, clean, factorize, matching, texts, to_arrow, to_numpy
 from synthspec.source.hints import cell_separator
 from synthspec.source.personal.forms import COLUMN_FORMS, DATE, Kind, are_product_codes, kinds_of
 from synthspec.source.personal.words import Topic, name_shares, topic_of
@@ -71,11 +60,11 @@ class Entries:
 
     @staticmethod
     def of(column: Column, name: str, options: SourceOptions) -> "Entries":
-        column, how = plain(column), options.columns.get(name)
+        column, how = arrays.plain(column), options.columns.get(name)
         rows, cells = cells_of(column)
         codes, words = factorize(cells)
         separator = None
-        if is_text(column.type):
+        if arrays.is_text(column.type):
             separator = (how.split if isinstance(how, ColumnOptions) else None) or _separator(words)
         if separator:
             rows, cells = cells_of(split_cells(column, separator.strip() or separator))
@@ -113,7 +102,7 @@ def _separator(words: pa.Array) -> str | None:
 
 def is_flat(kind: pa.DataType) -> bool:
     """Whether a column of this type holds text, numbers, dates or lists of them."""
-    inner = kind.value_type if is_list(kind) else kind
+    inner = kind.value_type if arrays.is_list(kind) else kind
     return not (pa.types.is_nested(inner) or isinstance(inner, pa.BaseExtensionType) or "binary" in str(inner))
 
 

@@ -12,19 +12,8 @@ import pyarrow.compute as pc
 from synthspec.core.errors import SpecError
 from synthspec.core.itemsets import Counts, Mask
 from synthspec.core.messages import note
-from synthspec.source import hints
-from synthspec.source.arrays import (
-    Column,
-    clean,
-    factorize,
-    matching,
-    null_unless,
-    spread,
-    texts,
-    to_arrow,
-    to_numpy,
-    valid,
-)
+from synthspec.source import arrays, hints
+from synthspec.source.arrays import Column, clean, factorize, matching, texts, to_arrow, to_numpy
 from synthspec.source.codecs.table.binning import FEW_VALUES
 from synthspec.spec.source import ColumnOptions
 
@@ -65,9 +54,9 @@ def parse_column(
     words = words.filter(to_arrow(filled))
     for reading in (_booleans, _dates, _numbers):
         if (values := reading(words, counts, name, options, file_mark)) is not None:
-            if strays := int(counts[~valid(values)].sum()):
+            if strays := int(counts[~arrays.valid(values)].sum()):
                 note(f"{name!r} has text among its numbers or dates in {strays:,} of its cells; they count as missing.")
-            return spread(values, np.append(np.where(filled, np.cumsum(filled) - 1, -1), -1)[codes])
+            return arrays.spread(values, np.append(np.where(filled, np.cumsum(filled) - 1, -1), -1)[codes])
     return None
 
 
@@ -95,7 +84,7 @@ def _numbers(
             return None
         words = texts(spelled)
         fits = matching(words, _PLAIN)
-    words = pc.utf8_ltrim(null_unless(words, fits), "+")
+    words = pc.utf8_ltrim(arrays.null_unless(words, fits), "+")
     if not matching(words, r"^-?\d+$")[fits].all():
         return words.cast(pa.float64())
     return words.cast(pa.int64()) if matching(words, r"^-?\d{1,18}$")[fits].all() else None
@@ -145,7 +134,7 @@ def _dates(words: pa.Array, counts: Counts, name: str, options: ColumnOptions, _
             return None
     # Our own output is in ISO form, whatever the source's.
     may_be_iso = options.date_format != "%Y-%d-%m" and _nearly_all(iso := matching(words, _ISO), counts)
-    if may_be_iso and (values := _iso(null_unless(words, iso))) is not None:
+    if may_be_iso and (values := _iso(arrays.null_unless(words, iso))) is not None:
         return values
     listed = words.to_pylist()
     forms = [options.date_format] if options.date_format else _DAYS
@@ -167,7 +156,7 @@ def _dates(words: pa.Array, counts: Counts, name: str, options: ColumnOptions, _
                 f"in the column {name!r}, {example} could have its day or its month first. Say which, as in "
                 f'source.columns: {{{name}: {{date_format: "{first}"}}}}.'
             )
-    return _iso(null_unless(texts(readings[first]), np.array(list(map(bool, readings[first])))))
+    return _iso(arrays.null_unless(texts(readings[first]), np.array(list(map(bool, readings[first])))))
 
 
 def _clock_times(words: pa.Array) -> pa.Array | None:
