@@ -16,14 +16,14 @@ from synthspec.core.itemsets import Counts, Itemsets, Transactions
 from synthspec.source.arrays import clean
 from synthspec.source.codecs.table.columns import Schema
 from synthspec.source.codecs.table.describe import Learning
+from synthspec.source.dataset import Source
 from synthspec.source.detection import detect
 from synthspec.source.formats import open_container
 from synthspec.source.people import People, find_people, held_out
 from synthspec.source.personal.screening import describe_records
 from synthspec.source.plan import Plan, framed
-from synthspec.source.reading import Reader, blaming
+from synthspec.source.readback import Reader, blaming
 from synthspec.source.records import read_records
-from synthspec.source.value import Source
 from synthspec.source.vocabulary import Vocabulary, note_lookalikes
 from synthspec.spec.schema import Pin, Spec
 from synthspec.spec.source import SourceOptions, Support

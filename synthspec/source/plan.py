@@ -1,6 +1,7 @@
 """All that is decided about a file before it is read. `detect` makes the plan, and `records` follows it."""
 
 from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
 
 from synthspec.core.errors import SpecError
 from synthspec.core.messages import counted, note
@@ -9,6 +10,7 @@ from synthspec.source.formats.delimited import Grid
 from synthspec.source.formats.frame import Frame, listing
 from synthspec.spec.source import Layout, SourceOptions
 
+Use = Literal["items", "kept", "binned", "stand-ins", "renumbered", "key", "count", "left out"]
 _IN_WORDS = {"baskets": "baskets", "long": "long, one item a row", "onehot": "one-hot", "table": "a table"}
 
 
@@ -91,3 +93,12 @@ def note_grid(grid: Grid) -> None:
         note("Skipping the last row, which holds totals.")
     if grid.ids_guessed:
         note("The first cell of each line never recurs, so it is taken for an id; `source.id: []` makes it an item.")
+
+
+class ColumnUse(NamedTuple):
+    """What is done to a column of the source, for the report and for `init`."""
+
+    name: str
+    use: Use
+    reason: str = ""
+    """A few shareable words, such as "holds email addresses"."""

@@ -20,7 +20,7 @@ from synthspec.core.messages import Progress
 from synthspec.measure.distinctive import by_chance
 from synthspec.mining import Mined
 from synthspec.mining.index import Index, Places, admit, build_index, by_rank
-from synthspec.source.value import ReadBack
+from synthspec.source.dataset import ReadBack
 
 MAX_PAIRS = 8_000_000
 MAX_OCCURRENCES = 200_000_000

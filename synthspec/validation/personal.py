@@ -25,7 +25,7 @@ import pyarrow.compute as pc
 from synthspec.core.messages import counted
 from synthspec.source import Source
 from synthspec.source.arrays import PADDING, as_text, is_list, plain, texts, to_numpy, whole
-from synthspec.source.reading import blaming, open_frame
+from synthspec.source.readback import blaming, open_frame
 from synthspec.spec.source import SourceOptions
 from synthspec.validation.report import Promise, Report
 

@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 import synthspec
 from synthspec.models.model import Curve, Latent
-from synthspec.source.uses import ColumnUse
+from synthspec.source.plan import ColumnUse
 
 FORMAT = 1
 

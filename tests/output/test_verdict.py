@@ -14,7 +14,7 @@ from synthspec.output import terminal, verdict
 from synthspec.output.folder import write_report
 from synthspec.output.html import text_of
 from synthspec.output.html.report import report_page
-from synthspec.source.uses import ColumnUse
+from synthspec.source.plan import ColumnUse
 from synthspec.spec.load import load
 from synthspec.validation.figures import risk_figure
 from synthspec.validation.report import Plots, Promise, SourceFacts

@@ -14,7 +14,7 @@ from synthspec.models.model import Curve, Latent
 from synthspec.output import verdict
 from synthspec.output.html import charts, render
 from synthspec.output.html.charts import Scale, Series, written
-from synthspec.source.uses import Use
+from synthspec.source.plan import Use
 from synthspec.validation.figures import DEFINITIONS
 from synthspec.validation.report import Comparison, Figure, OwnerNotes, Report
 

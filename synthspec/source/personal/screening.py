@@ -13,9 +13,8 @@ from synthspec.source.codecs.table.columns import Schema
 from synthspec.source.codecs.table.describe import Described, Learning, describe
 from synthspec.source.formats.frame import Frame
 from synthspec.source.personal import Finding, personal_columns, personal_values
-from synthspec.source.plan import Plan
+from synthspec.source.plan import ColumnUse, Plan, Use
 from synthspec.source.records import Named, Records, cells_of
-from synthspec.source.uses import ColumnUse, Use
 from synthspec.spec.source import SourceOptions
 
 

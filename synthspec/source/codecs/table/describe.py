@@ -22,8 +22,8 @@ from synthspec.source.personal.detect import Entries, is_flat
 from synthspec.source.personal.forms import UUID, Kind
 from synthspec.source.personal.stand_ins import Taken, bound_of, first_number, format_of, free_century
 from synthspec.source.personal.words import topic_of
+from synthspec.source.plan import ColumnUse
 from synthspec.source.records import Named, cells_of
-from synthspec.source.uses import ColumnUse
 from synthspec.spec.source import ColumnDescription, ColumnOptions, SourceOptions
 
 # Where numbers too long to count past leave room below them.

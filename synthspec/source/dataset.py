@@ -20,9 +20,9 @@ from synthspec.source.codecs.baskets import BasketCodec
 from synthspec.source.codecs.table import TableCodec
 from synthspec.source.keys import find_ids
 from synthspec.source.personal import Finding
-from synthspec.source.reading import Reader
+from synthspec.source.plan import ColumnUse
+from synthspec.source.readback import Reader
 from synthspec.source.records import Named
-from synthspec.source.uses import ColumnUse
 from synthspec.source.vocabulary import Vocabulary
 from synthspec.spec.source import Layout
 
