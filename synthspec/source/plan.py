@@ -11,7 +11,15 @@ from synthspec.source.formats.frame import Frame, listing
 from synthspec.spec.source import Layout, SourceOptions
 
 Use = Literal["items", "kept", "binned", "stand-ins", "renumbered", "key", "count", "left out"]
-_IN_WORDS = {"baskets": "baskets", "long": "long, one item a row", "onehot": "one-hot", "table": "a table"}
+# The layouts with one item a row, whose rows a key groups.
+LONG_LAYOUTS = ("long", "orders")
+_IN_WORDS = {
+    "baskets": "baskets",
+    "long": "long, one item a row",
+    "orders": "orders, one line a row",
+    "onehot": "one-hot",
+    "table": "a table",
+}
 
 
 @dataclass(frozen=True)
@@ -51,14 +59,18 @@ class Plan:
         used = set(items)
         return replace(self, layout=layout, items=items, unused=tuple(name for name in self.items if name not in used))
 
+    def long(self, item: str) -> "Plan":
+        """With one item a row. Orders stay orders, whose other columns are all in `unused`."""
+        return self.using("orders" if self.layout == "orders" else "long", item)
+
     def describe(self) -> str:
         """In words that name no item: the columns of a one-hot file are items, and may be rare."""
         parts = {
             _IN_WORDS[self.layout]: True,
-            f"{'basket key' if self.layout == 'long' else 'id'} {listing(self.keys)}": self.keys,
-            f"items in {listing(self.items)}": self.layout == "long",
+            f"{'basket key' if self.layout in LONG_LAYOUTS else 'id'} {listing(self.keys)}": self.keys,
+            f"items in {listing(self.items)}": self.layout in LONG_LAYOUTS,
             f"counts in {self.count!r}": self.count,
-            f"not using {listing(self.unused)}": self.unused,
+            f"not using {listing(self.unused)}": self.unused and self.layout != "orders",
         }
         return "; ".join(words for words, applies in parts.items() if applies)
 

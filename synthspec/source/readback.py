@@ -108,7 +108,7 @@ class Reader:
         wanted = tuple(column.name for column in schema.columns if column.kind != "id")
         if wanted and present >= set(wanted):
             return Plan("table", keys, count, tuple(column.name for column in schema.columns if column.name in present))
-        if self.plan.layout in ("long", "baskets") and self.plan.keys and present >= set(self.plan.columns):
+        if self.plan.layout in ("long", "orders", "baskets") and self.plan.keys and present >= set(self.plan.columns):
             return replace(self.plan, people=())
         if plan := _own_plan(frame):
             return plan

@@ -17,7 +17,7 @@ from synthspec.source.arrays import Column, as_text, factorize, is_list, refacto
 from synthspec.source.formats.delimited import unquoted
 from synthspec.source.formats.frame import Block, Frame, listing
 from synthspec.source.keys import baskets_by_key, find_ids
-from synthspec.source.plan import Plan
+from synthspec.source.plan import LONG_LAYOUTS, Plan
 
 MAX_COUNTED_ROWS = 20_000_000
 MAX_COUNTED_CELLS = 100_000_000
@@ -80,7 +80,7 @@ def read_records(frame: Frame, plan: Plan) -> Records:
         return _onehot(frame, plan)
     wanted = {*plan.columns, *plan.people}
     block = frame.read([name for name in frame.names if name in wanted])
-    if plan.layout == "long":
+    if plan.layout in LONG_LAYOUTS:
         return _long(block, plan)
     people, kept = block.table.select(plan.people), np.ones(len(block.table), bool)
     if not frame.typed and not frame.listed:

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, PlainSerializer, PositiveInt, field
 
 from synthspec.spec.values import Amount, Quantity, Section
 
-Layout = Literal["baskets", "long", "onehot", "table"]
+Layout = Literal["baskets", "long", "orders", "onehot", "table"]
 Treatment = Literal["drop", "id", "personal", "text"]
 Names = Annotated[tuple[str, ...], BeforeValidator(lambda names: [names] if isinstance(names, str | int) else names)]
 Position = Annotated[int, Field(gt=-(2**63), lt=2**63 - 1)]

@@ -101,7 +101,7 @@ def _may_name_columns(rows: Cells, options: SourceOptions) -> bool:
 
 def _in_columns(options: SourceOptions) -> bool:
     treated = any(how != "personal" for how in options.columns.values())
-    return options.layout in ("long", "onehot", "table") or bool(options.item) or treated
+    return options.layout not in ("auto", "baskets") or bool(options.item) or treated
 
 
 def _under_header(text: Delimited, header: list[str], options: SourceOptions) -> Grid:

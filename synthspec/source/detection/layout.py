@@ -46,8 +46,10 @@ def detect_layout(frame: Frame, options: SourceOptions) -> Plan:
         plan = _baskets(frame, told, item)
     elif options.layout == "onehot":
         plan = _onehot(frame, told, certain=True)
+    elif options.layout == "auto":
+        plan = next(_guesses(frame, told, item))
     else:
-        plan = _long(frame, told, item) if options.layout == "long" else next(_guesses(frame, told, item))
+        plan = _long(frame, replace(told, layout=options.layout), item)
     return plan if plan.layout == "table" else _without_people(frame, plan, options)
 
 
@@ -75,7 +77,7 @@ def _guesses(frame: Frame, told: Plan, item: str | None) -> Iterator[Plan]:
     if _holds_flags(frame, told):
         yield _onehot(frame, told, certain=False)
     if not baskets.unused and len(baskets.items) == 1 and baskets.keys and hints.is_item(baskets.items[0]):
-        yield baskets.using("long", *baskets.items)
+        yield baskets.long(*baskets.items)
     if told.keys:
         if _repeats(frame, told.keys):
             yield _long(frame, told, None)
@@ -244,7 +246,7 @@ def _likely_long(frame: Frame, told: Plan) -> Plan:
     item = _likely_items(frame, told.items)[0]
     # A shopper's purchases make one basket a day.
     days = [name for name in told.items if hints.is_day(name) and name != item and hints.is_person_key(told.keys[0])]
-    return told.keyed_by(*told.keys, *days[:1]).using("long", item)
+    return told.keyed_by(*told.keys, *days[:1]).long(item)
 
 
 def _long(frame: Frame, told: Plan, item: str | None) -> Plan:
@@ -255,7 +257,7 @@ def _long(frame: Frame, told: Plan, item: str | None) -> Plan:
         key = _likely_key(frame, told.items)
         key = key if key in others else min(others, key=hints.is_item)
         if len(told.items) > 2:
-            likely = told.keyed_by(key).using("long", item) if item else _likely_long(frame, told.keyed_by(key))
+            likely = told.keyed_by(key).long(item) if item else _likely_long(frame, told.keyed_by(key))
             raise DoubtError(
                 f"a long file needs source.id, the column or columns that make a basket: of {listing(others)}.", likely
             )
@@ -265,9 +267,9 @@ def _long(frame: Frame, told: Plan, item: str | None) -> Plan:
         raise DoubtError(
             f"it has several rows for each {listing(told.keys)}. Name the item column in source.item (one of "
             f"{listing(choices)}), or set source.layout: table.",
-            told.using("long", choices[0]),
+            told.long(choices[0]),
         )
-    return told.using("long", choices[0])
+    return told.long(choices[0])
 
 
 def _repeats(frame: Frame, keys: Sequence[str], slack: float = 0.02) -> bool:

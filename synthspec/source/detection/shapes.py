@@ -105,7 +105,7 @@ def is_header(first: Sequence[str], body: Cells, layout: str = "auto") -> bool |
         # pandas calls the columns of a frame without names 0, 1, 2 and so on.
         unlike = not first[0] or (not recurring and len(numeric) < len(names))
         return even and unlike and names == list(map(str, range(len(names))))
-    if layout in ("long", "onehot", "table"):
+    if layout not in ("auto", "baskets"):
         return 2 * recurring <= len(names)
     if 2 * recurring >= len(names) or len(first) < 2:
         return False

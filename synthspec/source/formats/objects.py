@@ -69,7 +69,7 @@ def _from_rows(rows: Sequence[Any], options: SourceOptions) -> Frame | Delimited
     for number, row in enumerate(rows, 1):
         if not isinstance(row, _COLLECTIONS):
             raise SpecError(f"row {number:,} is not a list. Rows must all be lists of items, or all be records.")
-    as_grid = options.header or options.layout in ("long", "onehot", "table")
+    as_grid = options.header or options.layout not in ("auto", "baskets")
     return as_delimited(rows) if as_grid else Frame.of(pa.table([_lists(rows)], ["items"]))
 
 
