@@ -8,7 +8,8 @@ import numpy as np
 
 from synthspec.core.bounds import Bounds
 from synthspec.core.hashes import locate
-from synthspec.core.itemsets import Catalog, Counts, Hashes, Itemsets, Mask
+from synthspec.core.itemsets import Catalog, Counts, Hashes, Items, Itemsets, Mask
+from synthspec.core.jit import kernel
 
 MAX_NAMED = 12
 
@@ -56,6 +57,22 @@ class Rules:
     """Transactions with `band_low..band_high` copies: from `duplicates_within`, and the empty transaction."""
     band_low: Counts = field(default_factory=_no_counts)
     band_high: Counts = field(default_factory=_no_counts)
+    exclusions: Itemsets = field(default_factory=Itemsets.of)
+    """Pairs of a table's values that no row may hold together. There may be tens of thousands."""
+
+    @cached_property
+    def ruled_out(self) -> Itemsets:
+        """Every itemset that no row may contain: the forbidden ones, and then the exclusions."""
+        return Itemsets.concat([self.forbidden, self.exclusions])
+
+    @cached_property
+    def apart(self) -> tuple[Items, Mask]:
+        """`slot` and `matrix`, where `matrix[slot[a], slot[b]]` says whether items a and b exclude each other."""
+        named, places = np.unique(self.exclusions.items, return_inverse=True)
+        slot, matrix = np.zeros(len(self.catalog), np.int32), np.zeros((len(named) + 1, len(named) + 1), bool)
+        slot[named] = np.arange(1, len(named) + 1)
+        matrix[places[::2] + 1, places[1::2] + 1] = True
+        return slot, matrix | matrix.T
 
     @cached_property
     def duplicates(self) -> DuplicateBounds:
@@ -83,6 +100,13 @@ class Rules:
             found |= rows.sum_over_items(np.isin(np.arange(len(self.catalog)), itemset)) == len(itemset)
         return found
 
+    def holds_excluded(self, rows: Itemsets) -> Mask:
+        found = np.zeros(len(rows), bool)
+        if len(self.exclusions):
+            slot, matrix = self.apart
+            _find_excluded(rows.starts, slot[rows.items], matrix, found)
+        return found
+
     def wrong_columns(self, rows: Itemsets) -> Mask:
         """Rows without exactly one value in each single-valued column."""
         columns = self.catalog.columns
@@ -95,7 +119,8 @@ class Rules:
 
     def allows(self, rows: Itemsets) -> Mask:
         """The rows that pass every rule on what a row holds; `duplicates` has the rules on how often it appears."""
-        return ~(self.wrong_length(rows) | self.holds_forbidden(rows) | self.wrong_columns(rows))
+        ruled_out = self.holds_forbidden(rows) | self.holds_excluded(rows)
+        return ~(self.wrong_length(rows) | ruled_out | self.wrong_columns(rows))
 
     def in_force(self) -> dict[str, "Rules"]:
         """Each rule that applies, as "its key: its value", with the rules that are left when it is lifted."""
@@ -115,6 +140,7 @@ class Rules:
         rules: list[tuple[Any, str, dict[str, Any]]] = [
             (len(self.protected), "privacy: no copies of unique source rows", {"protected": nothing.hashes}),
             (len(self.forbidden), f"constraints.forbid: {labels(self.forbidden)}", {"forbidden": nothing}),
+            (len(self.exclusions), "constraints.learn: values that never meet", {"exclusions": nothing}),
             (shortest > 1, f"constraints.length.min: {shortest}", {"min_length": 1}),
             (self.max_length < size, f"constraints.length.max: {self.max_length}", {"max_length": size}),
             (not is_empty.all(), "constraints.duplicates_within", bands(is_empty)),
@@ -126,3 +152,11 @@ class Rules:
             (shortest or is_empty.any(), empty_rows, bands(~is_empty) | {"min_length": shortest * (shortest > 1)}),
         ]
         return {words: replace(self, **lifted) for applies, words, lifted in rules if applies}
+
+
+@kernel
+def _find_excluded(starts: Counts, slots: Items, matrix: Mask, found: Mask) -> None:
+    for row in range(len(found)):
+        for first in range(starts[row], starts[row + 1]):
+            for second in range(first + 1, starts[row + 1]):
+                found[row] |= matrix[slots[first], slots[second]]
