@@ -107,6 +107,14 @@ def test_a_column_of_unknown_words_is_told_by_its_name(name):
     assert not found({"flavour": words})
 
 
+@pytest.mark.parametrize("name", ["gift_message", "c3", "description"])
+def test_full_names_inside_repeated_sentences_make_a_column_personal(name):
+    maker = fake()
+    sentences = [f"For {maker.first_name()} {maker.last_name()}, with love" for _ in range(12)]
+    assert found({name: [*sentences, "Happy birthday", "left at the Post Office"] * 8})
+    assert not found({name: ["Happy birthday", "left at the Post Office"] * 8})
+
+
 def test_ordinary_columns_stay_beside_personal_ones():
     rng, maker = random.Random(0), fake()
     choices = {

@@ -13,7 +13,7 @@ from synthspec.source import arrays, hints
 from synthspec.source.arrays import Column, clean, factorize, matching, texts, to_arrow, to_numpy
 from synthspec.source.hints import cell_separator
 from synthspec.source.personal.forms import COLUMN_FORMS, DATE, Kind, are_product_codes, kinds_of
-from synthspec.source.personal.words import Topic, name_shares, topic_of
+from synthspec.source.personal.words import Topic, name_shares, names_inside, topic_of
 from synthspec.source.records import cells_of, split_cells
 from synthspec.spec.source import ColumnOptions, SourceOptions
 
@@ -35,6 +35,8 @@ _HOLDS: dict[Kind, str] = {
     "code": "identifiers of people",
 }
 _WORDED = r"^\D*([A-Za-z]{3}|[^[:ascii:]])\D*\d{0,4}$"
+_CAPITALISED_PAIR = r"\p{Lu}\p{Ll}+ \p{Lu}\p{Ll}+"
+_SENTENCE_WITH_NAME = rf"{_CAPITALISED_PAIR}.* \p{{Ll}}{{2}}|(^| )\p{{Ll}}{{2}}.* {_CAPITALISED_PAIR}"
 _UNIX_TIME = r"^(1\d{9}|[6-9]\d{8})(\d{3})*$"
 _WHOLE_NUMBER = r"^\d+(\.0)?$"
 
@@ -175,6 +177,11 @@ def _judge(name: str, entries: Entries) -> Finding | None:
             or entries.counts[: len(words)][hits].sum() >= 0.02 * entries.counts[: len(words)].sum()
         ):
             return Finding("text", f"has {_HOLDS[kind]} in some cells")
+    # Products and films are named after people too, but in title case, and seldom in most of their repeated names.
+    sentences = words[:repeated].filter(to_arrow(matching(words[:repeated], _SENTENCE_WITH_NAME)))[:MAX_SAMPLE]
+    named = sum(map(names_inside, sentences.to_pylist()))
+    if named > (max(2, 0.3 * min(repeated, MAX_SAMPLE)) if topic == "ordinary" else 0):
+        return Finding("text", f"may have {_HOLDS['name']} in some cells", certain=False)
     if topic != "ordinary" and not hints.is_basket_key(name) and _are_long_codes(entries):
         return Finding("code", "holds long codes that may identify people", certain=False)
     return None

@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from functools import cache
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from synthspec.source.personal.forms import Kind
@@ -148,6 +149,13 @@ def name_shares(values: Sequence[str]) -> Names:
         totals[3] += not named and any(word in ordinary for word in words)
         totals[4] += value.islower() and " " not in text and _is_handle(text)
     return Names(*(total / max(len(values), 1) for total in totals))
+
+
+def names_inside(sentence: str) -> bool:
+    """Whether a known given name and a known family name, both capitalised, stand together among other words."""
+    given, family, ordinary = _lexicon()
+    words = [_folded(word) if word.istitle() else "" for word in re.findall(r"[^\W\d_]+", sentence[:500])]
+    return any(a in given and b in family and not {a, b} <= ordinary for a, b in pairwise(words))
 
 
 def _is_handle(text: str) -> bool:
