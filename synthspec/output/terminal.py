@@ -95,9 +95,8 @@ def summary_lines(report: Report, folder: Path | None) -> Iterator[Line]:
         (f"{answer.headline}. ", "bold"),
         (answer.detail, ""),
     ]
-    yield _entry(
-        "Data", f"{counted(report.rows, 'row')}, {report.status}; backend {report.backend}, seed {report.seed}"
-    )
+    rows = counted(report.rows, "row")
+    yield _entry("Data", f"{rows}, {report.status}; backend {report.backend}, seed {report.seed}")
     if report.mining:
         mining = report.mining
         found = f"{counted(mining.frequent, 'frequent itemset')} and {mining.border:,} on the border"

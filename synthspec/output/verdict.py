@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from synthspec.core.messages import counted
 from synthspec.validation import personal
 from synthspec.validation.figures import LEADING
-from synthspec.validation.report import Figure, Promise, Report
+from synthspec.validation.report import Figure, Report
 
 Tone = Literal["good", "bad", "warn", "plain"]
 
@@ -73,7 +73,7 @@ def on_figure(figure: Figure, report: Report) -> Answer | None:
 
 def fidelity(report: Report) -> Answer:
     """Is the data good enough? Exact supports do not settle that, so what the solver did not aim at counts too."""
-    checks = [promise for promise in report.promises if not _is_about_privacy(promise, report)]
+    checks = [promise for promise in report.promises if promise.kind != "privacy"]
     far_off = _listed(figure for figure in report.on_realism if figure.is_far_off)
     detail = "" if report.source.rows else "This run has no source, so the spec is the only yardstick."
     if far_off:
@@ -99,7 +99,7 @@ def privacy(report: Report) -> Answer:
     """Is it safe to hand over?"""
     if not report.source.rows:
         return Answer("good", "No source rows were read", "The data comes from the spec alone.")
-    checks = [promise for promise in report.promises if _is_about_privacy(promise, report)]
+    checks = [promise for promise in report.promises if promise.kind == "privacy"]
     off = (
         f"With privacy.rare_items at {report.source.min_people}, the protection is off: the data and the page may "
         "name what only one person holds."
@@ -125,10 +125,6 @@ def protection_is_off(report: Report) -> bool:
 
 def page_is_shareable(report: Report) -> bool:
     return not protection_is_off(report) and all(promise.key != personal.KEY for promise in report.missed)
-
-
-def _is_about_privacy(promise: Promise, report: Report) -> bool:
-    return promise.kind == "privacy" or promise.key in [f"validate.max_{one.name}" for one in report.on_disclosure]
 
 
 def _listed(figures: Iterable[Figure]) -> str:

@@ -8,13 +8,12 @@ and `personal` what they disclose. `figures` defines each number, `plots` holds 
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from synthspec.core.hashes import locate
-from synthspec.core.itemsets import Itemsets, Transactions
+from synthspec.core.itemsets import Catalog, Counts, Itemsets, Transactions
 from synthspec.mining import Mined
 from synthspec.models.model import Trace
 from synthspec.problem.instance import Instance
@@ -43,13 +42,6 @@ __all__ = ["Report", "validate"]
 MIN_SAMPLE = 250_000
 
 
-class _Measured(NamedTuple):
-    figures: list[Figure]
-    privacy: list[Promise]
-    plots: Plots
-    overrides_source: bool = False
-
-
 def validate(
     spec: Spec,
     source: Source,
@@ -75,9 +67,10 @@ def validate(
     request = promises.count_request(instance, protected, max(MIN_SAMPLE, len(source.rows)))
     recount = count_rows(parts, baseline.with_comparisons(request) if baseline else request, rng)
     if baseline:
-        measured = _against_source(spec, source, baseline, instance, recount, rng)
+        figures, privacy, charts, overrides_source = _against_source(spec, source, baseline, instance, recount, rng)
     else:
-        measured = _Measured(fidelity.figures_on_pins(instance, recount), [], plots.against_spec(instance, recount))
+        figures, charts = fidelity.figures_on_pins(instance, recount), plots.against_spec(instance, recount)
+        privacy, overrides_source = [], False
 
     bounded = promises.bounded_supports(spec, instance, recount)
     violation = sum(int(family.violations.sum()) for family in bounded)
@@ -95,14 +88,14 @@ def validate(
         backend=spec.backend if generated else "file",
         seed=spec.seed,
         rows=recount.rows,
-        promises=(*supports, *rules, *measured.privacy),
+        promises=(*supports, *rules, *privacy),
         source=_source_facts(source, spec.privacy.rare_items),
         mining=_mining_facts(mined, instance),
-        fidelity=in_order(FIDELITY, measured.figures),
-        risk=in_order(RISK, measured.figures),
-        plots=plots.with_trace(measured.plots, trace),
-        stand_in_share=_stand_in_share(recount),
-        overrides_source=measured.overrides_source,
+        fidelity=in_order(FIDELITY, figures),
+        risk=in_order(RISK, figures),
+        plots=plots.with_trace(charts, trace),
+        stand_in_share=_hidden_share(recount.items, recount.sample.catalog),
+        overrides_source=overrides_source,
         lower_bound=trace.lower_bound,
         owner=_owner_notes(spec, source, instance, bounded, trace.conflict if status == "infeasible" else ()),
     )
@@ -125,7 +118,7 @@ def _status(spec: Spec, trace: Trace, all_met: bool) -> Status:
 
 def _against_source(
     spec: Spec, source: Source, baseline: Baseline, instance: Instance, recount: Recount, rng: np.random.Generator
-) -> _Measured:
+) -> tuple[list[Figure], list[Promise], Plots, bool]:
     # The gates draw first, so that what else is measured cannot change their verdict.
     real = risk.source_as_seen(baseline)
     made = risk.recount_as_seen(baseline, real, recount, rng)
@@ -151,7 +144,7 @@ def _against_source(
     ]
     table = source.vocabulary.schema if source.is_table else None
     charts = replace(plots.against_source(baseline, recount, unseen, control, table), rules=rules)
-    return _Measured(figures, privacy, charts, bool(len(control.overridden)))
+    return figures, privacy, charts, bool(len(control.overridden))
 
 
 def _mined_holdout(spec: Spec, rows: Transactions, source: Baseline, rng: np.random.Generator) -> fidelity.MinedRecount:
@@ -174,7 +167,7 @@ def _source_facts(source: Source, min_people: int) -> SourceFacts:
         holdout_rows=len(source.holdout or ()),
         is_table=source.is_table,
         hidden_items=int(hidden.sum()),
-        hidden_share=ratio(hidden[rows.items].sum(), len(rows.items), empty=0),
+        hidden_share=_hidden_share(rows.item_counts(len(hidden)), rows.catalog),
         repeated_items=int(source.repeated_items),
         person=source.person,
         people=len(rows) if source.people is None else len(np.unique(source.people)),
@@ -183,9 +176,8 @@ def _source_facts(source: Source, min_people: int) -> SourceFacts:
     )
 
 
-def _stand_in_share(recount: Recount) -> float:
-    hidden = recount.sample.catalog.hidden
-    return ratio(int(padded(recount.items, len(hidden))[hidden].sum()), int(recount.items.sum()), empty=0)
+def _hidden_share(items: Counts, catalog: Catalog) -> float:
+    return ratio(int(padded(items, len(catalog))[catalog.hidden].sum()), int(items.sum()), empty=0)
 
 
 def _mining_facts(mined: Mined | None, instance: Instance) -> MiningFacts | None:

@@ -335,11 +335,8 @@ def associations(
 ) -> tuple[Figure, RuleChanges | None]:
     real, found = _rules(source.mined, len(source.rows)), _rules(output.mined, output.recount.rows)
     kept, invented = np.isin(real.hashes, found.hashes), ~np.isin(found.hashes, real.hashes)
-    reference = (
-        _rule_accuracy(real, _rules(holdout.mined, holdout.recount.rows))
-        if holdout
-        else _estimated_rule_accuracy(real, source, output, rng)
-    )
+    unseen = _rules(holdout.mined, holdout.recount.rows) if holdout else None
+    reference = _estimated_rule_accuracy(real, source, output, rng) if unseen is None else _rule_accuracy(real, unseen)
     accuracy = figure("rule_accuracy", _rule_accuracy(real, found), reference, note=output.note)
     # Whether a hidden rule counts as lost would tell how strong it is.
     shown, shown_found = (~control.bears_on_overridden(_itemsets(side)) for side in (real, found))

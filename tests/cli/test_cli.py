@@ -11,6 +11,7 @@ import pytest
 import synthspec
 from synthspec import pipeline
 from synthspec.cli import COMMANDS, execute
+from synthspec.cli.commands import new_folder
 
 TOY = Path(__file__).parents[2] / "specs" / "toy.yaml"
 
@@ -42,6 +43,10 @@ def test_every_command_has_help(command, capsys):
     with pytest.raises(SystemExit, match="0"):
         execute([command, "--help"])
     assert f"usage: synthspec {command}" in capsys.readouterr().out
+
+
+def test_runs_that_start_together_get_different_folders():
+    assert new_folder(TOY) != new_folder(TOY)
 
 
 def test_each_run_gets_a_new_folder_named_for_the_spec():
