@@ -1,6 +1,7 @@
 """The IFM_G model, active in Pyomo and solved by HiGHS. Neither is imported until a solve needs it."""
 
 import sys
+from dataclasses import replace
 from functools import cache
 from importlib import import_module
 
@@ -11,6 +12,8 @@ from synthspec.models.model import Trace
 from synthspec.problem.instance import Instance
 from synthspec.solve.budget import Budget
 from synthspec.solve.lp.columns import FEW_COLUMNS, count
+from synthspec.solve.lp.deduction import crowded
+from synthspec.solve.support_constraints import SupportConstraints
 from synthspec.spec.schema import IfmOptions
 
 _WORK_FROM_A_START = 10_000_000
@@ -20,6 +23,26 @@ _WORK_FROM_NOTHING = 60_000_000
 def few_items(instance: Instance) -> bool:
     """Whether listing every transaction and solving the enumerated integer program is quick."""
     return count(instance.rules) <= FEW_COLUMNS
+
+
+def within_reach(instance: Instance, options: IfmOptions, deadline: float | None) -> Instance:
+    """The instance itself or, if deduction shows it to be infeasible, one with supports nearby that rows can have.
+
+    A search for supports that no rows have never comes to rest, and leaves many wrong that could be right.
+    """
+    cap, threshold = instance.border_cap, instance.threshold
+    if not instance.pinned.any() and (cap is None or (threshold and cap >= threshold - 1)):
+        return instance  # The source has such supports.
+    constraints = SupportConstraints.of(instance)
+    found = crowded(constraints, len(instance.rules.catalog))
+    if not found.infeasible:
+        return instance
+    _import_pyomo()
+    from synthspec.solve.lp.targets import targets
+
+    budget = Budget(options.effort * _WORK_FROM_A_START / 2, deadline)
+    moved = targets(constraints, found.itemsets, instance.rules, budget).take(1 + np.arange(len(instance.itemsets)))
+    return replace(instance, low=moved.low.astype(np.int64), high=moved.high.astype(np.int64))
 
 
 def solve(

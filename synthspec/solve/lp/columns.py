@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from synthspec.core.bounds import Bounds
 from synthspec.core.itemsets import Counts, Floats, Hashes, Itemsets, Mask
+from synthspec.problem.containment import contain_any
 from synthspec.problem.rules import Rules
 from synthspec.solve.support_constraints import tidlists
 
@@ -61,7 +62,7 @@ def projected(rules: Rules, items: Mask) -> Bounds:
     else:
         known = columns_of(rules.duplicates.listed.take(rules.duplicates.low > 0), rules)
         parts = _parts(rules, items)
-        parts = parts.take(~rules.holds_forbidden(parts))
+        parts = parts.take(~contain_any(parts, rules.ruled_out))
         high = np.full(len(parts), rules.rows)
     low = np.bincount(parts.find(known.itemsets.keep_items(items)), known.low, len(parts))
     return Bounds(parts, low.astype(np.int64), np.maximum(high, low).astype(np.int64))

@@ -59,7 +59,7 @@ def _best_of_all(itemsets: Itemsets, duals: Floats, more: int, rules: Rules, bud
     size, column = len(rules.catalog), rules.catalog.column
     bits, every = 1 << np.arange(size), np.arange(1 << size, dtype=np.uint32)
     values = np.bincount(itemsets.sum_over_items(bits), duals, len(every))
-    values[rules.forbidden.sum_over_items(bits)] = -np.inf
+    values[rules.ruled_out.sum_over_items(bits)] = -np.inf
     for bit in bits:
         halves = values.reshape(-1, 2, bit)
         halves[:, 1] += halves[:, 0]
@@ -125,7 +125,7 @@ def _pricing_model(itemsets: Itemsets, duals: Floats, passed: Itemsets, rules: R
     model.rules.add(held(range(size)) == model.length)
     for number in range(rules.catalog.columns):
         model.rules.add(held(np.flatnonzero(column == number).tolist()) == 1)
-    for itemset in rules.forbidden.tolist():
+    for itemset in rules.ruled_out.tolist():
         model.rules.add(held(itemset) <= len(itemset) - 1)
     for transaction in passed.tolist():
         model.rules.add(2 * held(transaction) - model.length <= len(transaction) - 1)
@@ -208,8 +208,8 @@ def price_heuristically(
     size = len(rules.catalog)
     priced = np.flatnonzero((np.abs(duals) > 1e-7) & (itemsets.lengths > 0))
     penalty = 4 * float(np.abs(duals[priced]).sum()) + 1
-    named = Itemsets.concat([itemsets.take(priced), rules.forbidden])
-    values = np.r_[duals[priced], np.full(len(rules.forbidden), -4 * penalty)]
+    named = Itemsets.concat([itemsets.take(priced), rules.ruled_out])
+    values = np.r_[duals[priced], np.full(len(rules.ruled_out), -4 * penalty)]
     counts = named.item_counts(size)
     naming = named.row_index[np.argsort(named.items, kind="stable")]
     prices = _Prices(named.starts, named.items, values, starts_of(counts), naming)

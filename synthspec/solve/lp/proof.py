@@ -6,6 +6,7 @@ Each proof looks at a few constraints: if a part of the instance is infeasible, 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from pyomo.core import Binary, ConcreteModel, Constraint, Objective, Var, quicksum
@@ -13,7 +14,8 @@ from pyomo.core import Binary, ConcreteModel, Constraint, Objective, Var, quicks
 from synthspec.core.itemsets import Counts, Floats, Itemsets, Mask
 from synthspec.problem.rules import MAX_NAMED, Rules
 from synthspec.solve.budget import Budget
-from synthspec.solve.lp.columns import FEW_COLUMNS, count, listable, projected
+from synthspec.solve.lp.columns import FEW_COLUMNS, MAX_LISTED, count, listable, projected
+from synthspec.solve.lp.deduction import crowded, patterns
 from synthspec.solve.lp.generation import generate
 from synthspec.solve.lp.highs import Highs, solve_integer
 from synthspec.solve.lp.model import Program, ifm_model, integral_bound, total_violation
@@ -27,6 +29,8 @@ _WORK_A_CONSTRAINT = 2000
 """Column generation is not begun with less work than this to spend."""
 _NEIGHBOURHOODS = ((32, 40), (256, 10))
 """For each pass, the columns of a sub-instance, and how many may prove nothing before the pass ends."""
+_MAX_FEASIBLE_PATTERNS = 10
+"""In a row, before the others are passed over."""
 _EXAMPLES = 3
 _MAX_IIS_START = 60
 _KEYS = {
@@ -56,36 +60,69 @@ class Proof:
 NO_PROOF = Proof(0.0, np.zeros(0, np.int64))
 
 
-def refute(constraints: SupportConstraints, chosen: Counts, rules: Rules, budget: Budget) -> Proof:
+class Packing(NamedTuple):
+    """Proofs that share no mined support and no pin, so that their bounds add up."""
+
+    proof: Proof
+    left: Mask
+    """The constraints that a further proof may use."""
+
+    @staticmethod
+    def none(constraints: SupportConstraints) -> "Packing":
+        return Packing(NO_PROOF, np.ones(len(constraints), bool))
+
+    def plus(self, proof: Proof, constraints: SupportConstraints) -> "Packing":
+        if not proof:
+            return self
+        left = self.left.copy()
+        left[proof.core[constraints.priority[proof.core] > Priority.BORDER]] = False
+        return Packing(Proof(self.proof.bound + proof.bound, (self.proof | proof).core), left)
+
+
+def refute(
+    constraints: SupportConstraints, chosen: Counts, rules: Rules, budget: Budget, max_listed: int = _PROJECTED_COLUMNS
+) -> Proof:
     """A proof, if one is found, that the chosen constraints cannot all be met in `rules.rows` rows."""
     if budget.spent:
         return NO_PROOF
     chosen = np.union1d([0], chosen).astype(np.int64)
     part = constraints.take(chosen)
-    proof = _by_counting(part, rules) or _by_solving(part, rules, budget)
+    proof = _by_counting(part, rules) or _by_solving(part, rules, budget, max_listed)
     return Proof(proof.bound, chosen[proof.core])
 
 
-def find_proof(constraints: SupportConstraints, rules: Rules, supports: Floats, duals: Floats, budget: Budget) -> Proof:
-    """Look for proofs around the violated constraints. Those that share no support add up their bounds."""
+def pack_patterns(constraints: SupportConstraints, rules: Rules, budget: Budget) -> Packing:
+    """Proofs on the patterns that deduction points to. They need no rows, so a poor answer does not weaken them."""
+    packing, failures = Packing.none(constraints), 0
+    for within in patterns(crowded(constraints, len(rules.catalog)).itemsets, constraints):
+        if budget.spent or failures == _MAX_FEASIBLE_PATTERNS:
+            break
+        proof = refute(constraints, within[packing.left[within]], rules, budget, MAX_LISTED)
+        packing, failures = packing.plus(proof, constraints), 0 if proof else failures + 1
+    return packing
+
+
+def find_proof(
+    constraints: SupportConstraints, rules: Rules, supports: Floats, duals: Floats, packing: Packing, budget: Budget
+) -> Proof:
+    """Add to a packing by looking around the violated constraints, and then try the proofs that take all at once."""
     if count(rules) <= FEW_COLUMNS:
         return refute(constraints, np.arange(len(constraints)), rules, budget)
     violations = constraints.violations(supports)
     in_the_way = (violations > 0) | (np.abs(duals) > 0.05)
     interest = in_the_way + 0.025 * ((supports <= constraints.low) | (supports >= constraints.high))
-    left = np.ones(len(constraints), bool)
-    found = NO_PROOF
+    left = packing.left.copy()
     budget.show(f"a total violation of {violations.sum():,.0f}; looking for a proof that it cannot be 0")
     for columns, patience in _NEIGHBOURHOODS:
         share = budget.part(0.5)
         for items in _neighbourhoods(constraints, rules, violations, interest, left, columns, share):
-            if not patience or share.spent or found.bound >= violations.sum():
+            if not patience or share.spent or packing.proof.bound >= violations.sum():
                 break
             proof = refute(constraints, np.flatnonzero(constraints.within(items) & left), rules, share)
-            left[proof.core[constraints.priority[proof.core] > Priority.BORDER] if proof else []] = False
-            found = Proof(found.bound + proof.bound, (found | proof).core)
+            packing = packing.plus(proof, constraints)
+            left &= packing.left
             patience -= not proof
-    found |= _by_counting(constraints, rules)
+    found = packing.proof | _by_counting(constraints, rules)
     if enumerable(rules) and duals.any():
         found |= _by_pricing(constraints, rules, duals, budget)
     suspects = np.flatnonzero(in_the_way | (len(constraints) <= _FEW_CONSTRAINTS))
@@ -101,15 +138,15 @@ def _by_pricing(constraints: SupportConstraints, rules: Rules, duals: Floats, bu
     return Proof(integral_bound(bound), np.flatnonzero(duals))
 
 
-def _by_solving(constraints: SupportConstraints, rules: Rules, budget: Budget) -> Proof:
+def _by_solving(constraints: SupportConstraints, rules: Rules, budget: Budget, max_listed: int) -> Proof:
     """Solve the model on the constraints' own items: with every column if they are few, and else by generating them."""
     items = constraints.itemsets.item_counts(len(rules.catalog)) > 0
-    if not listable(rules) and count(rules, items) > _PROJECTED_COLUMNS:
+    if not listable(rules) and count(rules, items) > max_listed:
         relaxation = generate(constraints, rules, _WEIGHTS, np.random.default_rng(0), budget, enough=0.01)
         return Proof(integral_bound(relaxation.bound), np.flatnonzero(relaxation.duals))
     columns = projected(rules, items)
     solver = Highs(ifm_model(Program.of(constraints, columns), _WEIGHTS), budget)
-    relaxed = solver.relax(budget)
+    relaxed = solver.relax(budget, interior=len(columns) > _PROJECTED_COLUMNS)
     if relaxed is not None and (bound := integral_bound(relaxed.objective)):
         return Proof(bound, np.flatnonzero(np.abs(relaxed.duals[: len(constraints)]) > 1e-9))
     if len(columns) > FEW_COLUMNS:

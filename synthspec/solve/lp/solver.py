@@ -1,5 +1,7 @@
 """The order of the work: get rows, improve them, and where a violation is left, try to prove that it must be."""
 
+from functools import cached_property
+
 import numpy as np
 
 from synthspec.core.bounds import Bounds
@@ -13,13 +15,14 @@ from synthspec.solve.lp.columns import every_column, listable
 from synthspec.solve.lp.generation import generate, rounded
 from synthspec.solve.lp.highs import Highs, Solution, solve_integer
 from synthspec.solve.lp.model import Program, ifm_model, integral_bound, total_violation
-from synthspec.solve.lp.proof import NO_PROOF, Proof, explain, find_proof, minimum_iis
+from synthspec.solve.lp.proof import NO_PROOF, Packing, Proof, explain, find_proof, minimum_iis, pack_patterns
 from synthspec.solve.lp.repair import Repaired, repair
 from synthspec.solve.support_constraints import Priority, SupportConstraints, violation_curve
 
 _WORK_ON_A_QUICK_PROOF = 100_000
 _WORK_ON_A_CONFLICT = 1_500_000
 _WORK_TO_KEEP_THE_CAP = 30_000_000
+_WORK_ON_PATTERNS = 5_000_000
 _WORK_ON_A_TIE = 500_000
 
 
@@ -59,6 +62,10 @@ class Solver:
     @property
     def _score(self) -> tuple[float, ...]:
         return self.constraints.score(self.supports)
+
+    @cached_property
+    def _packing(self) -> Packing:
+        return pack_patterns(self.constraints, self.rules, self.budget.afresh(_WORK_ON_PATTERNS))
 
     def _consider(self, rows: Itemsets) -> None:
         supports = self.constraints.supports_in(rows)
@@ -141,7 +148,9 @@ class Solver:
     def _proof_among(self, priority: Priority | None, budget: Budget) -> Proof:
         """Among the constraints of one priority, or among all."""
         places = np.union1d([0], np.flatnonzero((self.constraints.priority == priority) | (priority is None)))
-        proof = find_proof(self.constraints.take(places), self.rules, self.supports[places], self.duals[places], budget)
+        among = self.constraints.take(places)
+        packing = self._packing if priority is None else Packing.none(among)
+        proof = find_proof(among, self.rules, self.supports[places], self.duals[places], packing, budget)
         return Proof(proof.bound, places[proof.core])
 
 
