@@ -62,3 +62,12 @@ def test_without_a_source_items_follow_their_weights_or_else_the_pins():
 
     assert counts(np.array([1.0, 2, 3, 4])) == pytest.approx([100, 200, 300, 400], abs=2)
     assert counts(None) == pytest.approx([600, 200, 100, 100], abs=2)
+
+
+@pytest.mark.parametrize("weights", [[5, 1], [1, 1, 1], [3, 0, 1], [60, 30, 20, 12, 8, 5, 4, 3]])
+def test_a_small_catalog_keeps_its_weights_under_the_default_lengths(weights):
+    catalog, weights = Catalog.of("abcdefgh"[: len(weights)]), np.array(weights, float)
+    model = trees.without_source(catalog, weights, None, 5000, Itemsets.of(), np.zeros(0), None)
+    rows = model.sample(5000, np.random.default_rng(0))
+    assert rows.item_counts(len(weights)) / len(rows.items) == pytest.approx(weights / weights.sum(), rel=0.1)
+    assert rows.lengths.max() > 1

@@ -5,7 +5,7 @@ in a share of the rows of each leaf, the more open slots the likelier. A single-
 alone. Items too rare for a tree fill what is left, by frequency.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -23,6 +23,9 @@ MAX_TRAINING_ROWS = 200_000
 BLOCK_ROWS = 30_000
 MAX_WRONG_LENGTHS = 0.01
 USUAL_LENGTH = 4
+MAX_USUAL_RATE = 0.6
+MIN_CORRECTED_SHARE = 0.005
+CORRECTION_ROUNDS, CORRECTION_CELLS = 8, 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,7 +129,8 @@ def without_source(
     """Independent items, by the frequencies and lengths that a spec gives, or else that its pins suggest."""
     column, free = catalog.column, int((catalog.column < 0).sum())
     if item_weights is not None:
-        weights, mean_length = item_weights + 1e-9, USUAL_LENGTH
+        weights, free = item_weights + 1e-9, np.count_nonzero(item_weights[column < 0]) or free
+        mean_length = _usual_length(weights[column < 0]) if free else 0
     else:
         weights, usual = np.zeros(len(column)), rows * min(0.3, USUAL_LENGTH / len(column))
         np.maximum.at(weights, pins.items, min_supports[pins.row_index])
@@ -143,7 +147,27 @@ def without_source(
     before = np.cumsum(support) - support
     shares = np.minimum(support / (1 - (before + 1e-12) % 1), 1)
     leaves, laws = np.arange(len(order) + 1), np.column_stack([shares, np.ones(len(order)), np.zeros(len(order))])
-    return Trees(order, column, support, leaves, np.zeros((len(order), 2), np.int32), laws, weights, lengths)
+    model = Trees(order, column, support, leaves, np.zeros((len(order), 2), np.int32), laws, weights, lengths)
+    return model if item_weights is None else _in_proportion_to_weights(model)
+
+
+def _usual_length(weights: Floats) -> float:
+    """No item can be in more than every row, so a small or lopsided catalog needs short rows to keep its weights."""
+    rates = weights * MAX_USUAL_RATE / weights.max()
+    return min(USUAL_LENGTH, rates.sum() / (1 - np.prod(1 - rates)))
+
+
+def _in_proportion_to_weights(model: Trees) -> Trees:
+    """A row takes an item only once, which costs the common items most. Their weights are raised to make up for it."""
+    free, rng = model.column < 0, np.random.default_rng(0)
+    wanted = model.item_weights * free / (model.item_weights[free].sum() or 1)
+    common = wanted >= MIN_CORRECTED_SHARE
+    mean_length = np.arange(len(model.length_weights)) @ model.length_weights / (model.length_weights.sum() or 1)
+    for _ in range(CORRECTION_ROUNDS if common.any() and mean_length else 0):
+        counts = model.sample(int(CORRECTION_CELLS / max(mean_length, 1)) + 1, rng).item_counts(len(free)) + 0.5
+        shortfall = np.where(common, wanted * counts[free].sum() / counts, 1)
+        model = replace(model, item_weights=model.item_weights * shortfall)
+    return model
 
 
 def _drawing_order(counts: Counts | Floats, column: Items) -> Items:
