@@ -1,49 +1,76 @@
 """Which rows contain which itemsets, in one pass over the rows however many itemsets a spec names."""
 
-import numpy as np
+from typing import NamedTuple
 
-from synthspec.core.itemsets import Counts, Itemsets, Mask, starts_of
+import numpy as np
+from numpy.typing import NDArray
+
+from synthspec.core.itemsets import Counts, Items, Itemsets, Mask, starts_of
 from synthspec.core.jit import kernel
+
+# Room that is never written to costs no memory.
+FIRST_ROOM = 2**24
+
+
+class _Filed(NamedTuple):
+    """An itemset is tried only in rows with its rarest item: for item i, `numbers[firsts[i]:firsts[i + 1]]`."""
+
+    firsts: Counts
+    numbers: Items
+    witnesses: NDArray[np.uint32]
+    """For each of `numbers`, the next rarest item, which rules out most rows."""
+    starts: Counts
+    items: Items
+    """Of each itemset, rarest first."""
+
+
+def contained(rows: Itemsets, itemsets: Itemsets) -> Itemsets:
+    """For each row, the numbers of the itemsets that it contains, in any order. No itemset may be empty."""
+    starts, found = np.zeros(len(rows) + 1, np.int64), np.empty(FIRST_ROOM, np.int32)
+    if len(rows) and len(itemsets):
+        counts = rows.item_counts(int(itemsets.items.max()) + 1)
+        items = itemsets.items[np.lexsort((counts[itemsets.items], itemsets.row_index))]
+        rarest, next_rarest = items[itemsets.starts[:-1]], items[itemsets.starts[:-1] + (itemsets.lengths > 1)]
+        numbers = np.argsort(rarest, kind="stable").astype(np.int32)
+        firsts = starts_of(np.bincount(rarest, minlength=len(counts)))
+        filed = _Filed(firsts, numbers, next_rarest[numbers].view(np.uint32), itemsets.starts, items)
+        while _list_contained(rows.starts, rows.items, filed, np.zeros(len(counts), bool), starts, found) > len(found):
+            found = np.empty(starts[-1], np.int32)
+    return Itemsets(starts, found[: starts[-1]].copy())
 
 
 def containments(rows: Itemsets, itemsets: Itemsets) -> tuple[Counts, Counts]:
-    """Every (row, itemset) where the row contains the itemset, by ascending row. No itemset may be empty."""
-    found = np.zeros((len(rows), 2), np.int64)
-    if not (len(rows) and len(itemsets)):
-        return found[:0, 0], found[:0, 1]
-    size = int(max(rows.items.max(initial=0), itemsets.items.max())) + 1
-    # An itemset is tried only in the rows that hold its rarest item.
-    order = np.lexsort((rows.item_counts(size)[itemsets.items], itemsets.row_index))
-    rarest = itemsets.items[order[itemsets.starts[:-1]]]
-    index = starts_of(np.bincount(rarest, minlength=size)), np.argsort(rarest, kind="stable")
-    given = (rows.starts, rows.items), (itemsets.starts, itemsets.items), index, np.zeros(size, bool)
-    while (count := _list_containments(*given, found)) > len(found):
-        found = np.zeros((count, 2), np.int64)
-    return found[:count, 0], found[:count, 1]
+    """Every (row, itemset) where the row contains the itemset, by ascending row."""
+    found = contained(rows, itemsets)
+    return found.row_index, found.items.astype(np.int64)
 
 
 def contain_any(rows: Itemsets, itemsets: Itemsets) -> Mask:
-    return np.bincount(containments(rows, itemsets)[0], minlength=len(rows)) > 0
+    return contained(rows, itemsets).lengths > 0
 
 
 @kernel
-def _list_containments(rows: tuple, itemsets: tuple, by_rarest: tuple, held: Mask, found: Counts) -> int:
-    """Fill `found` as far as it goes, and return how many there are."""
-    (row_starts, row_items), (starts, items), (firsts, numbers) = rows, itemsets, by_rarest
+def _list_contained(
+    row_starts: Counts, row_items: Items, filed: _Filed, held: Mask, starts: Counts, found: Items
+) -> int:
+    """Fill `starts`, and `found` as far as it goes, and return how many there are."""
     count = 0
     for row in range(len(row_starts) - 1):
         own = row_items[row_starts[row] : row_starts[row + 1]]
         for item in own:
             held[item] = True
         for item in own:
-            for itemset in numbers[firsts[item] : firsts[item + 1]]:
-                place = starts[itemset]
-                while place < starts[itemset + 1] and held[items[place]]:
-                    place += 1
-                if place == starts[itemset + 1]:
-                    if count < len(found):
-                        found[count, 0], found[count, 1] = row, itemset
-                    count += 1
+            for entry in range(filed.firsts[item], filed.firsts[item + 1]):
+                if held[filed.witnesses[np.uint64(entry)]]:
+                    itemset = filed.numbers[entry]
+                    place, end = filed.starts[itemset] + 2, filed.starts[itemset + 1]
+                    while place < end and held[filed.items[place]]:
+                        place += 1
+                    if place >= end:
+                        if count < len(found):
+                            found[count] = itemset
+                        count += 1
         for item in own:
             held[item] = False
+        starts[row + 1] = count
     return count

@@ -13,6 +13,7 @@ from synthspec.solve import lp
 from synthspec.solve.enforce import enforce
 from synthspec.solve.marginals import fit_marginals
 from synthspec.solve.search import search
+from synthspec.solve.selection import Pool
 from synthspec.spec.schema import IfmOptions
 
 # Where chance alone makes more of a sample than this copy source rows, drawing again would favour odd rows.
@@ -21,9 +22,16 @@ SEARCH_SHARE_OF_TIME = 0.7
 
 
 def solve(
-    instance: Instance, model: Model | None, options: IfmOptions, rng: np.random.Generator
+    instance: Instance,
+    model: Model | None,
+    options: IfmOptions,
+    rng: np.random.Generator,
+    start: Itemsets | None = None,
 ) -> tuple[Itemsets, Trace]:
-    """Without a model this is the paper's method: column generation from no rows at all."""
+    """Without a model this is the paper's method: column generation from no rows at all.
+
+    `start` is rows from an earlier solve, of which as many as can are to stay.
+    """
     began = time.monotonic()
 
     def deadline(share: float) -> float | None:
@@ -31,7 +39,7 @@ def solve(
 
     rows, exact, trace = None, False, Trace()
     if model is not None:
-        rows, trace = _start(instance, model, rng), model.trace
+        rows, trace = _start(instance, model, start, rng), model.trace
         if not lp.few_items(instance):
             rows, exact, curve = search(instance, rows, options.effort, deadline(SEARCH_SHARE_OF_TIME), rng)
             trace = replace(trace, curves=(*trace.curves, curve))
@@ -45,12 +53,14 @@ def solve(
     return rows, replace(trace, files=trace.files | lp.extra_files(instance, rows, options))
 
 
-def _start(instance: Instance, model: Model, rng: np.random.Generator) -> Itemsets:
+def _start(instance: Instance, model: Model, given: Itemsets | None, rng: np.random.Generator) -> Itemsets:
     rules = instance.rules
-    rows = model.sample(rules.rows, rng)
+    rows = model.sample(rules.rows, rng) if given is None else given
     copies = (locate(rules.protected, rows.hashes) >= 0).mean()
     free = instance.itemsets.item_counts(len(rules.catalog)) == 0
     rows = enforce(rows, rules, model if copies <= MAX_REDRAWN_COPIES else None, rng, free)
     if rules.catalog.columns and len(instance.soft_targets):
         rows = enforce(fit_marginals(rows, instance), rules, None, rng, free)
+    elif given is None and copies <= MAX_REDRAWN_COPIES and len(instance.itemsets):
+        rows = enforce(Pool.around(rows, instance, model, rng).calibrated(rng), rules, model, rng, free)
     return rows

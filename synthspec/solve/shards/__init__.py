@@ -5,7 +5,7 @@ Shards are solved wave by wave, each afresh, and handed on in order.
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -101,9 +101,9 @@ def _wave(spec: Spec, plan: ShardPlan, caps: GlobalCaps | None) -> Iterator[Shar
         yield ShardJob(spec, without(plan.instance(number), full), number)
 
 
-def _solve(model: Model | None, job: ShardJob) -> tuple[Itemsets, Trace]:
+def _solve(model: Model | None, job: ShardJob, start: Itemsets | None = None) -> tuple[Itemsets, Trace]:
     try:
-        return solve(job.spec, job.instance, model, job.rng)
+        return solve(job.spec, job.instance, model, job.rng, start)
     except SpecError as error:
         raise SpecError(f"In shard {job.number + 1}, which has its part of the rows and of each cap: {error}") from None
 
@@ -115,24 +115,11 @@ def _repaired(job: ShardJob, rows: Itemsets, model: Model | None, caps: GlobalCa
         refused = Itemsets.concat([refused, over_full])
         job = job._replace(instance=without(job.instance, over_full), attempt=job.attempt + 1)
         if job.attempt <= repairs:
-            rows, _ = _solve(model and _Resumed(rows, model), job)
+            rows, _ = _solve(model, job, rows)
         else:
             rows = enforce(rows, job.instance.rules, model, job.rng)
     caps.add(rows, refused)
     return rows
-
-
-@dataclass
-class _Resumed:
-    """A model whose first sample is a shard's earlier rows, so that a repair starts from them."""
-
-    earlier: Itemsets | None
-    model: Model
-    trace = Trace()
-
-    def sample(self, rows: int, rng: np.random.Generator) -> Itemsets:
-        earlier, self.earlier = self.earlier, None
-        return earlier or self.model.sample(rows, rng)
 
 
 def _overall_trace(spec: Spec, overall: Instance, last_rows: Itemsets, last: Trace) -> Trace:

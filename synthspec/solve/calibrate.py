@@ -1,0 +1,218 @@
+"""Calibration: choose rows from a larger pool, so that their counts come near targets. No row is edited.
+
+Each pool row gets a chance of being chosen: the chances nearest uniform, in KL divergence, whose expected counts meet
+the targets as far as their variances ask. Rows are drawn by those chances, and chosen rows then give way to similar
+ones while the squared error falls. A pool row is chosen at most once, so rows repeat no more than the pool's do.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from synthspec.core.itemsets import Counts, Floats, Itemsets, Mask, starts_of
+from synthspec.core.jit import Wide, helper, kernel
+from synthspec.problem.containment import contained
+
+# Work is counted in entries of the matrix that are read.
+DUAL_WORK, DUAL_STEPS = 1e8, (10, 100)
+SWAP_WORK, SWAP_ROUNDS = 2e8, (4, 40)
+CANDIDATES = 4
+# A step of the dual moves the log odds by at most this, as a root mean square.
+MAX_STEP = 0.3
+# A row's sorting key has a bit for each of this many items, and the rest at random.
+SORTED_ITEMS = 50
+
+
+@dataclass(frozen=True, eq=False)
+class Targets:
+    """Counts wanted of the chosen rows. An error of `e` costs `e² / variance`, so a variance must be positive."""
+
+    counted: Itemsets
+    """For each pool row, the numbers of the targets that it counts towards, in any order."""
+    counts: Floats
+    variances: Floats
+    contributions: Floats | float = 1.0
+    """What each pool row adds to each of its counts: less than 1 where the targets were measured on clipped rows."""
+
+    @staticmethod
+    def of_supports(
+        pool: Itemsets, itemsets: Itemsets, counts: Floats, variances: Floats, contributions: Floats | float = 1.0
+    ) -> "Targets":
+        return Targets(contained(pool, itemsets), counts, variances, contributions)
+
+    @staticmethod
+    def of_lengths(pool: Itemsets, counts: Floats, variances: Floats, contributions: Floats | float = 1.0) -> "Targets":
+        """`counts[k]` rows of length k; the last count is of all the longer rows too."""
+        lengths = Itemsets(np.arange(len(pool) + 1), np.minimum(pool.lengths, len(counts) - 1).astype(np.int32))
+        return Targets(lengths, counts, variances, contributions)
+
+
+class _Matrix(NamedTuple):
+    """All targets, numbered through. Line `part * pool + row` lists those of one `Targets` that a pool row has."""
+
+    pool: int
+    starts: Counts
+    targets: NDArray[np.uint32]
+    contributions: Floats
+    """By line."""
+    counts: Floats
+    precisions: Floats
+
+    @staticmethod
+    def of(parts: Sequence[Targets]) -> "_Matrix":
+        pool, firsts = len(parts[0].counted), starts_of([len(part.counts) for part in parts]).tolist()
+        return _Matrix(
+            pool,
+            starts_of(np.concatenate([part.counted.lengths for part in parts])),
+            np.concatenate([part.counted.items + firsts[k] for k, part in enumerate(parts)]).view(np.uint32),
+            np.concatenate([np.broadcast_to(part.contributions, pool) for part in parts], dtype=float),
+            np.concatenate([part.counts for part in parts], dtype=float),
+            1 / np.concatenate([part.variances for part in parts], dtype=float),
+        )
+
+    def by_target(self, row_weights: NDArray) -> Floats:
+        sums = np.zeros(len(self.counts))
+        _add_by_target(self, row_weights.astype(float), sums)
+        return sums
+
+    def by_row(self, target_weights: Floats) -> Floats:
+        sums = np.zeros(self.pool)
+        _add_by_row(self, target_weights, sums)
+        return sums
+
+    def repeats(self, work: float, limits: tuple[int, int]) -> int:
+        return int(np.clip(work / (len(self.targets) + 10 * len(self.starts)), *limits))
+
+
+def calibrate(pool: Itemsets, rows: int, targets: Sequence[Targets], rng: np.random.Generator) -> Mask:
+    """Which `rows` rows of the pool to take."""
+    if rows >= len(pool):
+        return np.ones(len(pool), bool)
+    matrix = _Matrix.of(targets)
+    # Systematic sampling along an order that keeps similar rows together adds little noise.
+    order = _by_similarity(pool, rng)
+    chances = _chances(matrix, rows)[order]
+    drawn = np.diff(np.floor(np.cumsum(chances) + rng.random()), prepend=0)
+    chosen = np.zeros(len(pool), bool)
+    chosen[order[np.argsort(-(drawn + chances), kind="stable")[:rows]]] = True
+    return _swapped(pool, chosen, matrix, np.zeros(len(pool), np.int64), rng)
+
+
+def swap_within_groups(
+    pool: Itemsets, chosen: Mask, targets: Sequence[Targets], groups: Counts, rng: np.random.Generator
+) -> Mask:
+    """A choice nearer the targets, with as many rows of each group as `chosen` has. Groups are numbered from 0."""
+    return _swapped(pool, chosen.copy(), _Matrix.of(targets), groups, rng)
+
+
+def _chances(matrix: _Matrix, rows: int) -> Floats:
+    """Conjugate gradients on the dual, in which a row's log odds is the sum of a multiplier for each of its targets.
+
+    A variance is a ridge on its multiplier. Counts are centred, since the number of rows is fixed.
+    """
+    share, variances = rows / matrix.pool, 1 / matrix.precisions
+    means = matrix.by_target(np.full(matrix.pool, 1 / matrix.pool))
+    curvatures = rows * (1 - share) * means * np.abs(1 - means) + variances
+    log_odds = np.full(matrix.pool, np.log(share / (1 - share)))
+    multipliers, direction, last_scaled, last_norm = *np.zeros((3, len(means))), np.inf
+    for _ in range(matrix.repeats(DUAL_WORK, DUAL_STEPS)):
+        chances = _with_total(log_odds, rows)
+        slopes = matrix.counts - matrix.by_target(chances) - variances * multipliers
+        scaled = slopes / curvatures
+        if (norm := slopes @ scaled) < 1e-3:
+            break
+        direction = scaled + max((norm - slopes @ last_scaled) / last_norm, 0) * direction
+        last_scaled, last_norm = scaled, norm
+        change, spread = matrix.by_row(direction), chances * (1 - chances) + 1e-12
+        change -= spread @ change / spread.sum()
+        step = slopes @ direction / (spread @ change**2 + variances @ direction**2)
+        step /= max(abs(step) * np.sqrt(np.mean(change**2)) / MAX_STEP, 1)
+        multipliers += step * direction
+        log_odds += step * change
+    return _with_total(log_odds, rows)
+
+
+def _with_total(log_odds: Floats, rows: int) -> Floats:
+    """The chances, once Newton's method has shifted all log odds alike, in place, to make them add up to `rows`."""
+    for _ in range(50):
+        chances = 0.5 + 0.5 * np.tanh(log_odds / 2)
+        if abs(missing := rows - chances.sum()) < 0.01:
+            break
+        log_odds += np.clip(missing / (chances @ (1 - chances) + 1e-9), -1, 1)
+    return chances
+
+
+def _swapped(pool: Itemsets, chosen: Mask, matrix: _Matrix, groups: Counts, rng: np.random.Generator) -> Mask:
+    errors = matrix.by_target(chosen) - matrix.counts
+    for _ in range(matrix.repeats(SWAP_WORK, SWAP_ROUNDS)):
+        order = _by_similarity(pool, rng)
+        order = order[np.argsort(groups[order], kind="stable")]
+        is_chosen = chosen[order]
+        taken, spare, spare_before = order[is_chosen], order[~is_chosen], np.cumsum(~is_chosen)[is_chosen]
+        _swap(matrix, errors, taken, spare, spare_before, groups)
+        chosen[taken], chosen[spare] = True, False
+    return chosen
+
+
+def _by_similarity(pool: Itemsets, rng: np.random.Generator) -> Counts:
+    """The rows in dictionary order, by a random order of the items in which the common ones tend to come first."""
+    counts = pool.item_counts(1)
+    first = np.argsort(-counts * (len(pool) - counts) * rng.random(len(counts)))[:SORTED_ITEMS]
+    places = np.zeros(len(counts), np.uint64)
+    places[first] = np.uint64(1) << np.arange(63, 63 - len(first), -1, dtype=np.uint64)
+    return np.argsort(pool.sum_over_items(places) + rng.integers(0, 2 ** (64 - SORTED_ITEMS), len(pool), np.uint64))
+
+
+@helper
+def _add_row(matrix: _Matrix, row: Wide, weight: float, sums: Floats) -> None:
+    for line in range(row, len(matrix.contributions), matrix.pool):
+        added = weight * matrix.contributions[line]
+        for entry in range(matrix.starts[line], matrix.starts[line + 1]):
+            sums[matrix.targets[np.uint64(entry)]] += added
+
+
+@kernel
+def _add_by_target(matrix: _Matrix, row_weights: Floats, sums: Floats) -> None:
+    for row in range(matrix.pool):
+        _add_row(matrix, row, row_weights[row], sums)
+
+
+@kernel
+def _add_by_row(matrix: _Matrix, target_weights: Floats, sums: Floats) -> None:
+    for line in range(len(matrix.contributions)):
+        total = 0.0
+        for entry in range(matrix.starts[line], matrix.starts[line + 1]):
+            total += target_weights[matrix.targets[np.uint64(entry)]]
+        sums[line % matrix.pool] += total * matrix.contributions[line]
+
+
+@helper
+def _cost_to_add(matrix: _Matrix, row: Wide, errors: Floats) -> float:
+    """Half of what the row would add to the squared error."""
+    cost = 0.0
+    for line in range(row, len(matrix.contributions), matrix.pool):
+        added, total = matrix.contributions[line], 0.0
+        for entry in range(matrix.starts[line], matrix.starts[line + 1]):
+            target = matrix.targets[np.uint64(entry)]
+            total += (errors[target] + added / 2) * matrix.precisions[target]
+        cost += added * total
+    return cost
+
+
+@kernel
+def _swap(matrix: _Matrix, errors: Floats, taken: Counts, spare: Counts, spare_before: Counts, groups: Counts) -> None:
+    """Each taken row changes places with the best of the spare rows next to it in the order, if that one is better."""
+    for place in range(len(taken)):
+        row, first = taken[place], max(spare_before[place] - CANDIDATES // 2, 0)
+        _add_row(matrix, row, -1.0, errors)
+        best, lowest = -1, _cost_to_add(matrix, row, errors) - 1e-9
+        for other in range(first, min(first + CANDIDATES, len(spare))):
+            cost = _cost_to_add(matrix, spare[other], errors) if groups[spare[other]] == groups[row] else np.inf
+            if cost < lowest:
+                best, lowest = other, cost
+        if best >= 0:
+            taken[place], spare[best] = spare[best], row
+        _add_row(matrix, taken[place], 1.0, errors)
