@@ -5,9 +5,15 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 
-_BASKET = r"basket|transaction|trans|txn|tx|order|invoice|receipt|ticket|cart|session|bill|visit|sale|purchase"
+from synthspec.source import printed
+
+_BASKET = (
+    r"basket|transaction|trans|txn|tx|order|invoice|receipt|ticket|cart|session|bill|visit|encounter|sale|purchase"
+)
 _PERSON = r"user|customer|cust|client|member|patient|person|employee|student|account|shopper|household|visitor|card"
-_ITEM = r"item|product|prod|sku|stock|article|artikel|movie|song|track|book|page|url|tag|goods|upc|ean|isbn|asin"
+_ITEM = (
+    r"(line ?)?item|product|prod|sku|stock|article|artikel|movie|song|track|book|page|url|tag|goods|upc|ean|isbn|asin"
+)
 _NUMBERED = r"id|key|no|nr|num|number|code|ref|uuid|guid"
 _NUMBER = re.compile(r"[-+]?\d[\d.,]*([eE][-+]?\d+)?")
 
@@ -95,14 +101,36 @@ def amount(cell: str) -> float | None:
     return float(word.replace(",", ".")) if re.fullmatch(r"\+?\d*[.,]?\d+(e[-+]?\d+)?", word) else None
 
 
+def without_quantity(item: str) -> str:
+    """`milk` for `2 x milk` or `milk x 2`. A size, as in `2 x 4 plank`, stays."""
+    return re.sub(r"^\d{1,4} ?[x\u00d7] (?=\D)|(?<=[^\d ]) [x\u00d7] ?\d{1,4}$", "", item, count=1)
+
+
+def are_options(cells: Sequence[str]) -> bool:
+    """Whether cells such as 2 and 2,5 list the numbers of ticked options, and are no numbers with a comma in them.
+
+    Options are few, each also comes first, and none is ticked twice; decimals and thousands keep to none of that.
+    """
+    several = [cell.split(",") for cell in cells if "," in cell]
+    if len(several) < 10 or not all(
+        re.fullmatch(r"\d\d?(,\d\d?)*", cell) for cell in cells if cell.lower() not in MISSING
+    ):
+        return False
+    firsts, later = {cell.partition(",")[0] for cell in cells}, {part for parts in several for part in parts[1:]}
+    once = all(len(set(parts)) == len(parts) for parts in several)
+    return max(map(len, several)) > 2 or (once and len(later) > 2 and len(later - firsts) <= 1)
+
+
 def cell_separator(cells: Sequence[str]) -> str | None:
     """What parts the values within these cells, if they are lists written as text."""
     filled = [cell for cell in cells if cell]
+    if are_options(filled):
+        return ","
     if all(map(is_number, filled)):
         return None
-    if all(cell[0] + cell[-1] in ("[]", "{}") and '":' not in cell for cell in filled) and "," in "".join(filled):
+    if printed.are_lists(filled) and any(len(printed.entries(cell)) > 1 for cell in filled):
         return ","
-    for separator in "|;,":
+    for separator in ("|", ";", "\n", ","):
         if sum(separator in cell for cell in filled) <= 0.05 * len(filled):
             continue
         rows = [[word.strip() for word in cell.split(separator)] for cell in filled]

@@ -7,10 +7,10 @@ from synthspec.core.errors import SpecError
 from synthspec.core.messages import counted, note
 from synthspec.source.formats import Container
 from synthspec.source.formats.delimited import Grid
-from synthspec.source.formats.frame import Frame, listing
+from synthspec.source.formats.frame import Frame, listing, repeated
 from synthspec.spec.source import Layout, SourceOptions
 
-Use = Literal["items", "kept", "binned", "stand-ins", "renumbered", "key", "count", "left out"]
+Use = Literal["items", "kept", "binned", "stand-ins", "renumbered", "computed", "key", "count", "left out"]
 # The layouts with one item a row, whose rows a key groups.
 LONG_LAYOUTS = ("long", "orders")
 _IN_WORDS = {
@@ -32,6 +32,10 @@ class Plan:
     unused: tuple[str, ...] = ()
     item_separator: str | None = None
     """What parts the items within a cell, where one column of text holds the baskets."""
+    has_quantities: bool = False
+    """Whether those items are written with a quantity, as in `2 x milk`."""
+    fills_keys: bool = False
+    """Whether the key stands only on each basket's first row, and holds for the rows below."""
     people: tuple[str, ...] = ()
     """The columns that may say who a record is about. Which of them groups the others shows only in the whole file."""
     grid: Grid | None = None
@@ -47,6 +51,10 @@ class Plan:
     @property
     def columns(self) -> list[str]:
         return list(dict.fromkeys([*self.keys, *filter(None, [self.count]), *self.items]))
+
+    def filled(self, frame: Frame) -> Frame:
+        """The frame with the key on every row."""
+        return frame.filled_down(self.keys) if self.fills_keys else frame
 
     def keyed_by(self, *keys: str) -> "Plan":
         return replace(self, keys=keys, items=tuple(name for name in self.items if name not in keys))
@@ -80,6 +88,10 @@ class Plan:
             note_grid(self.grid)
         if self.item_separator:
             note(f"The cells of {self.items[0]!r} are split into items at {self.item_separator!r}.")
+        if self.has_quantities:
+            note(f"The quantities in {self.items[0]!r}, as in `2 x`, are no part of the items' names.")
+        if self.fills_keys:
+            note(f"Rows with no {listing(self.keys)} belong to the one above them.")
         if options.layout == "auto" or self.unused or (self.keys, self.count) != (options.keys, options.count):
             note(f"Read {counted(records, 'record')} as {self.describe()}.")
 
@@ -99,6 +111,10 @@ def framed(file: Container, grid: Grid | None) -> Frame:
 def note_grid(grid: Grid) -> None:
     if grid.title:
         note(f"Skipping the title or notes above the data, down to line {grid.title}.")
+    if grid.header_rows > 1:
+        note(f"The header has {grid.header_rows} rows, down to line {grid.header}.")
+    if twice := repeated(grid.names):
+        note(f"Columns that share a name are numbered, from (2) on: {listing(twice)}.")
     if grid.units:
         note(f"Skipping line {grid.units}, which holds units.")
     if grid.totals:

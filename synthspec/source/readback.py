@@ -14,6 +14,7 @@ from synthspec.source.codecs.table.columns import Schema
 from synthspec.source.detection import with_item_separator
 from synthspec.source.detection.grid import detect_grid
 from synthspec.source.detection.layout import detect_layout
+from synthspec.source.detection.long import with_filled_keys
 from synthspec.source.detection.shapes import hold_flags
 from synthspec.source.formats import open_container
 from synthspec.source.formats.frame import Frame
@@ -109,7 +110,8 @@ class Reader:
         if wanted and present >= set(wanted):
             return Plan("table", keys, count, tuple(column.name for column in schema.columns if column.name in present))
         if self.plan.layout in ("long", "orders", "baskets") and self.plan.keys and present >= set(self.plan.columns):
-            return replace(self.plan, people=())
+            alike = replace(self.plan, people=())
+            return alike if alike.layout == "baskets" else with_filled_keys(frame, alike)
         if plan := _own_plan(frame):
             return plan
         if present & set(wanted):
@@ -141,7 +143,7 @@ def _rows(frame: Frame, plan: Plan | None, schema: Schema, options: SourceOption
             "its layout is not the source's. Save it like the source, or as one basket a line, or as Parquet with "
             "an `items` list."
         )
-    records = read_records(frame, with_item_separator(frame, plan))
+    records = read_records(frame, with_item_separator(frame, plan, options))
     content = records.content
     named = content if isinstance(content, Named) else schema.encode(content, options, frame.decimal_mark)
     return named.without(options.ignore).take(records.numbers(options.exclude, strict=False))

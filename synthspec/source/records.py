@@ -12,10 +12,9 @@ import pyarrow.compute as pc
 from synthspec.core.errors import SpecError
 from synthspec.core.itemsets import Counts, Hashes, Items, Itemsets, Mask
 from synthspec.core.messages import note
-from synthspec.source import arrays, hints
+from synthspec.source import arrays, hints, printed
 from synthspec.source.arrays import Column, as_text, factorize, is_list, refactorized, to_arrow, to_numpy
-from synthspec.source.formats.delimited import unquoted
-from synthspec.source.formats.frame import Block, Frame, listing
+from synthspec.source.formats.frame import SAMPLE_ROWS, Block, Frame, listing
 from synthspec.source.keys import baskets_by_key, find_ids
 from synthspec.source.plan import LONG_LAYOUTS, Plan
 
@@ -79,7 +78,7 @@ def read_records(frame: Frame, plan: Plan) -> Records:
     if plan.layout == "onehot":
         return _onehot(frame, plan)
     wanted = {*plan.columns, *plan.people}
-    block = frame.read([name for name in frame.names if name in wanted])
+    block = plan.filled(frame).read([name for name in frame.names if name in wanted])
     if plan.layout in LONG_LAYOUTS:
         return _long(block, plan)
     people, kept = block.table.select(plan.people), np.ones(len(block.table), bool)
@@ -93,7 +92,10 @@ def read_records(frame: Frame, plan: Plan) -> Records:
         *(cells_of(split_cells(block.table[name], plan.item_separator)) for name in plan.items), strict=True
     )
     words = cells[0] if len(cells) == 1 else pa.chunked_array([arrays.whole(as_text(part)) for part in cells])
-    named, repeated = _itemsets(np.concatenate(row_index), *factorize(words), len(block.table))
+    codes, names = factorize(words)
+    if plan.has_quantities:
+        codes, names = refactorized(codes, arrays.texts(map(hints.without_quantity, names.to_pylist())))
+    named, repeated = _itemsets(np.concatenate(row_index), codes, names, len(block.table))
     return _by_row(named, block, plan, people, kept)._replace(repeated=repeated)
 
 
@@ -126,15 +128,9 @@ def split_cells(column: Column, separator: str | None) -> Column:
     if separator is None:
         return column
     codes, words = factorize(column)
-    if pc.match_substring_regex(words, r"(?s)^[\[{].*[\]}]$").false_count == 0:
-        return arrays.spread(arrays.text_lists([_bracketed(word[1:-1]) for word in words.to_pylist()]), codes)
+    if printed.are_lists(words[:SAMPLE_ROWS].to_pylist()):
+        return arrays.spread(arrays.text_lists(list(map(printed.entries, words.to_pylist()))), codes)
     return arrays.spread(pc.split_pattern(words, separator), codes)
-
-
-def _bracketed(text: str) -> list[str]:
-    """The entries of a list as JSON, Python or R prints it."""
-    found = re.findall(r"""\s*(?:'((?:[^'\\]|\\.)*+)'|("(?:[^"\\]|\\.)*+")|([^,]+))""", text)
-    return [unquoted(double) or re.sub(r"\\(.)", r"\1", single) or bare for single, double, bare in found]
 
 
 def _filled(column: Column) -> Mask:

@@ -8,6 +8,7 @@ from synthspec.core.errors import SpecError
 from synthspec.source import hints
 from synthspec.source.arrays import texts
 from synthspec.source.detection import shapes
+from synthspec.source.detection.header import continues_in, header_rows, joined_names
 from synthspec.source.detection.shapes import Cells, filled, trimmed
 from synthspec.source.formats.delimited import FORMULA, SPACE, Delimited, Grid, Row
 from synthspec.source.formats.frame import position
@@ -41,8 +42,10 @@ def detect_grid(text: Delimited, options: SourceOptions, baskets_in_doubt: bool)
     if not headed:
         ask = options.layout == "auto" and not (baskets_in_doubt or text.aliases)
         return _without_header(text, options, ask)._replace(title=title)
-    grid = _under_header(text.after(text.first_line), _header(rows), options)
-    return grid._replace(title=title, header=text.first_line)
+    count = 1 if text.headed or _units_line(text.after(text.first_line)) else header_rows(rows)
+    last = [row.line for row in text.head if any(row.cells)][count - 1]
+    grid = _under_header(text.after(last), _header(rows) if count == 1 else joined_names(rows), options)
+    return grid._replace(title=title, header=last, header_rows=count)
 
 
 def _header(rows: Cells) -> list[str]:
@@ -59,7 +62,7 @@ def _named_columns(options: SourceOptions) -> list[str]:
 
 def _has_header(rows: Cells, options: SourceOptions) -> bool | None:
     named = any(position(name) is None for name in _named_columns(options))
-    return named or _reads_as_header(_header(rows), rows[1:], options.layout)
+    return named or _reads_as_header(_header(rows), rows[header_rows(rows) :], options.layout)
 
 
 def _reads_as_header(first: Sequence[str], body: Cells, layout: str) -> bool | None:
@@ -157,6 +160,8 @@ def _is_title(top: Sequence[Row], rest: Sequence[Row], may_have_header: bool, sp
     above = [filled(row.cells) for row in top if any(row.cells)]
     below = [row.cells for row in rest if any(row.cells)]
     if not above or len(below) < 2 or {cell for row in above for cell in row[:1]} & {c for row in below for c in row}:
+        return False
+    if any(top[-1].cells) and continues_in(top[-1].cells, below[0]) and header_rows([top[-1].cells, *below]) > 1:
         return False
     widest, width = max(map(len, above)), len(below[0])
     even = sum(len(row) == width for row in below) > 0.9 * len(below)

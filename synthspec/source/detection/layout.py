@@ -1,31 +1,21 @@
 """Which layout a frame has, and which column plays which part."""
 
-import math
-import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import Literal
 
-import numpy as np
-import pyarrow as pa
-
 from synthspec.core.errors import SpecError
-from synthspec.core.itemsets import Counts
 from synthspec.source import hints
-from synthspec.source.arrays import factorize
+from synthspec.source.detection.long import groups_rows, likely_key, long_by, long_plan, repeats, with_filled_keys
 from synthspec.source.detection.shapes import hold_baskets, shared_share
-from synthspec.source.formats.frame import Frame, listing
-from synthspec.source.keys import baskets_by_key
-from synthspec.source.plan import DoubtError, Plan
+from synthspec.source.formats.frame import Frame
+from synthspec.source.plan import LONG_LAYOUTS, DoubtError, Plan
 from synthspec.spec.source import SourceOptions
 
 Kind = Literal["flags", "amounts", "counts", "other"]
 
-# One word with a digit in it, but not a date.
-_CODE = re.compile(r"(?!\d{1,4}-\d\d?(-|$))(?=\D*\d)[\w#-]+")
-_MAX_COLUMNS, _MAX_ROWS = 30, 200_000
 # One label beside this many flags is a note on a one-hot file; beside fewer, it makes a table.
 _MANY_FLAGS = 50
 
@@ -49,7 +39,9 @@ def detect_layout(frame: Frame, options: SourceOptions) -> Plan:
     elif options.layout == "auto":
         plan = next(_guesses(frame, told, item))
     else:
-        plan = _long(frame, replace(told, layout=options.layout), item)
+        plan = long_plan(frame, replace(told, layout=options.layout), item)
+    if plan.layout in LONG_LAYOUTS:
+        plan = with_filled_keys(frame, plan)
     return plan if plan.layout == "table" else _without_people(frame, plan, options)
 
 
@@ -68,9 +60,9 @@ def _guesses(frame: Frame, told: Plan, item: str | None) -> Iterator[Plan]:
     # An order that lists its lines, each with a product, is a basket.
     lines = [name for name in told.items if sum(map(hints.is_item, frame.fields.get(name, ()))) == 1]
     if item := item or (lines[0] if len(lines) == 1 else None):
-        if (item in frame.listed or hints.cell_separator(frame.sample[item])) and not _repeats(frame, told.keys):
+        if (item in frame.listed or hints.cell_separator(frame.sample[item])) and not repeats(frame, told.keys):
             yield _baskets(frame, told, item)
-        yield _long(frame, told, item)
+        yield long_plan(frame, told, item)
     baskets = _baskets(frame, told, None)
     if not baskets.unused and _holds_baskets(frame, baskets):
         yield baskets
@@ -79,26 +71,13 @@ def _guesses(frame: Frame, told: Plan, item: str | None) -> Iterator[Plan]:
     if not baskets.unused and len(baskets.items) == 1 and baskets.keys and hints.is_item(baskets.items[0]):
         yield baskets.long(*baskets.items)
     if told.keys:
-        if _repeats(frame, told.keys):
-            yield _long(frame, told, None)
-    elif key := _likely_key(frame, told.items):
-        yield _long_by(frame, told, key)
+        if groups_rows(frame, told.keys, told.items):
+            yield long_plan(frame, told, None)
+    elif key := likely_key(frame, told.items):
+        yield long_by(frame, told, key)
     else:
         _refuse_quantities(frame, told)
     yield told
-
-
-def _long_by(frame: Frame, told: Plan, key: str) -> Plan:
-    likely = _likely_long(frame, told.keyed_by(key))
-    # With more columns, or a date beside a shopper, the key could be another, or the file be meant as a table.
-    one_item = len(list(filter(hints.is_item, told.items))) == 1 and hints.is_item(likely.items[0])
-    if len(told.items) <= 1 + one_item + hints.is_basket_key(key):
-        return likely
-    raise DoubtError(
-        f"the values of {key!r} repeat, so this may be a long file, with one item a row. If so, name the column or "
-        f"columns that make a basket, as in source.id: [{', '.join(likely.keys)}]; if not, set source.layout: table.",
-        likely,
-    )
 
 
 def _with_own_ids(frame: Frame, told: Plan, candidates: Sequence[str]) -> Plan:
@@ -144,7 +123,9 @@ def _holds_baskets(frame: Frame, plan: Plan) -> bool:
     if name in frame.listed:
         return True
     named = hints.is_item(name) or (hints.is_basket_key(name) and not hints.is_identifier(name))
-    return bool(named or hints.cell_separator(frame.sample[name])) and not _repeats(frame, plan.keys, slack=0)
+    if hints.cell_separator(frame.sample[name]):
+        return not repeats(frame, plan.keys, slack=0)
+    return named and not groups_rows(frame, plan.keys, plan.items, slack=0)
 
 
 def _words_mix(rows: Sequence[Sequence[str]]) -> bool:
@@ -200,101 +181,10 @@ def _onehot(frame: Frame, told: Plan, certain: bool) -> Plan:
     return plan.using("onehot", *(name for name in plan.items if name not in labels))
 
 
-def _likely_key(frame: Frame, names: Sequence[str]) -> str | None:
-    """The column that would be the basket key, if anything suggests that this is a long file."""
-    if (
-        len(names) < 2
-        or frame.listed
-        or any(hints.cell_separator(frame.sample[name]) for name in filter(hints.is_item, names))
-    ):
-        return None
-    orders = [name for name in names if hints.is_basket_key(name) and name.lower() != "id"]
-    if orders and not any(_repeats(frame, [name]) for name in orders):
-        return None
-    has_items = any(map(hints.is_item, names)) or len(names) <= 4
-    named = [*filter(hints.is_basket_key, names), *filter(hints.is_person_key, names if has_items else ())]
-    likely = (*named, *(name for name in (names if len(names) <= 4 else names[:1]) if _seems_key(frame, name, names)))
-    found = next((name for name in likely if not _is_flag(frame.sample[name]) and _repeats(frame, [name])), None)
-    return found or (_unnamed_key(frame, names) if len(names) > 2 else None)
-
-
-def _is_flag(cells: Sequence[str]) -> bool:
-    return len(set(cells)) == 2 and all(hints.amount(cell) in (0, 1) for cell in set(cells))
-
-
-def _seems_key(frame: Frame, name: str, names: Sequence[str]) -> bool:
-    """With no name to go by: a column of many values, in runs, or numbered, or the first of very few."""
-    cells, rows = frame.sample[name], list(zip(*(frame.sample[other] for other in names), strict=True))
-    # A basket seldom lists an item twice, whereas a narrow table is full of equal rows.
-    if hints.is_item(name) or len(set(rows)) < 0.8 * len(rows):
-        return False
-    values = len(set(cells))
-    grouped = sum(a != b for a, b in pairwise(cells)) + 1 == values > (2 if len(names) == 2 else 10)
-    coded = values > 2 and all(re.fullmatch(r"[^\W\d]{1,12}[-_ ]?\d+", cell) for cell in cells)
-    many = values > (10 if len(names) == 2 else 100) or hints.is_identifier(name)
-    leads = len(names) <= 3 and name == names[0] and many and "." not in "".join(cells)
-    return (grouped or coded or leads) and not (hints.is_measure(name) or (frame.headed and hints.is_slot(name)))
-
-
-def _likely_items(frame: Frame, names: Sequence[str]) -> list[str]:
-    """The columns that could hold the items: just one, if there is no doubt."""
-    worded = [name for name in names if re.search(r"[^-\d.,/: ]", "".join(frame.sample.get(name, ["words"])))]
-    return list(filter(hints.is_item, names)) or list(filter(hints.may_be_item, worded)) or worded or list(names)
-
-
-def _likely_long(frame: Frame, told: Plan) -> Plan:
-    item = _likely_items(frame, told.items)[0]
-    # A shopper's purchases make one basket a day.
-    days = [name for name in told.items if hints.is_day(name) and name != item and hints.is_person_key(told.keys[0])]
-    return told.keyed_by(*told.keys, *days[:1]).long(item)
-
-
-def _long(frame: Frame, told: Plan, item: str | None) -> Plan:
-    if not told.keys:
-        others = [name for name in told.items if name != item]
-        if len(told.items) < 2:
-            raise SpecError("a long file needs two columns, a basket key and an item. Check source.separator.")
-        key = _likely_key(frame, told.items)
-        key = key if key in others else min(others, key=hints.is_item)
-        if len(told.items) > 2:
-            likely = told.keyed_by(key).long(item) if item else _likely_long(frame, told.keyed_by(key))
-            raise DoubtError(
-                f"a long file needs source.id, the column or columns that make a basket: of {listing(others)}.", likely
-            )
-        told = told.keyed_by(key)
-    choices = [item] if item else _likely_items(frame, told.items)
-    if len(choices) > 1:
-        raise DoubtError(
-            f"it has several rows for each {listing(told.keys)}. Name the item column in source.item (one of "
-            f"{listing(choices)}), or set source.layout: table.",
-            told.long(choices[0]),
-        )
-    return told.long(choices[0])
-
-
-def _repeats(frame: Frame, keys: Sequence[str], slack: float = 0.02) -> bool:
-    """Whether these columns together cannot name the rows: more than the share `slack` repeat an earlier one's."""
-    if not keys or set(keys) & set(frame.listed):
-        return False
-    sampled = [row for row in zip(*(frame.sample[key] for key in keys), strict=True) if any(row)]
-    if len(set(sampled)) < 0.9 * len(sampled):
-        return True
-    # In a large shuffled file, the rows of one basket are too far apart to meet in a sample.
-    blocks = frame.blocks(keys)
-    if _repeated_share(next(blocks).table) > slack:
-        return True
-    return next(blocks, None) is not None and _repeated_share(frame.read(keys).table) > slack
-
-
-def _repeated_share(keys: pa.Table) -> float:
-    baskets = baskets_by_key(keys.columns)
-    return 1 - (int(baskets.max(initial=-1)) + 1) / max(int((baskets >= 0).sum()), 1)
-
-
 def _kind_of(cells: Sequence[str]) -> Kind:
     """As a one-hot column: flags, amounts (mostly absent, else a quantity), counts (never absent), or other.
 
-    A slip among flags leaves them flags, so that reading them reports it.
+    A slip among flags leaves them flags, and returns among amounts leave them amounts, so that reading reports it.
     """
     amounts = [(hints.amount(cell), count) for cell, count in Counter(cells).items()]
     stray = sum(count for amount, count in amounts if amount is None)
@@ -303,40 +193,7 @@ def _kind_of(cells: Sequence[str]) -> Kind:
     slips = max(1, len(cells) // 100) if absent else 0
     if len(cells) - flags <= slips:
         return "flags"
-    if stray <= slips and 2 * absent >= len(cells):
+    returns = sum(cell[:1] == "-" and bool(hints.amount(cell[1:])) for cell in cells) if stray else 0
+    if stray - returns * (4 * returns < len(cells) - absent) <= slips and 2 * absent >= len(cells):
         return "amounts"
     return "other" if absent or stray else "counts"
-
-
-def _unnamed_key(frame: Frame, names: Sequence[str]) -> str | None:
-    """A column of codes that has several rows each, among which another column's values avoid repeating.
-
-    A basket's items do that, wherever its rows stand in the file; the properties in a table repeat as chance has it.
-    """
-    usable = [name for name in names[:_MAX_COLUMNS] if not (hints.is_measure(name) or hints.is_day(name))]
-    variety = {name: len(set(frame.sample[name])) for name in usable}
-    usable = [name for name in usable if variety[name] > 2]
-    keys = [name for name in usable if variety[name] > max(20, len(frame.sample[name]) / 8)]
-    keys = [name for name in keys if all(_CODE.fullmatch(cell) for cell in frame.sample[name] if cell)]
-    if not keys or len(usable) < 2:
-        return None
-    table = next(frame.blocks(usable)).table.slice(0, _MAX_ROWS)
-    codes = {name: factorize(table[name])[0].astype(np.int64) + 1 for name in usable}
-    avoided = {key: _repeats_avoided(codes[key], codes.values()) for key in keys}
-    return max((key for key in keys if avoided[key]), key=avoided.__getitem__, default=None)
-
-
-def _repeats_avoided(key: Counts, columns: Iterable[Counts]) -> float:
-    """How many repeats within a key chance would give the column that has clearly under half of them; or 0."""
-    keyed = key > 0
-    together, most = _equal_pairs(key[keyed]), 0.0
-    for column in columns if together else ():
-        by_chance = together * _equal_pairs(column[keyed]) / math.comb(int(keyed.sum()), 2)
-        if by_chance > 16 and 2 * _equal_pairs((key << 32 | column)[keyed]) + 4 * math.sqrt(by_chance) < by_chance:
-            most = max(most, by_chance)
-    return most
-
-
-def _equal_pairs(values: Counts) -> int:
-    counts = np.unique(values, return_counts=True)[1]
-    return int(counts @ (counts - 1)) // 2

@@ -85,7 +85,8 @@ def is_header(first: Sequence[str], body: Cells, layout: str = "auto") -> bool |
     below = {cell for row in body for cell in row}
     recurring = sum(name in below for name in names)
     if not body:
-        return len(names) > 1 and hints.is_identifier(names[0])
+        tests = (hints.is_identifier, hints.is_basket_key, hints.is_measure, hints.is_day, hints.may_be_item)
+        return len(names) > 1 and any(test(name) for name in names if not hints.is_slot(name) for test in tests)
     # item1,item2 above item7,item3 is a basket like the rest.
     if name_baskets(first) and not set(map(_form, names)) & set(map(_form, below)):
         return True

@@ -16,6 +16,7 @@ from charset_normalizer import from_bytes
 from synthspec.core.errors import SpecError, nearest
 from synthspec.core.messages import note
 from synthspec.source.formats.delimited import Delimited
+from synthspec.source.formats.folder import joined, parts_of
 from synthspec.source.formats.frame import Frame
 from synthspec.source.formats.limits import PACKED_LIMITS, check_holds, check_unpacked
 from synthspec.spec.source import SourceOptions
@@ -25,7 +26,10 @@ Container = Delimited | Frame
 
 class Format(NamedTuple):
     module: str
-    """A module of this package with `read(data: bytes, options) -> Container`. It is imported on first use."""
+    """A module of this package with `read(data: bytes, options)`, which gives a container, or None to pass.
+
+    It is imported on first use.
+    """
     signature: bytes
     """A pattern for how such a file starts. The content decides, since exports are often misnamed."""
     suffixes: tuple[str, ...] = ()
@@ -41,6 +45,7 @@ BINARY_FORMATS = (
 TEXT_FORMATS = (
     Format("arff", rb"(?i)(?:\s++|%.*+)*+@relation\b", (".arff",)),
     Format("objects", rb'\s*(?:\{\s*"|\[\s*["\[{]|\[[\d, ]*\][ \t]*\n)', (".jsonl", ".ndjson", ".json"), (".csv",)),
+    Format("lines", rb"(?:\s*+(?:[\[{(]|[A-Za-z]++\().*[\]})] *(?:\n|\Z)){2}"),
 )
 # In order of preference. Telling other code pages apart is guesswork, and a wrong guess garbles names unseen.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
@@ -60,12 +65,10 @@ def open_container(origin: Any, options: SourceOptions) -> Container:
     path = Path(origin)
     try:
         if path.is_dir():
-            from synthspec.source.formats.parquet import read_folder
-
-            return read_folder(path)
+            return _from_folder(path, options)
         if path.exists() and not (path.is_file() or path.is_fifo()):
             raise SpecError("it is not a regular file.")
-        return _from_bytes(path.read_bytes(), Path(path.name.lower().removesuffix(".gz")).suffix, options)
+        return _from_file(path, options)
     except FileNotFoundError:
         beside = [other.name for other in path.parent.glob("*")]
         raise SpecError(f"there is no such file.{nearest(path.name, beside)}") from None
@@ -73,13 +76,37 @@ def open_container(origin: Any, options: SourceOptions) -> Container:
         raise SpecError(f"it cannot be read: {failure.strerror or failure}.") from None
 
 
-def _from_bytes(data: bytes, suffix: str, options: SourceOptions) -> Container:
-    if data.startswith(b"\x1f\x8b"):
-        data = _unzipped(data)
-    if binary := _read_as(BINARY_FORMATS, data, suffix, options):
+def _from_file(path: Path, options: SourceOptions) -> Container:
+    data = _unpacked(path)
+    if binary := _read_as(BINARY_FORMATS, data, _suffix(path), options):
         return binary
     encoding = options.encoding or _encoding(data)
     data = _utf8_lines(data, encoding)
+    return _from_text(data, encoding, _suffix(path), options)
+
+
+def _from_folder(folder: Path, options: SourceOptions) -> Container:
+    paths = parts_of(folder)
+    if paths[0].suffix.lower() == ".parquet":
+        from synthspec.source.formats.parquet import read_parts
+
+        return read_parts(paths, folder)
+    parts = {path: _unpacked(path) for path in paths}
+    encoding = options.encoding or _encoding(b"".join(parts.values()))
+    parts = {path: _utf8_lines(data, encoding) for path, data in parts.items()}
+    return _from_text(joined(parts, folder, options.separator), encoding, _suffix(paths[0]), options)
+
+
+def _suffix(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def _unpacked(path: Path) -> bytes:
+    data = path.read_bytes()
+    return _unzipped(data) if data.startswith(b"\x1f\x8b") else data
+
+
+def _from_text(data: bytes, encoding: str, suffix: str, options: SourceOptions) -> Container:
     text = _read_as(TEXT_FORMATS, data, suffix, options) or Delimited.of(data, options.separator, suffix)
     return replace(text, encoding=encoding)
 
@@ -110,7 +137,10 @@ def _utf8_lines(data: bytes, encoding: str) -> bytes:
         raise SpecError(f"it is not {encoding} text, as source.encoding says: {failure}.") from None
     if data.count(0, 0, 4096) > min(len(data), 4096) // 3:
         raise SpecError(_NOT_TEXT)
-    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
+    # Where lines end in \n alone, a carriage return within quotes is part of a name.
+    if b"\r" not in data or (b"\n" in data and re.fullmatch(rb'(?:[^"\r]++|"[^"]*+")*+', data)):
+        return data
+    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
 
 
 def _unzipped(packed: bytes) -> bytes:

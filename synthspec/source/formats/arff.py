@@ -2,39 +2,48 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
+from functools import lru_cache
+from itertools import compress
 
 from synthspec.core.errors import SpecError
 from synthspec.source.formats.delimited import Delimited
+from synthspec.source.formats.frame import numbered
 from synthspec.source.formats.limits import SHEET_CELLS
-from synthspec.source.formats.workbook import as_delimited
 from synthspec.spec.source import SourceOptions
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.*)", re.IGNORECASE)
 _CELL = re.compile(rf"(?:^|,)\s*((?:\d+\s+)?(?:{_QUOTED})|[^,]*)")
+_SPACED_CELL = re.compile(rf"{_QUOTED}|[^\s,]+")
 _BEFORE_COMMENT = re.compile(rf"(?:{_QUOTED}|[^%])*+")
+_ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
 
 
 def read(data: bytes, options: SourceOptions) -> Delimited:
     lines = _content(data.decode())
-    names, defaults = [], []
+    names, defaults, labels = [], [], []
     for number, line in lines:
         if line.lower().startswith("@data"):
             break
         if attribute := _ATTRIBUTE.match(line):
-            names.append(_value(attribute[1]))
+            names.append(attribute[1])
+            nominal = attribute[2].startswith("{")
+            labels.append(nominal or attribute[2].lower() == "string")
             # What a sparse row leaves out is 0, which for a nominal attribute means its first value.
-            declared = _cells(attribute[2].strip("{}")) if attribute[2].startswith("{") else ["0"]
-            defaults.append(_value(declared[0]) if len(declared) > 1 or declared == ["0"] else "")
+            declared = _cells(attribute[2].strip("{}")) if nominal else ["0"]
+            defaults.append(declared[0] if len(declared) > 1 or declared == ["0"] else "?")
         elif not line.lower().startswith("@relation"):
             raise SpecError(f"line {number:,} of its ARFF header is none of @relation, @attribute and @data.")
-    rows = [names]
+    # Most cells are one of a few values.
+    as_csv = lru_cache(2**16)(_as_csv)
+    rows = [",".join(map(as_csv, names))]
     for number, line in lines:
-        rows.append(_sparse(line, defaults, number) if line.startswith("{") else _dense(line, len(names), number))
+        cells = _sparse(line, defaults, number) if line.startswith("{") else _dense(line, len(names), number)
+        rows.append(",".join(map(as_csv, cells)))
         if len(rows) * len(names) > SHEET_CELLS:
             raise SpecError(f"it has more than {SHEET_CELLS:,} cells, the limit for ARFF. Save it as baskets.")
-    return replace(as_delimited(rows), headed=True)
+    declared_labels = tuple(compress(numbered(list(map(_value, names))), labels))
+    return Delimited("\n".join([*rows, ""]).encode(), ",", headed=True, labels=declared_labels)
 
 
 def _content(text: str) -> Iterator[tuple[int, str]]:
@@ -52,14 +61,21 @@ def _cells(line: str) -> list[str]:
 def _value(cell: str) -> str:
     cell = cell.strip()
     quoted = len(cell) > 1 and cell[0] == cell[-1] and cell[0] in "'\""
-    return re.sub(r"\\(.)", r"\1", cell[1:-1]) if quoted else cell
+    return re.sub(r"\\(.)", lambda found: _ESCAPES.get(found[1], found[1]), cell[1:-1]) if quoted else cell
+
+
+def _as_csv(cell: str) -> str:
+    value = "" if cell.strip() == "?" else _value(cell)
+    return '"' + value.replace('"', '""') + '"' if re.search(r'[,"\n\r]', value) else value
 
 
 def _dense(line: str, width: int, number: int) -> list[str]:
-    cells = _cells(line)
-    if len(cells) != width:
-        raise SpecError(f"line {number:,} has {len(cells)} values, but its header declares {width} attributes.")
-    return ["" if cell.strip() == "?" else _value(cell) for cell in cells]
+    """Weka parts values by tabs and spaces too."""
+    if len(cells := _cells(line)) == width:
+        return cells
+    if len(spaced := _SPACED_CELL.findall(line)) == width:
+        return spaced
+    raise SpecError(f"line {number:,} has {len(cells)} values, but its header declares {width} attributes.")
 
 
 def _sparse(line: str, defaults: list[str], number: int) -> list[str]:
@@ -68,5 +84,5 @@ def _sparse(line: str, defaults: list[str], number: int) -> list[str]:
         entry = re.fullmatch(r"([0-9]{1,9})\s+(.*)", cell.strip())
         if not (entry and int(entry[1]) < len(row) and line.endswith("}")):
             raise SpecError(f"line {number:,} is not a sparse ARFF row, such as {{0 t, 5 t}}, over its attributes.")
-        row[int(entry[1])] = "" if entry[2] == "?" else _value(entry[2])
+        row[int(entry[1])] = entry[2]
     return row

@@ -2,11 +2,9 @@
 
 import csv
 import io
-import json
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import islice
@@ -19,10 +17,11 @@ import pyarrow.csv
 
 from synthspec.core.errors import SpecError
 from synthspec.core.itemsets import Counts, starts_of
-from synthspec.core.messages import Progress, note
+from synthspec.core.messages import Progress
 from synthspec.source import arrays
 from synthspec.source.arrays import clean, list_cells, lists, texts, to_arrow, to_numpy
-from synthspec.source.formats.frame import SAMPLE_CELLS, SAMPLE_ROWS, Block, Frame, column_names
+from synthspec.source.formats.frame import SAMPLE_CELLS, SAMPLE_ROWS, Block, Frame, numbered
+from synthspec.source.formats.spmf import item_numbers
 
 SPACE = " "
 NAMED = {"tab": "\t", "\\t": "\t", "space": SPACE, "comma": ",", "semicolon": ";"}
@@ -31,9 +30,7 @@ FORMULA = r"'*[=+\-@]"
 _CHUNK_BYTES = 2**24
 _ROW_BYTES = 100
 # Lines above the data: blank ones, code fences, comments, and SPMF's metadata. A hashtag is an item, not a comment.
-_PREAMBLE = re.compile(rb"(?:(?:[ \t]*|```.*|[#%]+(?:[ \t].*)?|@(?:ITEM=|CONVERTED_FROM).*|\"?sep=.\"?)(?:\n|\Z))*+")
-_SPMF_ITEM = re.compile(r"^@ITEM=([^=\n]*)=(.*)$", re.MULTILINE)
-_SPMF_SEQUENCE = re.compile(rb"(?:(?:\d++[ \t]++)++-1[ \t]++)++-2[ \t]*(?:\n|\Z)")
+_PREAMBLE = re.compile(rb"(?:(?:[ \t]*|```.*|[#%]+(?:[ \t].*)?|@CONVERTED_FROM.*|\"?sep=.\"?)(?:\n|\Z))*+")
 
 
 class Row(NamedTuple):
@@ -52,6 +49,8 @@ class Grid(NamedTuple):
     title: int = 0
     """The last line of the title or notes."""
     header: int = 0
+    """The last line of the header."""
+    header_rows: int = 1
     units: int = 0
     totals: bool = False
     """Whether the last row is a footer."""
@@ -71,16 +70,15 @@ class Delimited:
     """Whether the first row is a header, if the container says."""
     encoding: str | None = None
     sheet: str | None = None
+    labels: tuple[str, ...] = ()
+    """The columns that the container declares to be no numbers or dates."""
 
     @staticmethod
     def of(data: bytes, separator: str | None, suffix: str = ".csv") -> "Delimited":
+        data, aliases = item_numbers(data) if separator in (None, SPACE, "space") else (data, None)
         start = _PREAMBLE.match(data).end()  # type: ignore[union-attr]
         preamble = data[:start].decode()
         fence = data.rfind(b"\n```", start) if "```" in preamble else -1
-        aliases = {clean(number): clean(unquoted(name)) for number, name in _SPMF_ITEM.findall(preamble)} or None
-        if separator in (None, SPACE, "space") and _SPMF_SEQUENCE.match(data, start):
-            note("Its lines are SPMF sequences. Each is read as one basket, without the markers -1 and -2.")
-            aliases = (aliases or {}) | {"-1": "", "-2": ""}
         if hint := re.search(r'^"?sep=(.)', preamble, re.MULTILINE):
             separator = separator or hint[1]
         if separator is None:
@@ -139,9 +137,9 @@ class Delimited:
     def framed(self, grid: Grid) -> Frame:
         text = self.after(last) if (last := max(grid.title, grid.header, grid.units)) else self
         text = text.split_last()[0] if grid.totals else text
-        names = column_names(grid.names)
+        names = numbered(grid.names)
         sample = {name: [row[at] if at < len(row) else "" for row in text.rows] for at, name in enumerate(names)}
-        frame = partial(Frame, separator=self.separator, headed=bool(grid.header))
+        frame = partial(Frame, separator=self.separator, headed=bool(grid.header), labels=self.labels)
         if grid.ragged:
             return frame((*names, "items"), partial(text._baskets, names), sample, ("items",))
         # A column with neither a name nor values is read past, but not shown.
@@ -263,14 +261,6 @@ class Delimited:
 def _count(data: bytes, letter: str, start: int = 0, end: int | None = None) -> int:
     """Several times faster than `bytes.count`."""
     return int(np.count_nonzero(np.frombuffer(data, np.uint8)[start:end] == ord(letter)))
-
-
-def unquoted(written: str) -> str:
-    """The text of a JSON string; anything else as it is."""
-    if written.startswith('"'):
-        with suppress(ValueError):
-            return json.loads(written)
-    return written
 
 
 def _unguarded(cells: pa.Array, chunk: bytes) -> pa.Array:

@@ -3,9 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import accumulate
 from typing import Any, NamedTuple, Protocol
+from uuid import UUID
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +15,8 @@ import pyarrow.compute as pc
 
 from synthspec.core.errors import SpecError, nearest
 from synthspec.core.itemsets import Counts, Mask
-from synthspec.source.arrays import as_text, clean, is_list, plain, to_arrow
+from synthspec.source import hints
+from synthspec.source.arrays import as_text, clean, factorize, is_list, null_unless, plain, texts, to_arrow, whole
 from synthspec.spec.source import SourceOptions
 
 SAMPLE_ROWS = 500
@@ -54,23 +57,28 @@ class Frame:
     """For delimited text, whether it has a header."""
     fields: dict[str, list[str]] = field(default_factory=dict)
     """For each column that holds lists of records, the names in those records."""
+    labels: tuple[str, ...] = ()
+    """The columns that the container declares to be categories, whatever their values look like."""
 
     @staticmethod
     def of(table: pa.Table) -> "Frame":
+        table = table.rename_columns(numbered(table.column_names))
         return Frame.streamed(table.schema, lambda columns, size: table.select(columns).to_batches(size))
 
     @staticmethod
     def streamed(schema: pa.Schema, batches: Callable[[Sequence[str], int], Iterable[pa.RecordBatch]]) -> "Frame":
         """From a typed container, whose `batches` gives some of its columns, up to a number of rows at a time."""
         leaves = [leaf for stored in schema for leaf in _leaves(stored.name, stored.type, (stored.name,))]
-        columns = dict(zip(column_names([leaf.name for leaf in leaves]), leaves, strict=True))
+        if len(set(schema.names)) < len(schema):
+            raise SpecError(f"two columns are both called {repeated(schema.names)[0]!r}. Rename one of them.")
+        columns = dict(zip(numbered([leaf.name for leaf in leaves]), leaves, strict=True))
 
         def blocks(chosen: Sequence[str], size: int | None = None) -> Iterator[Block]:
             paths, line = [columns[name].path for name in chosen], 1
             stored = list(dict.fromkeys(path[0] for path in paths))
             for batch in batches(stored, size or BLOCK_CELLS // len(chosen) + 1):
                 cells = [pc.struct_field(batch[top], inner) if inner else batch[top] for top, *inner in paths]
-                yield Block(pa.table(cells, chosen), np.arange(line, line + len(batch)))
+                yield Block(pa.table(list(map(_readable, cells)), chosen), np.arange(line, line + len(batch)))
                 line += len(batch)
             if line == 1:
                 yield Block(pa.table([pa.nulls(0, columns[name].type) for name in chosen], chosen), np.arange(0))
@@ -84,7 +92,8 @@ class Frame:
                 sample[name] += _words(column)
             if len(sample[single[0]]) >= sample_size(len(single)):
                 break
-        return Frame(tuple(columns), blocks, sample, tuple(listed), typed=True, fields=fields)
+        labels = tuple(name for name, leaf in columns.items() if pa.types.is_dictionary(leaf.type))
+        return Frame(tuple(columns), blocks, sample, tuple(listed), typed=True, fields=fields, labels=labels)
 
     def read(self, chosen: Sequence[str]) -> Block:
         tables, lines = zip(*self.blocks(chosen), strict=True)
@@ -94,10 +103,28 @@ class Frame:
         """The first rows, in their own types."""
         return next(self.blocks(chosen, HEAD_ROWS)).table.slice(0, HEAD_ROWS)
 
+    def filled_down(self, names: Sequence[str]) -> "Frame":
+        """With each empty cell of these columns given the value above it."""
+
+        def blocks(chosen: Sequence[str], size: int | None = None) -> Iterator[Block]:
+            above: dict[str, pa.Array] = {}
+            for table, lines in self.blocks(chosen, size):
+                for name in set(names) & set(chosen):
+                    cells = whole(plain(table[name]))
+                    cells = null_unless(cells, factorize(cells)[0] >= 0)
+                    cells = pc.fill_null_forward(pa.concat_arrays([above.get(name, cells[:0]), cells]))
+                    above[name] = cells[-1:]
+                    table = table.set_column(table.column_names.index(name), name, cells[len(cells) - len(table) :])
+                yield Block(table, lines)
+
+        sample = {name: carried(self.sample[name]) for name in names}
+        return replace(self, blocks=blocks, sample=self.sample | sample)
+
     @cached_property
     def decimal_mark(self) -> str | None:
         """The mark that the file's numbers use; None where semicolons suggest a comma but no number shows it."""
-        cells = "\n".join(cell for column in self.sample.values() for cell in column[:200])
+        single = [column for column in self.sample.values() if not hints.are_options(column)]
+        cells = "\n".join(cell for column in single for cell in column[:200])
         # Three digits after a mark could be thousands, and a second such mark would make it a date or a list.
         forms = {".": r"[-\d, ]*\d\.", ",": r"[-\d. ]*\d,"}
         shown = [mark for mark, form in forms.items() if re.search(rf"(?m)^{form}(\d\d?|\d{{4,}})$", cells)]
@@ -143,6 +170,15 @@ def _leaves(name: str, kind: pa.DataType, path: tuple[Any, ...]) -> Iterator[_Le
         yield from _leaves(f"{name}.{part.name}", part.type, (*path, place))
 
 
+def _readable(cells: pa.Array) -> pa.Array:
+    """With UUIDs as the text that people know them by."""
+    cells = cells.storage if isinstance(cells.type, pa.UuidType) else cells
+    if cells.type != pa.binary(16):
+        return cells
+    encoded = cells.dictionary_encode()
+    return texts(str(UUID(bytes=value)) for value in encoded.dictionary.to_pylist()).take(encoded.indices)
+
+
 def position(name: str) -> int | None:
     """The place that `2` or `column 2` names, from 1."""
     found = re.fullmatch(r"(?:column )?([1-9][0-9]{0,5})", name)
@@ -165,12 +201,25 @@ def sample_size(width: int) -> int:
     return max(20, min(SAMPLE_ROWS, SAMPLE_CELLS // max(width, 1)))
 
 
-def column_names(header: Sequence[str]) -> tuple[str, ...]:
-    """Cleaned names; a column without one is known by its position, from 1."""
-    names = tuple(clean(name) or f"column {place}" for place, name in enumerate(header, 1))
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise SpecError(f"two columns are both called {repeated[0]!r}. Rename one of them.")
-    return names
+def numbered(header: Sequence[str]) -> tuple[str, ...]:
+    """Cleaned names, all different: `column 3` for a third that has none, and `Other (2)` for a second `Other`."""
+    written = [clean(name) or f"column {place}" for place, name in enumerate(header, 1)]
+    names, taken, seen = [], set(written), Counter[str]()
+    for name in written:
+        seen[name] += 1
+        while seen[name] > 1 and f"{name} ({seen[name]})" in taken:
+            seen[name] += 1
+        names.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
+    return tuple(names)
+
+
+def carried(cells: Sequence[str]) -> list[str]:
+    """With each empty cell given the value before it."""
+    return list(accumulate(cells, lambda before, cell: cell or before))
+
+
+def repeated(header: Sequence[str]) -> list[str]:
+    return [name for name, count in Counter(header).items() if name and count > 1]
 
 
 def listing(names: Sequence[str], most: int = 8) -> str:

@@ -4,6 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -12,7 +13,7 @@ import pyarrow as pa
 
 from synthspec.core.errors import SpecError
 from synthspec.core.itemsets import starts_of
-from synthspec.source.arrays import lists, text_lists, texts
+from synthspec.source.arrays import lists, text_lists, texts, to_arrow
 from synthspec.source.formats.delimited import Delimited
 from synthspec.source.formats.frame import Frame
 from synthspec.source.formats.limits import SHEET_CELLS
@@ -56,11 +57,19 @@ def read_object(data: Any, options: SourceOptions) -> Frame | Delimited:
         return Frame.of(pa.table(data))
     if isinstance(data, pa.Array | pa.ChunkedArray):
         return Frame.of(pa.table([data], ["items"]))
+    if _is_flag_matrix(data) and options.layout != "baskets":
+        return replace(Frame.of(pa.table(list(map(to_arrow, data.T)), [""] * data.shape[1])), headed=False)
     if isinstance(data, Mapping) or not isinstance(data, Iterable):
         raise SpecError(
             f"it is a {type(data).__name__}. Pass an Arrow table, a pandas or polars frame, or a list of lists."
         )
     return _from_rows(list(data), options)
+
+
+def _is_flag_matrix(data: Any) -> bool:
+    if not isinstance(data, np.ndarray) or data.ndim != 2 or data.dtype.kind not in "biuf":
+        return False
+    return data.dtype == bool or (data.shape[1] > 2 and bool(np.isin(data, (0, 1)).all()))
 
 
 def _from_rows(rows: Sequence[Any], options: SourceOptions) -> Frame | Delimited:
@@ -76,6 +85,10 @@ def _from_rows(rows: Sequence[Any], options: SourceOptions) -> Frame | Delimited
 def _series(column: Any) -> pa.Array:
     if hasattr(column, "sparse"):
         column = column.sparse.to_dense()
+    if str(column.dtype).startswith(("interval", "period")):
+        column = column.astype("category").cat.as_ordered()
+    if column.dtype == "category" and str(column.cat.categories.dtype).startswith(("interval", "period")):
+        column = column.cat.rename_categories(str)
     return _column(column.where(column.notna(), None).tolist()) if column.dtype == object else pa.array(column)
 
 

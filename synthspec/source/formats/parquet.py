@@ -1,5 +1,6 @@
 """Parquet, a file or a folder of parts. Only the columns that are needed are read, a batch at a time."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, chain
 from pathlib import Path
@@ -10,55 +11,56 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from synthspec.core.errors import SpecError
-from synthspec.source.arrays import to_numpy
+from synthspec.source.arrays import null_unless, texts, to_numpy
+from synthspec.source.formats.folder import partition
 from synthspec.source.formats.frame import Frame
 from synthspec.source.formats.limits import check_holds, check_unpacked
 from synthspec.spec.source import SourceOptions
 
-# What marks a folder whose Parquet files include rows that have been deleted or replaced.
-_TABLE_FORMATS = {"a Delta Lake": "_delta_log", "an Iceberg": "metadata/*.metadata.json*", "a Hudi": ".hoodie"}
+# Spark's timestamps reach the year 9999, and nanoseconds only 2262.
+_INT96_UNIT = "us"
 
 
 def read(data: bytes, options: SourceOptions) -> Frame:
-    file = pq.ParquetFile(pa.BufferReader(data))
+    file = _open(pa.BufferReader(data))
     _check_size(len(data), [pa.BufferReader(data)])
     return Frame.streamed(
         _without_index(file.schema_arrow), lambda columns, size: file.iter_batches(size, columns=columns)
     )
 
 
-def read_folder(folder: Path) -> Frame:
-    import pyarrow.dataset
-
-    found = sorted(path for path in folder.rglob("*") if path.suffix.lower() == ".parquet" and path.is_file())
-    paths = [path for path in found if not any(part[0] in "._" for part in path.relative_to(folder).parts)]
-    _refuse_table_formats(folder, paths)
-    if not paths:
-        raise SpecError("it is a folder without Parquet files. Name the data file itself.")
-    dataset = pyarrow.dataset.dataset(list(map(str, paths)), partitioning="hive", partition_base_dir=str(folder))
-    parts = list(dataset.get_fragments())
-    if len({frozenset(part.physical_schema.names) for part in parts}) > 1:
+def read_parts(paths: Sequence[Path], folder: Path) -> Frame:
+    schemas = [_open(path).schema_arrow for path in paths]
+    if len({frozenset(schema.names) for schema in schemas}) > 1:
         raise SpecError("the Parquet files in this folder do not have the same columns. Name one of them.")
     _check_size(sum(path.stat().st_size for path in paths), paths)
+    # A part in which a column is empty may not know its type.
+    stored = pa.unify_schemas(schemas, promote_options="permissive")
+    partitions = [partition(path, folder) for path in paths]
+    keys = dict.fromkeys(key for values in partitions for key in values if key not in stored.names)
+    added = {key: _partition_values([values.get(key) for values in partitions]) for key in keys}
+    schema = pa.schema([*stored, *((key, values.type) for key, values in added.items())])
 
     def batches(columns: Sequence[str], size: int) -> Iterator[pa.RecordBatch]:
-        return dataset.to_batches(columns=list(columns), batch_size=size, use_threads=False)
+        for place, path in enumerate(paths):
+            for batch in _open(path).iter_batches(size, columns=[name for name in columns if name not in added]):
+                cells = [
+                    pa.repeat(added[name][place], len(batch)) if name in added else batch[name] for name in columns
+                ]
+                yield pa.record_batch(cells, list(columns)).cast(pa.schema(map(schema.field, columns)))
 
-    return Frame.streamed(_without_index(dataset.schema), batches)
+    return Frame.streamed(_without_index(schema), batches)
 
 
-def _refuse_table_formats(folder: Path, paths: Sequence[Path]) -> None:
-    """The table may be the folder itself, lie within it, or have it as one of its partitions."""
-    within = {folder / parent for path in paths for parent in path.relative_to(folder).parents}
-    around = [folder.resolve()]
-    while "=" in around[-1].name or around[-1].name == "data":
-        around.append(around[-1].parent)
-    for name, mark in _TABLE_FORMATS.items():
-        if any(any(place.glob(mark)) for place in {*within, *around}):
-            raise SpecError(
-                f"it belongs to {name} table, whose files still hold the rows that were deleted from it. "
-                "Export the table's current rows to Parquet or CSV, and name that."
-            )
+def _open(source: Path | pa.BufferReader) -> pq.ParquetFile:
+    return pq.ParquetFile(source, coerce_int96_timestamp_unit=_INT96_UNIT)
+
+
+def _partition_values(words: Sequence[str | None]) -> pa.Array:
+    """Numbers only if they read back as written, which 02116 does not."""
+    whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,8}", word) for word in words if word)
+    values = null_unless(texts(word or "" for word in words), np.array(list(map(bool, words))))
+    return values.cast(pa.int32()) if whole else values
 
 
 def _without_index(schema: pa.Schema) -> pa.Schema:

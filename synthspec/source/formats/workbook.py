@@ -1,4 +1,4 @@
-"""xlsx workbooks. A sheet is handed on as CSV, so that titles, headers and types are found in one way."""
+"""xlsx and xls workbooks. A sheet is handed on as CSV, so that titles, headers and types are found in one way."""
 
 import csv
 import io
@@ -22,15 +22,17 @@ _POSITION = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]*)(\d+)["'](?![^<>]*/>)""")
 
 
 def read(data: bytes, options: SourceOptions) -> Delimited:
-    if not data.startswith(b"PK"):
-        raise SpecError("it is an old or password-protected Excel workbook. Save it as plain xlsx or as CSV.")
+    if not data.startswith(b"PK") and "EncryptedPackage".encode("utf-16-le") in data:
+        raise SpecError("it is a password-protected Excel workbook. Save it without the password, or as CSV.")
     try:
-        _check_size(data)
+        # An xls sheet has room for fewer cells than the limit.
+        if data.startswith(b"PK"):
+            _check_size(data)
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         chosen = book.get_sheet_by_name(_choose(book, options.sheet), load_merged_cells=False)
         rows = chosen.to_python(skip_empty_area=False)
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OverflowError) as failure:
-        raise SpecError(f"it is not a readable xlsx workbook ({failure}).") from None
+        raise SpecError(f"it is not a readable Excel workbook ({failure}). Save it as xlsx or as CSV.") from None
     left = min((next((place for place, cell in enumerate(row) if cell != ""), len(row)) for row in rows), default=0)
     rows = [row[left:] for row in rows]
     if rows and len(rows[0]) == 1:
