@@ -333,3 +333,30 @@ def test_split_names_the_separator_of_baskets_in_cells(load, named):
 def test_a_file_without_data_says_so(load, text, options):
     with pytest.raises(SpecError, match="no rows of data"):
         load(text, **options)
+
+
+def test_an_orders_name_does_not_hide_its_customer(load):
+    rows = [["Name", "Email", "Lineitem name"], *([f"#{n}", f"p{n % 9}@shop.org", item] for n, _, item in LINES)]
+    assert load(as_csv(rows), layout="long", id="Name").person == "Email"
+
+
+@pytest.mark.parametrize("options", [{}, {"layout": "baskets", "id": "InvoiceNo"}])
+def test_row_numbers_beside_a_key_are_left_out(load, named, options):
+    table = pd.DataFrame({"InvoiceNo": range(500, 580), "Description": BASKETS})
+    assert named(load(table.to_csv(), **options)) == SETS
+
+
+def test_a_pivot_table_from_pandas_is_one_hot(load, named):
+    table = pd.DataFrame(LINES, columns=["order", "qty", "product"]).assign(qty=2)
+    assert named(load(table.pivot_table(["qty"], "order", "product", fill_value=0).to_csv())) == SETS
+
+
+def test_a_form_with_a_list_of_answers_is_a_table(load):
+    rows = [[f"2024-01-{n // 6 + 1:02} 10:00", ", ".join(basket), 20 + n % 37] for n, basket in enumerate(BASKETS)]
+    assert load(as_csv([["Timestamp", "What do you order?", "Age"], *rows])).is_table
+
+
+def test_a_record_under_a_header_with_a_gap_gives_no_names(load):
+    rows = [["town", "", "remark"], ["Bree", "rare", "x"], *(["ab"[n % 2], f"w{n}", f"v{n}"] for n in range(40))]
+    source = load(as_csv(rows), layout="table", header=True)
+    assert (len(source.rows), list(columns(source))) == (41, ["town", "column 2", "remark"])

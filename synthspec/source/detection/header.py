@@ -20,35 +20,40 @@ def header_rows(rows: Cells) -> int:
     if len(body) < _MIN_BODY_ROWS or hold_baskets(body):
         return 1
     columns = [Counter(column) for column in zip_longest(*body, fillvalue="")]
-    spanning = any(_spans(rows[0], rows[1]))
+    spanning = _spans(rows[0], rows[1])
     count = 1
     while count < MAX_HEADER_ROWS and _is_no_record(rows[count], columns, spanning and count == 1):
         count += 1
     return count
 
 
-def _spans(top: Sequence[str], below: Sequence[str]) -> list[bool]:
-    """For each column, whether it continues the name on its left: by a gap, or by repeating it."""
-    return [bool(own and name in ("", left)) for left, name, own in zip(top, top[1:], below[1:], strict=False)]
+def _spans(top: Sequence[str], below: Sequence[str]) -> bool:
+    """Whether a name goes on over the next column, by a gap or by being repeated."""
+    return any(own and name in ("", left) for left, name, own in zip(top, top[1:], below[1:], strict=False))
 
 
 def _is_no_record(row: Sequence[str], columns: Sequence[Counter[str]], expected: bool) -> bool:
     """Whether its cells are out of place in most of the columns that can tell: those of numbers, or of a few values.
 
-    A rare record could be so too, so unless the row is `expected`, it must have several words over numbers.
+    A rare record could be so too, so more is asked where the row above does not make it `expected`.
     """
-    misfits, over_numbers = [], 0
+    among_numbers, among_words, labelled = [], [], False
     for cell, column in zip(row, columns, strict=False):
         values = [value for value in column if value.lower() not in hints.MISSING]
-        worded = bool(re.search(r"[^\W\d_]", cell)) and cell.lower() not in hints.MISSING
         if values and all(map(_NUMBER_OR_TIME.fullmatch, values)):
+            worded = any(map(str.isalpha, cell)) and cell.lower() not in hints.MISSING
             worded = worded and not _NUMBER_OR_TIME.fullmatch(cell)
-            over_numbers += worded
-            misfits.append(worded or (not cell and cell not in column))
+            labelled |= worded
+            among_numbers.append(worded or (not cell and cell not in column))
         # A tick box holds its own name.
         elif len(values) > 1 and min(column.values()) > 1:
-            misfits.append(cell not in column)
-    return sum(misfits) > max(len(misfits) / 2, 1 - expected) and (expected or over_numbers > 1)
+            among_words.append(cell not in column)
+    misfits = among_numbers + among_words
+    if 2 * sum(misfits) <= len(misfits):
+        return False
+    if expected:
+        return any(among_numbers) or (len(misfits) > 1 and all(misfits))
+    return labelled and sum(among_numbers) > 1
 
 
 def joined_names(header: Cells) -> list[str]:

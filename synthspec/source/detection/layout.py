@@ -12,7 +12,7 @@ from synthspec.source.detection.long import groups_rows, likely_key, long_by, lo
 from synthspec.source.detection.shapes import hold_baskets, shared_share
 from synthspec.source.formats.frame import Frame
 from synthspec.source.plan import LONG_LAYOUTS, DoubtError, Plan
-from synthspec.spec.source import SourceOptions
+from synthspec.spec.source import Layout, SourceOptions
 
 Kind = Literal["flags", "amounts", "counts", "other"]
 
@@ -32,17 +32,32 @@ def detect_layout(frame: Frame, options: SourceOptions) -> Plan:
     for_tables = any(how not in ("drop", "personal") for how in treatments.values())
     if options.layout == "table" or (options.layout == "auto" and for_tables):
         return told
-    if options.layout == "baskets":
-        plan = _baskets(frame, told, item)
-    elif options.layout == "onehot":
-        plan = _onehot(frame, told, certain=True)
-    elif options.layout == "auto":
-        plan = next(_guesses(frame, told, item))
-    else:
-        plan = long_plan(frame, replace(told, layout=options.layout), item)
-    if plan.layout in LONG_LAYOUTS:
-        plan = with_filled_keys(frame, plan)
-    return plan if plan.layout == "table" else _without_people(frame, plan, options)
+    numbering = _row_numbers(frame, told) if item != frame.names[0] else ()
+    plan = _with_items(frame, replace(told, items=told.items[len(numbering) :]), item, options.layout)
+    if plan.layout == "table":
+        return told
+    plan = replace(plan, unused=(*numbering, *plan.unused))
+    return _without_people(frame, with_filled_keys(frame, plan) if plan.layout in LONG_LAYOUTS else plan, options)
+
+
+def _with_items(frame: Frame, told: Plan, item: str | None, layout: Literal["auto"] | Layout) -> Plan:
+    if layout == "auto":
+        return next(_guesses(frame, told, item))
+    if layout == "baskets":
+        return _baskets(frame, told, item)
+    if layout == "onehot":
+        return _onehot(frame, told, certain=True)
+    return long_plan(frame, replace(told, layout=layout), item)
+
+
+def _row_numbers(frame: Frame, told: Plan) -> tuple[str, ...]:
+    """The nameless first column in which R and pandas number the rows, where another column is their key."""
+    first, *others = told.items
+    if not frame.headed or first not in ("column 1", "Unnamed: 0") or len(others) < 2 - bool(told.keys):
+        return ()
+    cells = frame.sample[first]
+    numbered = all(map(str.isdecimal, cells)) and len(set(cells)) == len(cells)
+    return (first,) if numbered and (told.keys or any(map(hints.is_basket_key, others))) else ()
 
 
 def _without_people(frame: Frame, plan: Plan, options: SourceOptions) -> Plan:

@@ -116,6 +116,10 @@ def _keys(frame: Frame, names: Sequence[str]) -> Iterator[str]:
 def _gives_baskets(frame: Frame, key: str, names: Sequence[str]) -> bool:
     """Whether the key's rows differ in their item, and items recur. Otherwise the rows are those of a table."""
     items = _likely_items(frame, [key], [name for name in names if name != key])
+    # A cell that lists several values is no key, and seldom one item.
+    lists = [name for name in (key, *items) if hints.cell_separator(frame.sample[name])]
+    if key in lists or (lists == items and not hints.is_basket_key(key) and not hints.is_person_key(key)):
+        return False
     named = hints.is_basket_key(key) or hints.is_person_key(key) or hints.is_identifier(key) or hints.is_item(items[0])
     least = _MIN_NEW_ITEMS if named or len(names) == 2 else _MIN_NEW_ITEMS_UNNAMED
     if all(_new_items(frame, [key], item) < least for item in items):
