@@ -12,13 +12,14 @@ _WRAPPED = re.compile(
     re.DOTALL,
 )
 _ENTRY = re.compile(r"""[\s\[]*(?:(?:np\.\w+\()?(?:'((?:[^'\\]|\\.)*+)'|("(?:[^"\\]|\\.)*+"))[)\]]*|([^,]+))""")
+_R_VECTOR = re.compile(r'c\((".*"|[\d, ]+)\)', re.DOTALL)
 _NO_LIST = {"", "NA", "NULL", "null", "None", "nan", "NaN"}
 
 
 def are_lists(cells: Sequence[str]) -> bool:
     filled = [cell for cell in cells if cell not in _NO_LIST]
     # R prints a list of one entry as that entry.
-    if any(re.match(r'c\((".*"|[\d, ]+)\)$', cell, re.DOTALL) for cell in filled):
+    if any(map(_R_VECTOR.fullmatch, filled)):
         return True
     if not filled or not all(_WRAPPED.fullmatch(cell) and '":' not in cell for cell in filled):
         return False

@@ -356,7 +356,8 @@ def test_a_form_with_a_list_of_answers_is_a_table(load):
     assert load(as_csv([["Timestamp", "What do you order?", "Age"], *rows])).is_table
 
 
-def test_a_record_under_a_header_with_a_gap_gives_no_names(load):
-    rows = [["town", "", "remark"], ["Bree", "rare", "x"], *(["ab"[n % 2], f"w{n}", f"v{n}"] for n in range(40))]
-    source = load(as_csv(rows), layout="table", header=True)
+@pytest.mark.parametrize("first", [["Bree", "rare", "7"], ["a", "rare", "x"]])
+def test_a_record_under_a_header_with_a_gap_gives_no_names(load, first):
+    body = [["ab"[n % 2], f"w{n}", n if first[2].isdecimal() else f"v{n}"] for n in range(40)]
+    source = load(as_csv([["town", "", "remark"], first, *body]), layout="table", header=True)
     assert (len(source.rows), list(columns(source))) == (41, ["town", "column 2", "remark"])

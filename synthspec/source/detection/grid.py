@@ -170,7 +170,8 @@ def _is_title(top: Sequence[Row], rest: Sequence[Row], may_have_header: bool, sp
     narrow = 2 * widest <= width + 1 or (widest < width and (ends_blank or len(top[-1].cells) == width))
     if may_have_header and even and narrow and widest < len(filled(below[0])) and any(rest[0].cells):
         header, body = below[0], below[1:]
-        if shapes.is_header(header, body) and not shapes.hold_baskets(body) and not _units(header, body):
+        is_data = shapes.hold_baskets(body) or _units(header, body) or shapes.recur_in_columns(header, body)
+        if shapes.is_header(header, body) and not is_data:
             return True
     if not ends_blank or len(rest) > 1.5 * len(below):
         return False
