@@ -10,6 +10,7 @@ from synthspec.core.bounds import Bounds
 from synthspec.core.hashes import locate
 from synthspec.core.itemsets import Catalog, Counts, Hashes, Items, Itemsets, Mask
 from synthspec.core.jit import kernel
+from synthspec.problem.containment import contain_any
 
 MAX_NAMED = 12
 
@@ -95,10 +96,7 @@ class Rules:
         return (rows.lengths < self.min_length) | (rows.lengths > self.max_length)
 
     def holds_forbidden(self, rows: Itemsets) -> Mask:
-        found = np.zeros(len(rows), bool)
-        for itemset in self.forbidden.tolist():
-            found |= rows.sum_over_items(np.isin(np.arange(len(self.catalog)), itemset)) == len(itemset)
-        return found
+        return contain_any(rows, self.forbidden)
 
     def holds_excluded(self, rows: Itemsets) -> Mask:
         found = np.zeros(len(rows), bool)
@@ -140,7 +138,7 @@ class Rules:
         rules: list[tuple[Any, str, dict[str, Any]]] = [
             (len(self.protected), "privacy: no copies of unique source rows", {"protected": nothing.hashes}),
             (len(self.forbidden), f"constraints.forbid: {labels(self.forbidden)}", {"forbidden": nothing}),
-            (len(self.exclusions), "constraints.learn: values that never meet", {"exclusions": nothing}),
+            (len(self.exclusions), "source.learn_rules: values that never meet", {"exclusions": nothing}),
             (shortest > 1, f"constraints.length.min: {shortest}", {"min_length": 1}),
             (self.max_length < size, f"constraints.length.max: {self.max_length}", {"max_length": size}),
             (not is_empty.all(), "constraints.duplicates_within", bands(is_empty)),

@@ -7,15 +7,18 @@ a list of every transaction that the rules allow, and if that list runs out the 
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from synthspec.core.errors import SpecError
-from synthspec.core.itemsets import Catalog, Counts, Floats, Itemsets, Mask
+from synthspec.core.itemsets import Catalog, Counts, Floats, Items, Itemsets, Mask, starts_of
+from synthspec.core.jit import RandomState, helper, kernel, random_state, uniform
 from synthspec.models.draws import in_proportion, rank_among_equals
 from synthspec.models.implied import implied_columns
 from synthspec.models.model import Model
+from synthspec.problem.containment import containments
 from synthspec.problem.rules import Rules
 
 REDRAWS = 8
@@ -33,6 +36,9 @@ def enforce(
     bounds = rules.duplicates
     if len(rows) == rules.rows == bounds.other and not (len(bounds) or len(bounds.banned)) and rules.allows(rows).all():
         return rows
+    frequencies = rows.item_counts(len(rules.catalog)) + 0.01
+    # Drawing such rows again would make rare values rarer still, since they are the ones to go wrong.
+    rows = _without_excluded(rows, rules, frequencies, 0, rng)
     owed = bounds.as_rows(bounds.low)
     if len(owed):
         rows = rows.take(rank_among_equals(rows.hashes) >= bounds.of(rows)[0])
@@ -47,7 +53,6 @@ def enforce(
         if rules.rows - len(kept) > 0.9 * missing or len(kept) == rules.rows:
             break
 
-    frequencies = rows.item_counts(len(rules.catalog)) + 0.01
     # Rows that look like a table's stay so, and none gets shorter than the shortest, unless that is in the way.
     catalog = replace(rules.catalog, column=implied_columns(rows, rules.catalog))
     shortest = np.clip(rows.lengths.min(initial=rules.max_length), rules.min_length, rules.max_length)
@@ -60,7 +65,7 @@ def enforce(
         shape = usual if strength < 0.5 and not rules.only_frequent else rules
         favoured = spare if spare is not None and strength < 0.25 else np.ones(len(frequencies), bool)
         edited = _edited(refused, shape, frequencies ** (1 - strength), favoured, strength, rng)
-        kept, refused = _admit(kept, edited, rules)
+        kept, refused = _admit(kept, _without_excluded(edited, rules, frequencies, 0.1 + strength, rng), rules)
     return kept if len(kept) == rules.rows else _filled_from_list(kept, rules)
 
 
@@ -72,6 +77,65 @@ def _admit(kept: Itemsets, candidates: Itemsets, rules: Rules) -> tuple[Itemsets
         fits &= rank_among_equals(np.concatenate([kept.hashes, candidates.hashes]))[len(kept) :] < room
     taken = np.flatnonzero(fits)[: rules.rows - len(kept)]
     return Itemsets.concat([kept, candidates.take(taken)]), candidates.take(~fits)
+
+
+def _without_excluded(
+    rows: Itemsets, rules: Rules, frequencies: Floats, disorder: float, rng: np.random.Generator
+) -> Itemsets:
+    """Where two values exclude each other, the rarer one stays, since it says more. `disorder` blurs that order."""
+    wrong = rules.holds_excluded(rows)
+    if not wrong.any():
+        return rows
+    broken = rows.take(wrong)
+    keys = np.log(frequencies[broken.items]) + 10 * disorder * rng.standard_normal(len(broken.items))
+    return Itemsets.concat([rows.take(~wrong), mended(broken, keys, rules, frequencies, rng)])
+
+
+def mended(rows: Itemsets, keys: Floats, rules: Rules, frequencies: Floats, rng: np.random.Generator) -> Itemsets:
+    """Of two values that exclude each other, that with the higher key is replaced, if anything can take its place."""
+    items, column = rows.items[np.lexsort((keys, rows.row_index))], rules.catalog.column
+    by_column = np.argsort(column, kind="stable").astype(np.int32)
+    choices = _Choices(column, starts_of(np.bincount(column + 1)), by_column, frequencies, *rules.apart)
+    _replace_excluded(rows.starts, items, choices, random_state(rng))
+    return Itemsets.from_cells(rows.row_index[items >= 0], items[items >= 0], len(rows))
+
+
+class _Choices(NamedTuple):
+    column: Items
+    starts: Counts
+    """The values of column c are `values[starts[c + 1]:starts[c + 2]]`."""
+    values: Items
+    weights: Floats
+    slot: Items
+    apart: Mask
+
+
+@kernel
+def _replace_excluded(starts: Counts, items: Items, choices: _Choices, state: RandomState) -> None:
+    """An item that an earlier one excludes gives way to a value of its column, or if it has no column, to -1."""
+    for row in range(len(starts) - 1):
+        own = items[starts[row] : starts[row + 1]]
+        for place in range(len(own)):
+            if not _conflicts(own[place], own[:place], choices):
+                continue
+            column, total = choices.column[own[place]], 0.0
+            if column < 0:
+                own[place] = -1
+                continue
+            for value in choices.values[choices.starts[column + 1] : choices.starts[column + 2]]:
+                if not _conflicts(value, own[:place], choices):
+                    weight = choices.weights[value] * 1e-4 ** _conflicts(value, own[place + 1 :], choices)
+                    total += weight
+                    if uniform(state) * total <= weight:
+                        own[place] = value
+
+
+@helper
+def _conflicts(item: int, others: Items, choices: _Choices) -> int:
+    count = 0
+    for other in others:
+        count += other >= 0 and choices.apart[choices.slot[item], choices.slot[other]]
+    return count
 
 
 def _edited(
@@ -107,7 +171,7 @@ def _surviving_items(
     items = rows.items[np.argsort(2 * row_index + ~favoured[rows.items] + rng.random(len(rows.items)))]
     is_first = rank_among_equals(row_index) == 0
     dropped = duplicated[row_index] & (is_first | (rng.random(len(items)) < favoured[items] * strength / 4))
-    for itemset in rules.forbidden.tolist():
+    for itemset in rules.forbidden.take(np.unique(containments(rows, rules.forbidden)[1])).tolist():
         inside = np.flatnonzero(np.isin(items, itemset) & ~dropped)
         completes_it = rank_among_equals(row_index[inside]) == len(itemset) - 1
         dropped[inside[completes_it]] = True
@@ -154,7 +218,7 @@ def _allowed_transactions(rules: Rules) -> Iterator[tuple[int, ...]]:
     column, columns = rules.catalog.column, rules.catalog.columns
     values = [np.flatnonzero(column == group).tolist() for group in range(columns)]
     free = np.flatnonzero(column < 0).tolist()
-    forbidden = [set(itemset) for itemset in rules.forbidden.tolist()]
+    forbidden, (slot, apart) = [set(itemset) for itemset in rules.forbidden.tolist()], rules.apart
 
     def children(row: tuple[int, ...], first_free: int) -> Iterator[tuple[tuple[int, ...], int]]:
         if len(row) < columns:
@@ -169,6 +233,8 @@ def _allowed_transactions(rules: Rules) -> Iterator[tuple[int, ...]]:
         row, first_free = next(stack[-1], (None, 0))
         if row is None:
             stack.pop()
+        elif row and len(rules.exclusions) and apart[slot[row[-1]], slot[list(row)]].any():
+            continue
         elif not any(itemset.issubset(row) for itemset in forbidden):
             if len(row) >= max(columns, rules.min_length):
                 yield row
