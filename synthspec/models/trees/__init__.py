@@ -129,7 +129,7 @@ def without_source(
     """Independent items, by the frequencies and lengths that a spec gives, or else that its pins suggest."""
     column, free = catalog.column, int((catalog.column < 0).sum())
     if item_weights is not None:
-        weights, free = item_weights + 1e-9, np.count_nonzero(item_weights[column < 0]) or free
+        weights, free = item_weights + 1e-9, int(np.count_nonzero(item_weights[column < 0])) or free
         mean_length = _usual_length(weights[column < 0]) if free else 0
     else:
         weights, usual = np.zeros(len(column)), rows * min(0.3, USUAL_LENGTH / len(column))
@@ -164,7 +164,7 @@ def _in_proportion_to_weights(model: Trees) -> Trees:
     common = wanted >= MIN_CORRECTED_SHARE
     mean_length = np.arange(len(model.length_weights)) @ model.length_weights / (model.length_weights.sum() or 1)
     for _ in range(CORRECTION_ROUNDS if common.any() and mean_length else 0):
-        counts = model.sample(int(CORRECTION_CELLS / max(mean_length, 1)) + 1, rng).item_counts(len(free)) + 0.5
+        counts = model.sample(int(CORRECTION_CELLS / max(float(mean_length), 1)) + 1, rng).item_counts(len(free)) + 0.5
         shortfall = np.where(common, wanted * counts[free].sum() / counts, 1)
         model = replace(model, item_weights=model.item_weights * shortfall)
     return model

@@ -63,9 +63,22 @@ def projected(rules: Rules, items: Mask) -> Bounds:
         known = columns_of(rules.duplicates.listed.take(rules.duplicates.low > 0), rules)
         parts = _parts(rules, items)
         parts = parts.take(~contain_any(parts, rules.ruled_out))
-        high = np.full(len(parts), rules.rows)
+        copies = rules.duplicates.high.max(initial=rules.duplicates.other)
+        high = np.minimum(copies * _completions(parts, rules, items), rules.rows)
     low = np.bincount(parts.find(known.itemsets.keep_items(items)), known.low, len(parts))
     return Bounds(parts, low.astype(np.int64), np.maximum(high, low).astype(np.int64))
+
+
+def _completions(parts: Itemsets, rules: Rules, items: Mask) -> Floats:
+    """At most how many transactions have each part on `items`. It stops counting at `rules.rows`."""
+    column = rules.catalog.column
+    outside = np.bincount(column[~items] + 1, minlength=rules.catalog.columns + 1)
+    choices = np.tile(outside.astype(float), (len(parts), 1))
+    choices[parts.row_index, column[parts.items] + 1] = 1
+    found = np.full(len(parts), 2.0 ** min(outside[0], 62))
+    for values in choices.T[1:]:
+        found = np.minimum(found * values, rules.rows)
+    return found
 
 
 def _shape(rules: Rules, items: Mask) -> tuple[list[list[tuple[int, ...]]], list[int], range]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from synthspec.core.itemsets import Counts, Floats, Itemsets, item_hashes
+from synthspec.core.itemsets import Counts, Floats, Items, Itemsets, item_hashes
 from synthspec.problem.containment import containments
 from synthspec.solve.support_constraints import Priority, SupportConstraints
 
@@ -43,7 +43,7 @@ def crowded(constraints: SupportConstraints, size: int) -> Crowded:
     return Crowded(itemsets.take(places[worst]), bool((forced > constraints.high[places]).any()))
 
 
-def _deduced(items: Counts, known: SupportConstraints, size: int) -> tuple[Floats, Floats]:
+def _deduced(items: Items, known: SupportConstraints, size: int) -> tuple[Floats, Floats]:
     """For each line of items, the least support that Bonferroni's inequality allows, and that under independence.
 
     Two subsets can be made to overlap less than by chance, but many cannot, so the second shows where to look.

@@ -24,6 +24,8 @@ _WORK_ON_A_CONFLICT = 1_500_000
 _WORK_TO_KEEP_THE_CAP = 30_000_000
 _WORK_ON_PATTERNS = 5_000_000
 _WORK_ON_A_TIE = 500_000
+_FULL_BUDGET_SIZE, _MIN_BUDGET_SHARE = 100_000, 0.1
+"""An infeasible instance with fewer items than this, in its rows and itemsets, gets that share of the budget."""
 
 
 class Solver:
@@ -102,6 +104,10 @@ class Solver:
     def _improve(self) -> None:
         # A bound known beforehand tells the repair when to stop.
         self.proof |= self._proof_among(None, self.budget.part(0.05, 5 * _WORK_ON_A_QUICK_PROOF))
+        if self.proof:
+            # No work will make the rows exact, and a spec that cannot be met should say so soon.
+            size = len(self.rows.items) + len(self.instance.itemsets.items)
+            self.budget.left *= np.clip(size / _FULL_BUDGET_SIZE, _MIN_BUDGET_SHARE, 1)
         repaired = self._repair(self.rows, Priority.MINED, self.budget.part(0.7))
         if repaired.last is not repaired.best:
             self._repair(repaired.last, Priority.PIN, self.budget.afresh(_WORK_ON_A_CONFLICT))

@@ -4,13 +4,16 @@ import numpy as np
 import pytest
 
 from synthspec.core.itemsets import Itemsets, Transactions
+from synthspec.problem.rules import Rules
 from synthspec.solve import lp
 from synthspec.solve.budget import Budget
+from synthspec.solve.lp import columns
 from synthspec.solve.lp.deduction import crowded
 from synthspec.solve.lp.proof import pack_patterns
+from synthspec.solve.lp.solver import Solver
 from synthspec.solve.support_constraints import SupportConstraints
 from synthspec.spec.schema import IfmOptions
-from tests.solve.lp.cases import BruteForce, catalog_of, mined, pins, random_instance, score, solve, table
+from tests.solve.lp.cases import BruteForce, catalog_of, mined, pinning, pins, random_instance, score, solve, table
 
 BOUND = 20 + 20 - 21 - 14
 
@@ -79,3 +82,26 @@ def test_columns_hold_no_values_that_exclude_each_other(values):
     instance = replace(instance, rules=replace(instance.rules, exclusions=never))
     assert instance.rules.holds_excluded(source).any()
     assert not instance.rules.holds_excluded(solve(instance, effort=0.02)[0]).any()
+
+
+@pytest.mark.parametrize("free", [0, 2])
+def test_a_projection_has_room_for_exactly_the_copies_of_its_transactions(free, monkeypatch):
+    catalog = replace(catalog_of(7 + free), column=np.array([0, 0, 0, 1, 1, 2, 2] + [-1] * free, np.int32))
+    rules, items = Rules(1000, catalog, max_duplicates=3), np.isin(np.arange(7 + free), [0, 3, 4, 7])
+
+    def room():
+        found = columns.projected(rules, items)
+        return dict(zip(found.itemsets.tolist(), found.high.tolist(), strict=True))
+
+    by_listing = room()
+    monkeypatch.setattr(columns, "listable", lambda _: False)
+    assert room() == by_listing
+
+
+def test_a_small_instance_that_is_proved_infeasible_gets_a_small_part_of_the_budget():
+    source = table()
+    instance = pinning(mined(source, 30), (0,), 20)
+    budget = Budget(1e7, parent=(spent := Budget(0)))
+    _, trace = Solver(instance, np.random.default_rng(0), budget).solve(source)
+    assert trace.infeasible
+    assert -spent.left < 3e6
