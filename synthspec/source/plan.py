@@ -7,7 +7,7 @@ from synthspec.core.errors import SpecError
 from synthspec.core.messages import counted, note
 from synthspec.source.formats import Container
 from synthspec.source.formats.delimited import Grid
-from synthspec.source.formats.frame import Frame, listing, repeated
+from synthspec.source.formats.frame import Frame, listing, note_repeats
 from synthspec.spec.source import Layout, SourceOptions
 
 Use = Literal["items", "kept", "binned", "stand-ins", "renumbered", "computed", "key", "count", "left out"]
@@ -113,8 +113,7 @@ def note_grid(grid: Grid) -> None:
         note(f"Skipping the title or notes above the data, down to line {grid.title}.")
     if grid.header_rows > 1:
         note(f"The header has {grid.header_rows} rows, down to line {grid.header}.")
-    if twice := repeated(grid.names):
-        note(f"Columns that share a name are numbered, from (2) on: {listing(twice)}.")
+    note_repeats(grid.names)
     if grid.units:
         note(f"Skipping line {grid.units}, which holds units.")
     if grid.totals:

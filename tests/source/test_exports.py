@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import random
 from datetime import datetime
 from pathlib import Path
@@ -125,7 +126,7 @@ def test_merged_cells_and_their_data_frame_give_the_orders(load, named, tmp_path
             book.active.merge_cells(f"A{line}:A{line + len(BASKETS[number - 101]) - 1}")
     book.save(tmp_path / "merged.xlsx")
     assert named(load(tmp_path / "merged.xlsx")) == SETS
-    assert named(load(pd.read_excel(tmp_path / "merged.xlsx"))) == SETS
+    assert named(load(pd.read_excel(tmp_path / "merged.xlsx", engine="openpyxl"))) == SETS
 
 
 def test_filling_down_carries_over_from_block_to_block():
@@ -246,9 +247,15 @@ def test_the_partitions_of_csv_parts_become_columns(load, named, tmp_path):
     assert named(load(tmp_path, id=("shop", "order"))) == [{"tea", "jam"}, {"tea"}] * 2
 
 
-def test_a_folder_of_different_tables_is_refused(load, tmp_path):
+@pytest.mark.parametrize(("name", "text"), [("shops.csv", "shop,town\n1,Rome\n"), ("part-1.csv", "day,order\n5,6\n")])
+def test_a_folder_of_different_tables_is_refused(load, tmp_path, name, text):
     with pytest.raises(SpecError, match="not parts of one table"):
-        load(write_parts(tmp_path, {"orders.csv": "order,day\n1,2\n", "shops.csv": "shop,town\n1,Rome\n"}))
+        load(write_parts(tmp_path, {"part-0.csv": "order,day\n1,2\n", name: text}))
+
+
+def test_a_folder_of_json_parts_is_one_file(load, named, tmp_path):
+    parts = {f"part-{number:02}.json": json.dumps({"items": basket}) for number, basket in enumerate(BASKETS)}
+    assert named(load(write_parts(tmp_path, parts))) == SETS
 
 
 def frame_of(origin):

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -37,17 +37,26 @@ def joined(parts: dict[Path, bytes], folder: Path, separator: str | None) -> byt
     """Text parts as one file, with the header that they share only once."""
     parts = {path: data.removesuffix(b"\n") + b"\n" for path, data in parts.items() if data.strip()}
     firsts = {data[: data.index(b"\n") + 1] for data in parts.values()}
-    headed = len(firsts) == 1 and not any(b"\n" + first in data for first in firsts for data in parts.values())
     is_json = all(first.lstrip().startswith((b"{", b"[")) for first in firsts)
-    if not headed and len({re.sub(r"[-_\da-f]*\d[-_\da-f]*", "", path.name) for path in parts}) > 1:
+    headed = not is_json and _share_a_name(firsts, parts.values())
+    named_alike = len({re.sub(r"[-_\da-f]*\d[-_\da-f]*", "", path.name) for path in parts}) < 2
+    if len(firsts) > 1 and (headed or not named_alike):
         names = [path.name for path in parts]
         raise SpecError(f"the files in this folder are not parts of one table: {listing(names)}. Name one of them.")
     if any(partition(path, folder) for path in parts):
-        if is_json or not headed:
+        if not headed:
             raise SpecError("its `key=value` folders can only become columns of Parquet, or of CSV with a header.")
         parts = {path: _with_columns(data, partition(path, folder), separator) for path, data in parts.items()}
-    skips = headed and not is_json
-    return b"".join(data.partition(b"\n")[2] if skips and place else data for place, data in enumerate(parts.values()))
+    return b"".join(data.partition(b"\n")[2] if headed and place else data for place, data in enumerate(parts.values()))
+
+
+def _share_a_name(firsts: Collection[bytes], parts: Collection[bytes]) -> bool:
+    """Whether the first lines have a cell in common that no other line holds, as headers do."""
+    common = [{cell.strip(b'" \n') for cell in re.split(rb"[,;|\t]", first)} for first in firsts]
+    below = b"\n".join(data[data.index(b"\n") : 2**16] for data in parts)
+    cells = {cell.strip(b'" ') for cell in re.split(rb"[,;|\t\n]", below)}
+    names = set.intersection(*common) - cells if common else set()
+    return any(re.search(rb"[^\d\s.:/-]", name) for name in names)
 
 
 def _with_columns(data: bytes, columns: dict[str, str | None], separator: str | None) -> bytes:

@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 
 from synthspec.core.errors import SpecError, nearest
 from synthspec.core.itemsets import Counts, Mask
+from synthspec.core.messages import note
 from synthspec.source import hints
 from synthspec.source.arrays import as_text, clean, factorize, is_list, null_unless, plain, texts, to_arrow, whole
 from synthspec.spec.source import SourceOptions
@@ -62,6 +63,7 @@ class Frame:
 
     @staticmethod
     def of(table: pa.Table) -> "Frame":
+        note_repeats(table.column_names)
         table = table.rename_columns(numbered(table.column_names))
         return Frame.streamed(table.schema, lambda columns, size: table.select(columns).to_batches(size))
 
@@ -220,6 +222,11 @@ def carried(cells: Sequence[str]) -> list[str]:
 
 def repeated(header: Sequence[str]) -> list[str]:
     return [name for name, count in Counter(header).items() if name and count > 1]
+
+
+def note_repeats(header: Sequence[str]) -> None:
+    if twice := repeated(header):
+        note(f"Columns that share a name are numbered, from (2) on: {listing(twice)}.")
 
 
 def listing(names: Sequence[str], most: int = 8) -> str:
