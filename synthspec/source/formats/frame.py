@@ -217,7 +217,7 @@ def numbered(header: Sequence[str]) -> tuple[str, ...]:
 
 def carried(cells: Sequence[str]) -> list[str]:
     """With each empty cell given the value before it."""
-    return list(accumulate(cells, lambda before, cell: cell or before))
+    return list(accumulate(cells, lambda before, cell: cell or before, initial=""))[1:]
 
 
 def repeated(header: Sequence[str]) -> list[str]:
