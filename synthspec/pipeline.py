@@ -37,6 +37,8 @@ from synthspec.output.formats import open_writer
 from synthspec.problem.instance import Instance, ThresholdTooLow
 from synthspec.solve import shards
 from synthspec.source import Source
+from synthspec.source.codecs.orders import OrdersCodec, Written
+from synthspec.source.codecs.orders.baskets import Leeway
 from synthspec.spec.schema import Constraints, Spec
 from synthspec.validation import Report, personal, promises
 
@@ -90,13 +92,17 @@ def prepare(spec: Spec, data: Any = None, cache: Cache | None = None, with_model
 
 def generate(spec: Spec, statistics: Statistics, instance: Instance, sink: Sink) -> Trace:
     """Hand each part of the output to `sink`, in shuffled order. No source row can be reached from here."""
-    rng, written = np.random.default_rng([spec.seed, 1]), 0
+    rng, codec, written = np.random.default_rng([spec.seed, 1]), statistics.codec, Written()
 
     def finish(rows: Itemsets) -> None:
         nonlocal written
         rows = rows.take(rng.permutation(len(rows)))
-        sink(statistics.codec.decode(rows, rng, written + 1), rows)
-        written += len(rows)
+        if isinstance(codec, OrdersCodec):
+            table, rows = codec.lines(rows, rng, written, _leeway(instance))
+        else:
+            table = codec.decode(rows, rng, written.orders + 1)
+        sink(table, rows)
+        written = Written(written.orders + len(rows), written.lines + len(table))
 
     return shards.generate(spec, statistics, instance, finish)
 
@@ -141,6 +147,16 @@ def extract(spec: Spec, data: Any = None) -> dict[str, Any]:
             "Under source.columns, set the column that repeats them to personal or drop."
         )
     return tree
+
+
+def _leeway(instance: Instance) -> Leeway | None:
+    """What may move between solved baskets with no promise broken: the items that no larger itemset constrains."""
+    rules = instance.rules
+    if rules.max_duplicates is not None or rules.infrequent_duplicates is not None or rules.only_frequent:
+        return None
+    named = Itemsets.concat([instance.itemsets, instance.border, instance.soft_targets, rules.ruled_out])
+    free = named.take(named.lengths > 1).item_counts(len(rules.catalog)) == 0
+    return Leeway(free, np.union1d(rules.duplicates.banned, rules.duplicates.listed.hashes))
 
 
 def _solved(

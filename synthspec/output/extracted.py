@@ -47,7 +47,11 @@ def extracted_spec(spec: Spec, statistics: Statistics, instance: Instance) -> di
 
 def users_text(tree: dict[str, Any]) -> list[str]:
     """All the text in an extracted spec that comes from the source. Its itemsets name only items of its catalog."""
-    return [*tree["catalog"], *(str(value) for column in tree["source"].get("table", ()) for value in column.values())]
+    orders = tree["source"].get("orders", {})
+    described = [*tree["source"].get("table", ()), *orders.get("columns", ())]
+    described += [product.get("cells", {}) for product in orders.get("products", ())]
+    labels = [label for column in orders.get("columns", ()) for label in column.get("labels", ())]
+    return [*tree["catalog"], *labels, *(str(value) for entry in described for value in entry.values())]
 
 
 def _own_constraints(spec: Spec, pins: dict[int, list[str]]) -> dict[str, Any]:

@@ -25,7 +25,7 @@ from synthspec.source.arrays import (
     whole,
 )
 from synthspec.source.codecs import Codec
-from synthspec.source.codecs.table import TableCodec
+from synthspec.source.codecs.baskets import BasketCodec
 from synthspec.source.codecs.table.columns import MISSING
 from synthspec.source.formats.delimited import FORMULA
 
@@ -40,6 +40,9 @@ _BREAKS_LINE = re.compile(r'^"|[\r\n]')
 class FormatWriter:
     """One format's file. A subclass gives its header and its lines."""
 
+    from_table = False
+    """Whether its lines are the table's rows. With orders, those are more than the itemsets."""
+
     def __init__(self, path: Path, codec: Codec) -> None:
         self.path = path
         self.names = codec.catalog.names
@@ -50,8 +53,9 @@ class FormatWriter:
         """Add one part: `table` is `rows`, decoded."""
         if not self._file.tell():
             self._file.write("".join(f"{line}\n" for line in self.header(table)).encode())
-        size = min(_BATCH_CELLS // self.row_cells(rows), _BATCH_BYTES * len(rows) // max(table.nbytes, 1)) + 1
-        for start in range(0, len(rows), size):
+        count = len(table) if self.from_table else len(rows)
+        size = min(_BATCH_CELLS // self.row_cells(rows), _BATCH_BYTES * count // max(table.nbytes, 1)) + 1
+        for start in range(0, count, size):
             batch = rows.take(np.arange(start, min(start + size, len(rows))))
             ids = to_arrow(self._written + 1 + np.arange(len(batch))).cast(pa.string())
             lines = _glued(self.lines(table.slice(start, size), batch, ids), "\n")
@@ -84,6 +88,8 @@ class BasketCsv(FormatWriter):
 
 
 class TableCsv(FormatWriter):
+    from_table = True
+
     def header(self, table: pa.Table) -> Sequence[str]:
         return [",".join(map(_csv_cell, table.column_names))]
 
@@ -94,6 +100,8 @@ class TableCsv(FormatWriter):
 
 
 class Jsonl(FormatWriter):
+    from_table = True
+
     def lines(self, table: pa.Table, rows: Itemsets, ids: pa.Array) -> pa.Array:
         parts: list[str | pa.Array] = []
         for name, column in zip(table.column_names, table.columns, strict=True):
@@ -168,7 +176,7 @@ FILE_NAMES = {format: name for format, (name, _) in _FORMATS.items()}
 
 def open_writer(format: str, folder: Path, codec: Codec) -> FormatWriter:
     name, writer = _FORMATS[format]
-    return (TableCsv if format == "csv" and isinstance(codec, TableCodec) else writer)(folder / name, codec)
+    return (TableCsv if format == "csv" and not isinstance(codec, BasketCodec) else writer)(folder / name, codec)
 
 
 def _word(text: str) -> pa.Scalar:

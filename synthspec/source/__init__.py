@@ -14,6 +14,8 @@ import numpy as np
 from synthspec.core.errors import SpecError
 from synthspec.core.itemsets import Counts, Itemsets, Transactions
 from synthspec.source.arrays import clean
+from synthspec.source.codecs.orders.columns import Describer, use_of
+from synthspec.source.codecs.orders.levels import Export, has_orders
 from synthspec.source.codecs.table.columns import Schema
 from synthspec.source.codecs.table.describe import Learning
 from synthspec.source.dataset import Source
@@ -36,9 +38,10 @@ def load(spec: Spec, data: Any = None) -> Source:
     """The spec's source, or `data` in its place; with neither, a source of no rows."""
     if data is None and spec.source.path is None:
         return without_rows(spec)
-    if spec.source.table or spec.source.rows or spec.source.itemsets:
+    if spec.source.table or spec.source.orders or spec.source.rows or spec.source.itemsets:
         raise SpecError(
-            "source.rows, source.table and source.itemsets stand in for a source, and this spec has one. Remove them."
+            "source.rows, source.table, source.orders and source.itemsets stand in for a source, and this spec has "
+            "one. Remove them."
         )
     return read(spec.source.path if data is None else data, spec.source, spec.privacy.rare_items)
 
@@ -49,6 +52,9 @@ def without_rows(spec: Spec, names: Iterable[str] | None = None) -> Source:
     listed = spec.catalog or names or dict.fromkeys(name for itemset in itemsets for name in itemset.items)
     source = from_names(listed, Schema(spec.source.table))
     source.vocabulary.schema.check(source.rows.catalog.names)
+    if orders := spec.source.orders:
+        plan = Plan("orders", orders.roles.order, items=(orders.roles.item,))
+        return replace(source, reader=Reader(plan=plan), orders=orders)
     return source
 
 
@@ -63,12 +69,19 @@ def from_names(names: Iterable[str], schema: Schema | None = None) -> Source:
     return Source(rows, vocabulary, Reader(plan=Plan("table")) if vocabulary.schema.columns else Reader())
 
 
-def read(origin: Any, options: SourceOptions, rare: int) -> Source:
-    """`origin` is a path or data in memory; items that fewer than `rare` people hold get stand-in names."""
+def read(origin: Any, options: SourceOptions, rare: int, prefer_orders: bool = False) -> Source:
+    """`origin` is a path or data in memory; items that fewer than `rare` people hold get stand-in names.
+
+    With `prefer_orders`, a long file that has more to it than a key and an item is read as orders.
+    """
     with blaming(origin):
         file = open_container(origin, options)
         plan = detect(file, options)
         frame = framed(file, plan.grid)
+        if prefer_orders and plan.layout == "long" and has_orders(frame, plan):
+            plan = replace(plan, layout="orders")
+        if options.time and plan.layout != "orders":
+            raise SpecError("source.time is for source.layout: orders. Set that, or remove it.")
         records = read_records(frame, plan)
         if not records.size:
             raise SpecError("it holds no rows of data.")
@@ -81,6 +94,9 @@ def read(origin: Any, options: SourceOptions, rare: int) -> Source:
         person, numbers = (people.column, people.numbers) if people else (None, None)
         described, hidden = describe_records(records, frame, plan, options, Learning(learned, numbers, person, rare))
         ids, repeated = records.ids, records.repeated
+        export = None
+        if plan.layout == "orders":
+            export = Export.read(frame, plan, options, described.findings, records.row_index)
         # The file's bytes and columns take far more memory than what follows.
         del file, frame, records
         everything = described.named.without(options.ignore)
@@ -108,6 +124,14 @@ def read(origin: Any, options: SourceOptions, rare: int) -> Source:
         findings=described.findings,
         repeated_items=repeated,
     )
+    if export:
+        with blaming(origin):
+            lines = export.lines(learned, own.numbers, people)
+        describer = Describer(lines, rows.catalog, options, described.findings, max(rare, 1))
+        uses = {name: use_of(column.description, described.findings) for name, column in describer.columns.items()}
+        columns = tuple(uses.get(use.name, use) for use in source.columns)
+        unseen_lines = None if held is None else export.table_of(held)
+        source = replace(source, lines=lines, holdout_lines=unseen_lines, orders=describer, columns=columns)
     if ids is None:
         return source
     numbered = rows if named is everything else vocabulary.extended(everything).number(everything)

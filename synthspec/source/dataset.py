@@ -17,13 +17,18 @@ from synthspec.core.messages import note
 from synthspec.source.arrays import clean, list_cells, to_numpy
 from synthspec.source.codecs import Codec
 from synthspec.source.codecs.baskets import BasketCodec
+from synthspec.source.codecs.orders import OrdersCodec
+from synthspec.source.codecs.orders.columns import Describer
+from synthspec.source.codecs.orders.levels import Lines
 from synthspec.source.codecs.table import TableCodec
 from synthspec.source.keys import find_ids
 from synthspec.source.personal import Finding
+from synthspec.source.personal.stand_ins import Taken
 from synthspec.source.plan import ColumnUse
 from synthspec.source.readback import Reader
 from synthspec.source.records import Named
 from synthspec.source.vocabulary import Vocabulary
+from synthspec.spec.orders import Orders
 from synthspec.spec.source import Layout
 
 # Saved models and reports hold the digest, so what goes into it is fixed, whatever a column's description gains.
@@ -69,6 +74,12 @@ class Source:
     """The key of each of `records`."""
     records: Itemsets = field(default_factory=Itemsets.of)
     """Every record of the file once, excluded ones too. An item that `rows` lacks has a number past its catalog."""
+    lines: Lines | None = None
+    """Of orders, the lines of `rows`, with the role and the level of each column."""
+    holdout_lines: pa.Table | None = None
+    """Those of a holdout share, in the same columns."""
+    orders: Describer | Orders | None = None
+    """How the lines are to be described; or with no file, the description that the spec has."""
 
     @property
     def layout(self) -> Layout:
@@ -78,9 +89,16 @@ class Source:
     def is_table(self) -> bool:
         return self.layout == "table"
 
-    @property
+    @cached_property
     def codec(self) -> Codec:
         catalog = self.rows.catalog
+        if isinstance(self.orders, Describer):
+            # It loads numba, which reading a source does not need.
+            from synthspec.source.codecs.orders.learn import learn
+
+            return OrdersCodec(catalog, learn(self.orders), Taken.of(self.personal.values()))
+        if self.orders:
+            return OrdersCodec(catalog, self.orders)
         return TableCodec(catalog, self.vocabulary.schema) if self.is_table else BasketCodec(catalog)
 
     @cached_property
@@ -116,7 +134,8 @@ class Source:
 
     def encode(self, table: pa.Table) -> Transactions:
         """The inverse of the codec. Items that the source lacks extend the catalog."""
-        rows = None if self.is_table or "items" not in table.column_names else self._as_decoded(table["items"])
+        is_baskets = not (self.is_table or self.orders) and "items" in table.column_names
+        rows = self._as_decoded(table["items"]) if is_baskets else None
         return rows or self._numbered(self.reader.decoded(table, self.vocabulary.schema))
 
     def _as_decoded(self, baskets: pa.ChunkedArray) -> Transactions | None:
@@ -142,6 +161,8 @@ class Source:
         return self._numbered(self.reader.synthetic(path, self.vocabulary))
 
     def _numbered(self, named: Named) -> ReadBack:
+        if isinstance(self.codec, OrdersCodec):
+            named = named._replace(names=[self.codec.aliases.get(name, name) for name in named.names])
         rows = self.vocabulary.extended(named).number(named)
         catalog = self.rows.catalog if rows.items.max(initial=-1) < len(self.rows.catalog) else rows.catalog
         held = np.flatnonzero(named.rows.item_counts(len(named.names)))

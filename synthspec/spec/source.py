@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, PlainSerializer, PositiveInt, field_validator
 
+from synthspec.spec.orders import Level, Orders
 from synthspec.spec.values import Amount, Quantity, Section
 
 Layout = Literal["baskets", "long", "orders", "onehot", "table"]
@@ -24,6 +25,8 @@ class ColumnOptions(Section):
     """The decimal mark, where the numbers leave it in doubt."""
     date_format: str | None = None
     """How dates are written, where they leave it in doubt: %d/%m/%Y."""
+    level: Level | None = None
+    """In `orders`, what the column has one value for; by default it is detected."""
 
 
 class Bin(Section):
@@ -78,13 +81,15 @@ class SourceOptions(Section):
     layout: Literal["auto"] | Layout = "auto"
     """How the file holds its transactions; auto decides where there is no doubt, and otherwise asks."""
     id: str | tuple[str, ...] | None = None
-    """The column or columns that name a transaction; in `long`, the basket key."""
+    """The column or columns that name a transaction; in `long` and `orders`, the basket key."""
     item: str | None = None
-    """In `long`, the item column; in `baskets`, the column that lists the items."""
+    """In `long` and `orders`, the item column; in `baskets`, the column that lists the items."""
     count: str | None = None
     """The column with each row's number of duplicates."""
     person: str | Literal[False] | None = None
     """The column that says who a record is about: the unit of privacy. By default it is detected; false is the row."""
+    time: str | None = None
+    """In `orders`, the column that says when the order was placed; by default it is detected."""
     ignore: Names = ()
     """Placeholder items, such as NONE."""
     exclude: Names = ()
@@ -107,6 +112,8 @@ class SourceOptions(Section):
     """With no source file, its frequent itemsets, which act as mined ones do. `synthspec extract` writes them."""
     table: tuple[ColumnDescription, ...] = ()
     """With no source file, the columns of the table to generate. `synthspec extract` writes them."""
+    orders: Orders | None = None
+    """With no source file, all that orders have besides their baskets. `synthspec extract` writes it."""
 
     @field_validator("holdout", mode="before")
     @classmethod

@@ -11,11 +11,12 @@ if TYPE_CHECKING:
     from synthspec.spec.source import SourceOptions
 
 _COMMENTS = {
-    "layout": "baskets, long, onehot or table",
+    "layout": "baskets, long, orders, onehot or table",
     "id": "the column or columns that name a transaction",
     "item": "the column that holds the items",
     "count": "the column with each row's number of duplicates",
     "person": "the column that says who a record is about; with false, privacy counts rows",
+    "time": "the column that says when an order was placed",
     "header": "whether the first row names the columns",
 }
 # A comma goes without saying.
@@ -70,17 +71,18 @@ def main(args: argparse.Namespace) -> int:
 def _read(options: "SourceOptions") -> "tuple[Source, bool]":
     """The source, and whether its layout had to be guessed."""
     from synthspec.source import read
-    from synthspec.source.plan import DoubtError
+    from synthspec.source.plan import LONG_LAYOUTS, DoubtError
     from synthspec.spec.schema import Privacy
 
+    rare, prefer_orders = Privacy().rare_items, options.layout == "auto"
     try:
-        return read(options.path, options, Privacy().rare_items), False
+        return read(options.path, options, rare, prefer_orders), False
     except DoubtError as doubt:
         if (likely := doubt.likely) is None:
             raise
-    item = likely.items[0] if likely.layout == "long" else None
+    item = likely.items[0] if likely.layout in LONG_LAYOUTS else None
     options = options.model_copy(update={"layout": likely.layout, "id": likely.keys or options.id, "item": item})
-    return read(options.path, options, Privacy().rare_items), True
+    return read(options.path, options, rare, prefer_orders), True
 
 
 def spec_text(source: "Source", guessed: bool, target: Path) -> str:
@@ -88,9 +90,10 @@ def spec_text(source: "Source", guessed: bool, target: Path) -> str:
     from synthspec.spec.dump import inline
     from synthspec.spec.json_schema import SHIPPED
 
+    rows = "orders" if source.lines else "transactions"
     lines = [
         f"# yaml-language-server: $schema={SHIPPED.as_uri()}",
-        f"# The data has {len(source.rows):,} transactions over {len(source.rows.catalog):,} items.",
+        f"# The data has {len(source.rows):,} {rows} over {len(source.rows.catalog):,} items.",
         "source:",
     ]
     keys = _source_keys(source, target)
@@ -114,7 +117,7 @@ def spec_text(source: "Source", guessed: bool, target: Path) -> str:
 
 
 def _column_lines(source: "Source") -> list[str]:
-    """What the user said of any column, and each personal one with the reason."""
+    """What the user said of any column, and each personal one with the reason, and the levels of orders."""
     from synthspec.spec.dump import inline
 
     told = source.reader.options.model_dump(mode="json", exclude_defaults=True).get("columns", {})
@@ -127,10 +130,18 @@ def _column_lines(source: "Source") -> list[str]:
         lines.append(
             f"    {inline(name)}: {inline(told.get(name, 'personal'))}".ljust(26) + f"  # {comment}" * bool(comment)
         )
+    if source.lines:
+        settled = {*source.findings, *told, *source.reader.plan.columns}
+        levels = [(name, level) for name, level in source.lines.levels.items() if name not in settled]
+        for number, (name, level) in enumerate(levels):
+            comment = "  # what it has one value for: person, order, item or line" * (number == 0)
+            lines.append(f"    {inline(name)}: {inline({'level': level})}".ljust(26) + comment)
     return lines
 
 
 def _source_keys(source: "Source", target: Path) -> dict[str, Any]:
+    from synthspec.source.plan import LONG_LAYOUTS
+
     plan, options = source.reader.plan, source.reader.options
     keys = options.model_dump(mode="json", exclude_defaults=True, exclude={"columns"})
     folder = target.absolute().parent
@@ -145,10 +156,11 @@ def _source_keys(source: "Source", target: Path) -> dict[str, Any]:
         "separator": _SEPARATORS.get(plan.separator, plan.separator),
         "header": plan.headed,
         "id": plan.keys[0] if len(plan.keys) == 1 else plan.keys or None,
-        "item": plan.items[0] if plan.layout == "long" or one_of_several else None,
+        "item": plan.items[0] if plan.layout in LONG_LAYOUTS or one_of_several else None,
         "count": plan.count,
         # Once a column in doubt is marked as personal, a run could take it for the person.
         "person": source.person or (False if source.findings else None),
+        "time": source.lines and source.lines.roles.time,
     }
     return {key: value for key, value in found.items() if value is not None} | {
         key: value for key, value in keys.items() if found.get(key) is None

@@ -103,7 +103,7 @@ def test_groceries_name_no_item_that_under_five_members_bought(shared):
     assert execute(["init", str(shared / "data/Groceries_dataset.csv"), "-o", "s.yaml"]) == 0
     assert "person: Member_number" in Path("s.yaml").read_text()
     assert execute(["run", "s.yaml", "output.dir=out"]) == 0
-    written = {item for items in pq.read_table("out/data.parquet")["items"].to_pylist() for item in items}
+    written = set(pq.read_table("out/data.parquet")["itemDescription"].to_pylist())
     assert min(buyers[item] for item in written & set(buyers)) >= 5
     rare = {item for item, count in buyers.items() if count < 5}
     text = shareable()

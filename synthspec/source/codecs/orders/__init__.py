@@ -1,0 +1,178 @@
+"""Orders: each row is the basket of an order, and comes back as its lines, with all the columns of the export.
+
+`levels` reads the lines and `columns` says how each column is made. `learn` counts distributions (`draws`) for
+`people`, `times` and `lines`, and `draw` samples them; `baskets` gives each order its basket.
+Here the cells are spelled.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from synthspec.core.itemsets import Catalog, Counts, Itemsets
+from synthspec.source import arrays
+from synthspec.source.arrays import is_text, named_type, null_unless, spread, texts, to_arrow
+from synthspec.source.codecs.orders import ids
+from synthspec.source.codecs.orders.draws import NULL, hashed, places_within
+from synthspec.source.codecs.orders.people import FORMATS, GUEST
+from synthspec.source.codecs.orders.times import cells_at, parts_of
+from synthspec.source.codecs.table.ordered import Ordered
+from synthspec.source.personal.stand_ins import DEFAULT_FORMAT, Taken, stand_ins
+from synthspec.spec.orders import Layer, OrderColumn, Orders
+from synthspec.spec.source import ColumnDescription
+
+if TYPE_CHECKING:
+    from synthspec.source.codecs.orders.baskets import Leeway
+    from synthspec.source.codecs.orders.draw import Drawn
+
+RARE_LABEL = "rare_1"
+
+
+class Written(NamedTuple):
+    """How many orders and lines the earlier parts of the output have. Ids count on from there."""
+
+    orders: int = 0
+    lines: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class OrdersCodec:
+    catalog: Catalog
+    model: Orders
+    taken: Taken = field(default_factory=Taken)
+    """The source's personal values, which no stand-in may equal."""
+
+    def decode(self, rows: Itemsets, rng: np.random.Generator, first_id: int = 1) -> pa.Table:
+        return self.lines(rows, rng, Written(first_id - 1))[0]
+
+    def lines(
+        self, rows: Itemsets, rng: np.random.Generator, before: Written, leeway: "Leeway | None" = None
+    ) -> tuple[pa.Table, Itemsets]:
+        """The lines of these orders in time order, and the orders' baskets as they then are."""
+        # It loads numba, which reading a source does not need.
+        from synthspec.source.codecs.orders.draw import Drawn, draw
+
+        drawn = draw(self.model, rows, self._products, leeway, rng)
+        firsts = np.flatnonzero(places_within(drawn.orders) == 0)
+        sequence = np.argsort(drawn.seconds[firsts], kind="stable")
+        ranks = np.argsort(sequence)[drawn.orders]
+        chosen = np.argsort(ranks, kind="stable")
+        values = {name: cells[chosen] for name, cells in drawn.values.items()}
+        by_line = drawn.people, ranks, drawn.items, drawn.kinds, drawn.seconds
+        people, orders, items, kinds, seconds = (cells[chosen] for cells in by_line)
+        drawn = Drawn(people, orders, items, kinds, seconds, values, drawn.baskets.take(sequence))
+        is_first, cells = places_within(drawn.orders) == 0, []
+        for column in self.model.columns:
+            filled = self._cells(column, drawn, before)
+            cells.append(arrays.cast(null_unless(filled, is_first | (not column.heading)), named_type(column.type)))
+        return pa.table(cells, [column.name for column in self.model.columns]), drawn.baskets
+
+    def declared(self, without: Collection[str]) -> dict[str, Any]:
+        return {"orders": _without(self.model, set(without)).model_dump(mode="json", exclude_defaults=True)}
+
+    @cached_property
+    def aliases(self) -> dict[str, str]:
+        """The items that are written otherwise than the catalog has them, as the stand-ins in a column of numbers."""
+        return {cell: name for cell, name in zip(self._item_cells, self.catalog.names, strict=True) if cell != name}
+
+    @cached_property
+    def _products(self) -> Counts:
+        places = {product.name: place for place, product in enumerate(self.model.products)}
+        return np.array([places.get(name, -1) for name in self.catalog.names], np.int64)
+
+    @cached_property
+    def _item_cells(self) -> list[str]:
+        start = next(column.start for column in self.model.columns if column.name == self.model.roles.item)
+        return [name if not start or name.isdecimal() else str(start + k) for k, name in enumerate(self.catalog.names)]
+
+    def _cells(self, column: OrderColumn, drawn: "Drawn", before: Written) -> pa.Array:
+        kind, values = named_type(column.parsed_as or column.type), drawn.values.get(column.name)
+        kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+        if column.kind == "item":
+            return spread(texts(self._item_cells), drawn.items)
+        if column.kind == "name":
+            return spread(texts(self._names_in(column)), drawn.items)
+        if column.kind == "time" or column.part == "clock":
+            return cells_at(drawn.seconds, kind, int(float(column.step)))
+        if column.kind == "part":
+            parts = {"line": places_within(drawn.orders), **parts_of(drawn.seconds)}
+            return to_arrow(parts.get(column.part or "", parts["line"]) + column.origin)
+        if values is None or column.kind in ("key", "stand-in"):
+            return self._ids(column, drawn, before)
+        filled = values != NULL
+        if column.kind == "label":
+            rare = [str(column.start)] if column.start else [RARE_LABEL] * is_text(kind)
+            labels = [*column.labels, *rare]
+            return spread(texts(labels), np.where(filled & (values < len(labels)), values, -1))
+        steps = np.where(filled, values + column.origin, 0)
+        if pa.types.is_temporal(kind) and not pa.types.is_duration(kind):
+            step = int(float(column.step)) or 1
+            return cells_at(np.where(filled, (steps + column.after_time * drawn.seconds // step) * step, NULL), kind)
+        ordered = Ordered(ColumnDescription(name=column.name, type=arrays.type_name(kind), step=column.step))
+        return ordered._values(steps, filled)
+
+    def _names_in(self, column: OrderColumn) -> list[str]:
+        """A product whose own may not be shown gets one that is made from its item."""
+        known = [*(product.cells.get(column.name) for product in self.model.products), None]
+        return [
+            known[place] or (str(column.start + item) if column.start else f"{column.name} {self._item_cells[item]}")
+            for item, place in enumerate(self._products.tolist())
+        ]
+
+    def _ids(self, column: OrderColumn, drawn: "Drawn", before: Written) -> pa.Array:
+        roles, size = self.model.roles, len(drawn.orders)
+        numbers = {
+            "person": drawn.people + before.orders,
+            "order": drawn.orders + before.orders,
+            "line": np.arange(size) + before.lines,
+            "item": drawn.items + 1,
+        }[column.level]
+        if column.pool:
+            numbers = (hashed([numbers, np.full(size, len(column.name))], size) % column.pool).astype(np.int64)
+        if column.name == roles.person:
+            formats = np.where(drawn.kinds & GUEST > 0, NULL, 0)
+        else:
+            formats = drawn.values.get(column.name, drawn.kinds // FORMATS)
+        if column.kind == "key":
+            years = parts_of(drawn.seconds)["year"] + 1970
+            cells = ids.serials(column.labels or [ids.PLAIN], formats, numbers + (column.start or 1), years)
+        else:
+            cells = stand_ins(column.format or DEFAULT_FORMAT, column.start, column.name, numbers, self.taken)
+        return null_unless(cells, formats != NULL)
+
+
+def _without(model: Orders, names: set[str]) -> Orders:
+    """With nothing of these products, not even their places or a label that only they have."""
+    if not names:
+        return model
+    kept = [place for place, product in enumerate(model.products) if product.name not in names]
+    places = {old: new for new, old in enumerate(kept)} | {-1: -1}
+
+    def renumbered(rows: tuple[tuple[int, ...], ...], at: int) -> tuple[tuple[int, ...], ...]:
+        return tuple((*row[:at], places[row[at]], *row[at + 1 :]) for row in rows if row[at] in places)
+
+    def thinned(layer: Layer) -> Layer:
+        if "item" not in layer.given:
+            return layer
+        at = layer.given.index("item")
+        return layer.model_copy(update={"cells": renumbered(layer.cells, at), "rests": renumbered(layer.rests, at)})
+
+    variables = [one.model_copy(update={"layers": tuple(map(thinned, one.layers))}) for one in model.variables]
+    used = {one.name: {cell[-2] for layer in one.layers for cell in layer.cells} for one in variables}
+    columns = list(model.columns)
+    for place, column in enumerate(columns):
+        if column.kind == "label":
+            own, rare = used[f"column {column.name}"], str(column.start or RARE_LABEL)
+            labels = tuple(label if number in own else rare for number, label in enumerate(column.labels))
+            columns[place] = column.model_copy(update={"labels": labels})
+    update = {
+        "columns": tuple(columns),
+        "products": tuple(model.products[place] for place in kept),
+        "variables": tuple(variables),
+        "affinities": tuple(one.model_copy(update={"lifts": renumbered(one.lifts, 0)}) for one in model.affinities),
+    }
+    return model.model_copy(update=update)

@@ -1,0 +1,186 @@
+"""From baskets to lines: people, their orders and times, the basket of each order, and then every column."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from synthspec.core.errors import SpecError
+from synthspec.core.itemsets import Counts, Floats, Itemsets
+from synthspec.source.codecs.orders import formulas
+from synthspec.source.codecs.orders import lines as line_model
+from synthspec.source.codecs.orders import people as people_model
+from synthspec.source.codecs.orders.baskets import Leeway, assign
+from synthspec.source.codecs.orders.columns import per_step
+from synthspec.source.codecs.orders.draws import NULL, Sampler, places_within, rough, rounded
+from synthspec.source.codecs.orders.times import DAY, draw_times, rising
+from synthspec.spec.orders import Level, OrderColumn, Orders, Roles
+
+LINE_TRAITS = ("item", "kind", "bulk", "length", "era", "month", "weekday", "hour", "first line", "usual price")
+"""What a line's cells may depend on, besides the other columns."""
+
+
+def variable_of(column: str) -> str:
+    return f"column {column}"
+
+
+def is_drawn(column: OrderColumn, roles: Roles, level: Level, late: bool | None = None) -> bool:
+    """Whether the column has a variable of this level. An order's amounts come `late`, once its value is known."""
+    if column.kind in ("key", "stand-in"):
+        # The variable says whether a cell is filled. An order's id always is, and a person's unless they are a guest.
+        has_variable = column.name not in (*roles.order, roles.person)
+    else:
+        has_variable = column.kind in ("label", "number")
+    return has_variable and column.level == level and late in (None, column.kind == "number")
+
+
+def line_values(roles: Roles, numbers: Callable[[str], Floats], size: int) -> Floats:
+    """What each line is worth, or with no price its quantity."""
+    values = np.ones(size)
+    for name in filter(None, [roles.price, None if roles.price_is_total else roles.quantity]):
+        values *= np.nan_to_num(numbers(name))
+    return values.clip(-1e12, 1e12)
+
+
+class Drawn(NamedTuple):
+    """For each line, order by order and person by person."""
+
+    people: Counts
+    orders: Counts
+    items: Counts
+    kinds: Counts
+    seconds: Counts
+    values: dict[str, Counts]
+    """Of each column that has a variable or a formula; a number is in its steps."""
+    baskets: Itemsets
+    """For each order."""
+
+
+def draw(model: Orders, baskets: Itemsets, products: Counts, leeway: Leeway | None, rng: np.random.Generator) -> Drawn:
+    """`products` has the place of each item among the model's products, or -1."""
+    return _Drawing(model, len(baskets), rng).lines_for(baskets, products, leeway)
+
+
+class _Drawing:
+    def __init__(self, model: Orders, size: int, rng: np.random.Generator) -> None:
+        self.model, self.roles = model, model.roles
+        self.columns = {column.name: column for column in model.columns}
+        variables = {variable.name: variable for variable in model.variables}
+        self.people, self.owners = people_model.draw_people(Sampler(size, variables, rng))
+        self.orders = self.people.at(self.owners)
+        self.values: dict[str, Counts] = {}
+        self.pending: set[str] = set()
+
+    def lines_for(self, baskets: Itemsets, products: Counts, leeway: Leeway | None) -> Drawn:
+        model, people, orders, owners = self.model, self.people, self.orders, self.owners
+        of_people = self._draw_columns(people, "person")
+        people_model.draw_orders(orders, owners, baskets.lengths)
+        if model.period:
+            seconds = self._told_apart(draw_times(people, orders, owners, model.period), model.period.step)
+        else:
+            seconds = np.argsort(np.argsort(_sorted_within(owners, orders.rng.random(orders.size))))
+        of_orders = self._draw_columns(orders, "order", late=False)
+        shares = people_model.draw_repeats(people, orders, owners)
+        baskets = assign(baskets, orders, owners, shares, products, model.affinities, leeway)
+
+        products, places = np.append(products, -1), np.array([product.place for product in model.products])
+        self.of_line, items = line_model.draw_lines(orders, baskets, products, places)
+        lines = orders.at(self.of_line)
+        lines["item"] = products[items]
+        self.values |= {name: values[owners[self.of_line]] for name, values in of_people.items()}
+        self.values |= {name: values[self.of_line] for name, values in of_orders.items()}
+        self.values |= self._draw_columns(lines, "item", keys=items)
+        seconds = seconds[self.of_line] + self._draw_lines(lines, items, seconds[self.of_line])
+        orders["value"] = rough(rounded(np.bincount(self.of_line, line_values(self.roles, self._known, lines.size))))
+        self.values |= {
+            name: values[self.of_line] for name, values in self._draw_columns(orders, "order", True).items()
+        }
+        computed = [column for column in model.columns if column.kind == "formula" or column.per]
+        values = self.values | {column.name: self._steps(column) for column in computed}
+        return Drawn(owners[self.of_line], self.of_line, items, lines["kind"], seconds, values, baskets)
+
+    def _draw_columns(
+        self, units: Sampler, level: Level, late: bool | None = None, keys: Counts | None = None
+    ) -> dict[str, Counts]:
+        drawn = [column for column in self.model.columns if is_drawn(column, self.roles, level, late)]
+        return {one.name: units.draw(variable_of(one.name), self._default(one), keys) for one in drawn}
+
+    def _default(self, column: OrderColumn) -> int:
+        """For a column of which too few people hold any one value."""
+        return len(column.labels) if column.kind == "label" else NULL if column.kind == "number" else 0
+
+    def _told_apart(self, seconds: Counts, step: int) -> Counts:
+        """Where an order is known by its time, or by its person and its time, no two may have the same."""
+        keys = [self.columns[name] for name in self.roles.order]
+        if any(key.kind in ("key", "stand-in") and key.name != self.roles.person for key in keys):
+            return seconds
+        if self.roles.time not in self.roles.order:
+            return seconds
+        time = self.columns[str(self.roles.time)]
+        if (time.parsed_as or time.type).startswith("date") and not any(key.part == "clock" for key in keys):
+            step = DAY
+        groups = self.owners * (self.roles.person in self.roles.order)
+        order, seconds = np.lexsort((seconds, groups)), seconds.copy()
+        seconds[order] = rising(seconds[order] // step, groups[order]) * step + seconds[order] % step
+        return seconds
+
+    def _draw_lines(self, lines: Sampler, items: Counts, seconds: Counts) -> Counts:
+        """Fill in the columns of the line level, and give how long after its order's time each line comes."""
+        roles, values = self.roles, self.values
+        traits = [name for name in ("usual price", "usual quantity") if name in lines.variables]
+        usual = {name: lines.draw(name, NULL, items) for name in traits}
+        lines["first line"] = places_within(self.of_line) == 0
+        if roles.quantity and "usual quantity" in usual:
+            values[roles.quantity] = line_model.draw_quantities(lines, variable_of(roles.quantity))
+        if roles.price and "usual price" in usual:
+            prices = np.where(usual["usual price"] == NULL, 0, usual["usual price"])
+            values[roles.price] = line_model.draw_prices(lines, variable_of(roles.price), prices)
+        for column in self.model.columns:
+            if is_drawn(column, roles, "line") and column.name not in values:
+                values[column.name] = lines.draw(variable_of(column.name), self._default(column))
+        waits, period = np.zeros(lines.size, np.int64), self.model.period
+        if period is None or "wait" not in lines.variables:
+            return waits
+        later = np.flatnonzero(lines["first line"] == 0)
+        waits[later] = period.step * lines.at(later).draw("wait").clip(0, period.days * DAY // period.step)
+        waits = np.cumsum(waits)
+        waits -= waits[lines["first line"] > 0][self.of_line]
+        # An order that would outlast the period is compressed.
+        room = np.maximum((period.first + period.days) * DAY - period.step - seconds, 0)
+        longest = np.maximum.reduceat(waits, np.flatnonzero(lines["first line"]))[self.of_line]
+        return (waits * np.minimum(1, room / np.maximum(longest, 1))).astype(np.int64) // period.step * period.step
+
+    def _known(self, name: str) -> Floats:
+        """Like `_numbers`, for a column whose formula may need what is not drawn yet."""
+        try:
+            return self._numbers(name)
+        except SpecError:
+            self.pending.clear()
+            return np.ones(len(self.of_line))
+
+    def _numbers(self, name: str) -> Floats:
+        column = self.columns[name]
+        steps = self._steps(column)
+        return np.where(steps == NULL, np.nan, (steps + column.origin) * float(column.step))
+
+    def _steps(self, column: OrderColumn) -> Counts:
+        if column.name in self.pending or (column.kind != "formula" and column.name not in self.values):
+            raise SpecError(
+                f"source.orders needs the column {column.name!r} before it is made. Extract the spec again."
+            )
+        if column.kind != "formula" and not column.per:
+            return self.values[column.name]
+        self.pending.add(column.name)
+        if column.kind == "formula":
+            numbers = formulas.evaluate(column.terms, self._numbers, self.of_line)
+        else:
+            multiples = np.where(self.values[column.name] == NULL, np.nan, self.values[column.name])
+            base = np.prod([self._numbers(name) for name in column.per], axis=0)
+            numbers = multiples * per_step(column, self.roles.price) * base
+        self.pending.remove(column.name)
+        steps = (numbers / float(column.step)).clip(-1e18, 1e18)
+        return np.where(np.isnan(steps), NULL, rounded(np.nan_to_num(steps)))
+
+
+def _sorted_within(groups: Counts, values: Floats) -> Floats:
+    return values[np.lexsort((values, groups))]

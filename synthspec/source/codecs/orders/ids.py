@@ -1,0 +1,85 @@
+"""New ids in the source's format: its prefixes and widths, around numbers that lie past all of its own."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from synthspec.core.itemsets import Counts, Items
+from synthspec.source.arrays import Column, factorize, texts, to_arrow
+from synthspec.source.codecs.orders.draws import groups_of, holders
+
+MAX_FORMATS = 16
+MIN_COVERED = 0.8
+PLAIN = "{1}"
+"""A format has `{width}` for its number, and may have `{year}`."""
+_SERIAL = re.compile(r"([^{}]{0,30}?)([0-9]{1,17})(?:\.0)?([^{}\d]{0,10})")
+_FIELD = re.compile(r"\{(\d\d?|year)\}")
+
+
+class Serials(NamedTuple):
+    formats: tuple[str, ...]
+    """The commonest first."""
+    start: int
+    used: Counts
+    """The format of each cell; a rare one counts as the commonest."""
+
+
+def past(greatest: int) -> int:
+    """The next number with one leading digit and zeros, so that ids keep their width as a rule."""
+    unit = 10 ** (len(str(greatest)) - 1)
+    return (greatest // unit + 1) * unit
+
+
+def find_serials(cells: Column, people: Counts, rare: int, years: Counts | None = None) -> Serials | None:
+    """None unless nearly all the ids are a number in a format that enough people, and enough ids, share."""
+    codes, words = factorize(cells)
+    filled = codes >= 0
+    own_years = np.zeros(len(words), np.int64)
+    if years is not None:
+        own_years[codes[filled]] = years[filled]
+    found = [_SERIAL.fullmatch(word) for word in words.to_pylist()]
+    numbers = [match[2] for match in found if match]
+    if not numbers:
+        return None
+    padded = [len(number) for number in numbers if number.startswith("0")]
+    field = f"{{{max(padded) if len(padded) >= rare else 1}}}"
+    shapes = [
+        f"{match[1].replace(str(year), '{year}') if year else match[1]}{field}{match[3]}" if match else ""
+        for match, year in zip(found, own_years.tolist(), strict=True)
+    ]
+    of_word, formats = factorize(texts(shapes))
+    of_cell = np.append(of_word, -1)[codes] + 1
+    counts, enough = np.bincount(of_cell)[1:], min(rare, len(words))
+    shared = (holders(of_cell, people)[1:] >= rare) & (np.bincount(of_word + 1)[1:] >= enough)
+    kept = [place for place in np.argsort(-counts, kind="stable").tolist() if shared[place]][:MAX_FORMATS]
+    if counts[kept].sum() < MIN_COVERED * filled.sum():
+        return None
+    places = np.zeros(len(formats) + 1, np.int64)
+    places[np.add(kept, 1)] = np.arange(len(kept))
+    return Serials(tuple(formats[place].as_py() for place in kept), past(max(map(int, numbers))), places[of_cell])
+
+
+def serials(formats: Sequence[str], used: Counts, numbers: Counts, years: Counts) -> pa.Array:
+    """As text."""
+    used, written = np.where((used >= 0) & (used < len(formats)), used, 0), []
+    for number, form in enumerate(formats):
+        chosen, parts = used == number, []
+        for place, part in enumerate(_FIELD.split(form) if _FIELD.search(form) else [form, "1"]):
+            if place % 2 == 0:
+                parts.append(texts([part])[0])
+            else:
+                digits = to_arrow((years if part == "year" else numbers)[chosen]).cast(pa.string())
+                parts.append(pc.utf8_lpad(digits, 1 if part == "year" else int(part), "0"))
+        written.append(pc.binary_join_element_wise(*parts, texts([""])[0]))
+    return pa.concat_arrays(written).take(to_arrow(np.argsort(np.argsort(used, kind="stable"))))
+
+
+def belongs_to_one(codes: Items, people: Counts) -> bool:
+    """Whether most values of a column are each one person's, as an address is and a cashier's name is not."""
+    filled = codes >= 0
+    values = groups_of(codes[filled])[0]
+    return bool(2 * (holders(values, people[filled])[values] <= 2).sum() >= filled.sum())

@@ -1,0 +1,254 @@
+"""The source's lines: their columns as typed cells, the role that each plays, and the level at which it varies."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from synthspec.core.errors import SpecError
+from synthspec.core.itemsets import Counts, Floats, Mask
+from synthspec.core.messages import note
+from synthspec.source import arrays, hints
+from synthspec.source.arrays import Column, factorize, is_list, is_text, to_arrow, to_numpy, valid
+from synthspec.source.codecs.orders.draws import commonest, groups_of, holders, places_within
+from synthspec.source.codecs.table.columns import column_options
+from synthspec.source.codecs.table.describe import _typed
+from synthspec.source.formats.frame import Frame, listing
+from synthspec.source.people import People
+from synthspec.source.personal import Finding, personal_values
+from synthspec.source.personal.detect import is_flat
+from synthspec.source.plan import Plan
+from synthspec.spec.orders import Level, Roles
+from synthspec.spec.source import SourceOptions
+
+# How often a column may vary within its level, as a share of how often it would by chance. Words get retyped, while
+# a number that varies now and then, as a price does, means something by it.
+MAX_DIRT, MAX_DIRT_IN_NUMBERS = 0.06, 0.01
+_QUANTITY = r"quantit|qty|\bunits\b|menge|anzahl|cantidad|aantal|\bpieces\b|\bcount\b"
+_NOT_PAID = r"discount|disc\b|tax|vat|ship|freight|cost|fee|refund|coupon|margin|profit"
+_PRICES = (
+    r"unit.?price|price.?(per|each)",
+    r"price|preis|prix|precio|prijs",
+    r"amount|total|sales|revenue|value|spend",
+)
+_TIMES = (r"order|invoice|purchase|transaction|created|placed|sale", r"^(?!.*(ship|deliver|due|requir|updat|birth))")
+_UNIX_SECONDS = (10**8, 4 * 10**9)
+
+
+@dataclass(frozen=True, eq=False)
+class Lines:
+    """The lines that may be learned from, order by order, and within an order as the file has them."""
+
+    table: pa.Table
+    """The source's columns in its order, with numbers and dates parsed. The item is text, and not yet hidden."""
+    roles: Roles
+    levels: dict[str, Level]
+    orders: Counts
+    """For each line, the number of its order among the source's rows."""
+    items: Counts
+    """For each line, the number of its item in the catalog; -1 for the one line of an order with no item."""
+    people: Counts
+    """For each order, the number of its person. A guest has a number of their own."""
+    guests: Mask
+    """The orders that name nobody."""
+    stored: dict[str, pa.DataType]
+    """The type of each column in a typed container."""
+    headings: set[str]
+    """The columns that the file fills on an order's first line only. `table` has them on every line."""
+
+    @cached_property
+    def firsts(self) -> Counts:
+        """The first line of each order."""
+        return np.flatnonzero(np.diff(self.orders, prepend=-1))
+
+
+def is_number(kind: pa.DataType) -> bool:
+    return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+
+
+def is_moment(kind: pa.DataType) -> bool:
+    return pa.types.is_date(kind) or pa.types.is_timestamp(kind)
+
+
+def numbers_of(cells: Column) -> Floats:
+    """With NaN for an empty cell."""
+    return np.where(valid(cells), to_numpy(cells, np.float64), np.nan)
+
+
+def has_orders(frame: Frame, plan: Plan) -> bool:
+    """Whether a long file has more to give back than baskets."""
+    return bool(plan.unused or len(plan.keys) > 1) and not plan.count and plan.items[0] not in frame.listed
+
+
+@dataclass(frozen=True, eq=False)
+class Export:
+    """Every line of the file, in the columns that come back."""
+
+    table: pa.Table
+    records: Counts
+    """The record of each line, or -1."""
+    plan: Plan
+    options: SourceOptions
+    personal: set[str]
+    stored: dict[str, pa.DataType]
+
+    @staticmethod
+    def read(
+        frame: Frame, plan: Plan, options: SourceOptions, findings: dict[str, Finding], records: NDArray
+    ) -> "Export":
+        if plan.count or plan.items[0] in frame.listed:
+            raise SpecError("orders need one item a line, and no source.count. For baskets, set source.layout: long.")
+        if options.time:
+            options = options.model_copy(update={"time": frame.column(options.time, "time")})
+        names = [name for name in frame.names if name in plan.columns or options.columns.get(name) != "drop"]
+        if personal_values(arrays.texts(names)).any():
+            raise SpecError("a column is named by somebody's contact detail or number. Rename it, or drop it.")
+        table = plan.filled(frame).read(names).table
+        if nested := [one.name for one in table.schema if is_list(one.type) or not is_flat(one.type)]:
+            note(f"Left out, since a cell of a line holds one text, number or date: {listing(nested)}.")
+            table = table.drop_columns(nested)
+        stored = {one.name: one.type for one in table.schema if frame.typed}
+        for place, name in enumerate(table.column_names):
+            as_written = name in findings or name in plan.items or options.columns.get(name) in ("text", "id")
+            cells = arrays.plain(table[name]) if as_written else _typed(table[name], name, frame, options)
+            table = table.set_column(place, name, arrays.whole(cells))
+        return Export(table, records.astype(np.int64), plan, options, set(findings), stored)
+
+    def table_of(self, records: Counts) -> pa.Table:
+        return self.table.filter(to_arrow(np.isin(self.records, records)))
+
+    def lines(self, records: Counts, numbers: dict[str, int], people: People | None) -> Lines:
+        """Those of these records, which become the orders. `numbers` has the number of each item's name."""
+        plan, size = self.plan, len(records)
+        places = np.full(int(self.records.max()) + 2, -1)
+        places[records] = np.arange(size)
+        codes, words = factorize(self.table[plan.items[0]])
+        known = [numbers.get(word, numbers.get(word.removesuffix(".0"), -1)) for word in words.to_pylist()]
+        orders, items = places[self.records], np.array([*known, -1])[codes]
+
+        kept = (orders >= 0) & (items >= 0)
+        itemless = np.append(np.bincount(orders[kept], minlength=size) == 0, False)[orders]
+        kept[np.flatnonzero(itemless)[groups_of(orders[itemless])[1]]] = True
+        chosen = np.flatnonzero(kept)[np.argsort(orders[kept], kind="stable")]
+        table, orders, items = self.table.take(to_arrow(chosen)), orders[chosen], items[chosen]
+
+        person, owners = (people.column, people.numbers) if people else (None, np.arange(size))
+        # An order that is known by its person cannot be without one.
+        guests = people.anonymous if people and person not in plan.keys else np.zeros(size, bool)
+        table, headings = _filled_down(table, orders)
+        levels = find_levels(table, orders, items, owners, self.options)
+        levels |= {name: "order" for name in plan.keys if levels[name] != "person"}
+        levels[plan.items[0]] = "item"
+        if person in levels:
+            levels[str(person)] = "person"
+        roles = find_roles(table, plan, person, self.options.time, levels, items, self.personal)
+        return Lines(table, roles, levels, orders, items, owners, guests, self.stored, headings)
+
+
+def _filled_down(table: pa.Table, orders: Counts) -> tuple[pa.Table, set[str]]:
+    """With the cells that only an order's first line has, copied to its other lines; and the names of those columns."""
+    later, names = places_within(orders) > 0, set()
+    for place, name in enumerate(table.column_names):
+        filled = factorize(table[name])[0] >= 0 if is_text(table[name].type) else valid(table[name])
+        if later.any() and not filled[later].any() and filled[np.flatnonzero(later) - 1].any():
+            table = table.set_column(place, name, table[name].take(to_arrow(np.flatnonzero(~later)[orders])))
+            names.add(name)
+    return table, names
+
+
+def find_levels(
+    table: pa.Table, orders: Counts, items: Counts, people: Counts, options: SourceOptions
+) -> dict[str, Level]:
+    """The widest level within which each column stays the same, but for a little dirt."""
+    firsts = np.flatnonzero(np.diff(orders, prepend=-1))
+    levels: dict[str, Level] = {}
+    for name in table.column_names:
+        if told := column_options(options, name).level:
+            levels[name] = told
+            continue
+        codes = factorize(table[name])[0].astype(np.int64)
+        dirt = MAX_DIRT_IN_NUMBERS if is_number(table[name].type) else MAX_DIRT
+        if _settles(orders, codes, MAX_DIRT_IN_NUMBERS * 2):
+            levels[name] = "person" if _settles(people, codes[firsts], dirt) else "order"
+        else:
+            levels[name] = "item" if _settles(items, codes, dirt) else "line"
+    return levels
+
+
+def _settles(groups: Counts, codes: Counts, dirt: float) -> bool:
+    """Whether neighbours within a group differ far less often than any two do. Lone members show nothing."""
+    groups = groups + 1
+    sizes = np.bincount(groups)
+    shared = sizes[groups] > 1
+    if not shared.any():
+        return False
+    groups, codes = groups[shared], codes[shared]
+    strays = (codes != commonest(groups, codes, len(sizes))[groups]).sum() / (len(groups) - (sizes > 1).sum())
+    by_chance = 1 - np.bincount(codes + 1).max() / len(codes)
+    return bool(strays <= dirt * by_chance)
+
+
+def find_roles(
+    table: pa.Table,
+    plan: Plan,
+    person: str | None,
+    time: str | None,
+    levels: dict[str, Level],
+    items: Counts,
+    personal: set[str],
+) -> Roles:
+    """By the columns' names, types and levels. `time` is the column that the spec names, if any."""
+    free = [name for name in table.column_names if name not in personal and name not in plan.items]
+    amounts = [name for name in free if is_number(table[name].type) and name not in plan.keys]
+    amounts = [name for name in amounts if not hints.is_code(name) and table[name].null_count < len(table)]
+    quantity = _named([name for name in amounts if levels[name] == "line"], [_QUANTITY])
+    paid = [name for name in amounts if levels[name] in ("line", "item") and not _named([name], [_NOT_PAID, _QUANTITY])]
+    price = _named(paid, _PRICES)
+    if time is None:
+        moments = [name for name in free if _holds_times(name, table[name]) and levels[name] != "item"]
+        moments.sort(key=lambda name: (name not in plan.keys, levels[name] != "order"))
+        time = _named(moments, (*_TIMES, ""))
+    elif time not in free or not _holds_times("time", table[time]):
+        raise SpecError(f"source.time names {time!r}, which holds no dates or Unix times, or is dropped or personal.")
+    is_total = bool(quantity and price and _grows_with(numbers_of(table[price]), numbers_of(table[quantity]), items))
+    return Roles(
+        order=plan.keys,
+        item=plan.items[0],
+        person=person,
+        time=time,
+        quantity=quantity,
+        price=price,
+        price_is_total=is_total,
+    )
+
+
+def _named(names: list[str], patterns: tuple[str, ...] | list[str]) -> str | None:
+    """The first name that fits the first pattern that any fits."""
+    spaced = {name: name.lower().replace("_", " ") for name in names}
+    return next((name for pattern in patterns for name in names if re.search(pattern, spaced[name])), None)
+
+
+def _holds_times(name: str, cells: Column) -> bool:
+    if cells.null_count == len(cells):
+        return False
+    if not pa.types.is_integer(cells.type) or not _named([name], [r"time|date|\bts\b|\bat$"]):
+        return is_moment(cells.type)
+    least, most = pc.min_max(cells).as_py().values()
+    return any(_UNIX_SECONDS[0] * unit <= least and most < _UNIX_SECONDS[1] * unit for unit in (1, 1000))
+
+
+def _grows_with(prices: Floats, quantities: Floats, items: Counts) -> bool:
+    """Whether, from one line of an item to another, the price moves about as the quantity does."""
+    usable = (prices > 0) & (quantities > 0) & (items >= 0)
+    items, sizes = items[usable], np.maximum(np.bincount(items[usable]), 1)
+    logs = [np.log(values[usable]) for values in (prices, quantities)]
+    price, quantity = (values - (np.bincount(items, values) / sizes)[items] for values in logs)
+    return bool(price @ quantity > quantity @ quantity / 2 > 1e-9)
+
+
+def enough(chosen: Mask, people: Counts, rare: int) -> bool:
+    return bool(holders(chosen.astype(np.int64), people, 2)[1] >= rare)

@@ -1,0 +1,128 @@
+"""People and their orders, before any basket is chosen: how many, of what kind, how long and how repetitive.
+
+A person has traits, such as a usual length of order, and each of their orders is drawn given these. A made-up person
+is a fresh draw of each trait, so no real history is behind them.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from synthspec.core.itemsets import Counts, Floats, Mask
+from synthspec.source.codecs.orders.draws import (
+    Learner,
+    Sampler,
+    groups_of,
+    means,
+    places_within,
+    rough,
+    rounded,
+)
+
+# What the `kind` of an order is made of. Above these bits is the number of its id's format.
+GUEST, RETURNED, FREE, FORMATS = 1, 2, 4, 8
+SHARES = 20
+
+
+class History(NamedTuple):
+    """The source's orders, person by person and in time order."""
+
+    people: Counts
+    kinds: Counts
+    lengths: Counts
+    """In different items."""
+    repeats: Counts
+    """How many of the items the person has had before."""
+    bulk: Floats
+    """The mean binary logarithm of its quantities, each relative to its product's usual one."""
+
+
+def repeats_in(people: Counts, orders: Counts, items: Counts, size: int) -> Counts:
+    """For (order, item) pairs whose orders are numbered in time order, how many of each order's items are not new."""
+    bought, places = groups_of(people[orders], items)
+    first = np.full(len(places), size)
+    np.minimum.at(first, bought, orders)
+    return np.bincount(orders[first[bought] < orders], minlength=size)
+
+
+def learn_people(people: Learner, history: History) -> None:
+    owners, sales = history.people, history.kinds & (RETURNED | FREE) == 0
+    counts = np.bincount(owners)
+    people.learn("guest", means(owners, history.kinds & GUEST, people.size) == 1)
+    people.learn("orders", counts, ["guest"], ranged=True)
+    people["frequency"] = rough(counts, 1.5)
+    traits = {
+        "usual length": np.log2(1 + means(owners, history.lengths, people.size, sales)),
+        "usual bulk": 1.5 * means(owners, history.bulk, people.size, sales),
+        "returning": np.ceil(5 * means(owners, history.kinds & RETURNED > 0, people.size)),
+    }
+    for number, (name, values) in enumerate(traits.items()):
+        people.learn(name, rounded(values), ["guest"], ["frequency", *list(traits)[:number]])
+
+
+def draw_people(model: Sampler) -> tuple[Sampler, Counts]:
+    """People who together have `model.size` orders, and the person of each order."""
+    wanted, size = model.size, model.size
+    # The first round finds how many people it takes, so that few of the last round's even draws are cut off.
+    for is_last in (False, True):
+        while True:
+            crowd = Sampler(size, model.variables, model.rng)
+            guests = crowd.draw("guest") > 0
+            counts = np.where(guests, 1, crowd.draw("orders", 1).clip(1, wanted))
+            if counts.sum() >= wanted:
+                break
+            size += size // 100 + 1
+        size = int(np.searchsorted(np.cumsum(counts), wanted) + 1 if is_last else wanted / counts.mean() + 1)
+    counts = counts[:size]
+    counts[-1] -= counts.sum() - wanted
+    people = crowd.at(np.arange(size))
+    people["frequency"] = rough(counts, 1.5)
+    for name in ("usual length", "usual bulk", "returning"):
+        people.draw(name)
+    return people, np.repeat(np.arange(size), counts)
+
+
+def learn_orders(orders: Learner, history: History) -> None:
+    orders["first"] = places_within(history.people) == 0
+    orders.learn("kind", history.kinds, ["guest"], ["returning", "first", "frequency", "usual length"])
+    orders.learn("length", rough(history.lengths), ["kind"], ["usual length", "frequency", "usual bulk", "first"])
+    orders.learn("bulk", rounded(3 * history.bulk), ["kind"], ["usual bulk", "length", "frequency"])
+
+
+def draw_orders(orders: Sampler, owners: Counts, lengths: Counts) -> None:
+    """The orders get the rough `lengths` of the baskets, the longest where the longest were drawn."""
+    orders["first"] = places_within(owners) == 0
+    orders["kind"] = orders.draw("kind") & ~GUEST | orders["guest"]
+    drawn = orders.draw("length")
+    drawn[np.argsort(drawn + orders.rng.random(orders.size))] = np.sort(rough(lengths))
+    orders["length"] = drawn
+    orders.draw("bulk")
+
+
+def _with_past(orders: Learner | Sampler, owners: Counts) -> Mask:
+    """Note how much each order's person has bought before, against its own length; give the orders that have a past."""
+    lengths = np.maximum(orders["length"], 1)
+    before = np.cumsum(lengths) - lengths
+    before -= before[np.arange(orders.size) - places_within(owners)]
+    orders["past"] = rounded(np.log2(np.maximum(before, 1) / lengths))
+    return before > 0
+
+
+def learn_repeats(people: Learner, orders: Learner, history: History) -> None:
+    later, owners = _with_past(orders, history.people), history.people
+    shares = history.repeats / np.maximum(history.lengths, 1)
+    sales = later & (history.kinds & RETURNED == 0)
+    loyalty = np.where(
+        means(owners, sales, people.size) > 0, rounded(5 * means(owners, shares, people.size, sales)), -1
+    )
+    people.learn("loyalty", loyalty, ["frequency"], ["usual length", "returning", "usual bulk"])
+    maybe = ["loyalty", "past", "length"]
+    orders.at(np.flatnonzero(later)).learn("repeats", rounded(SHARES * shares[later]), ["kind"], maybe)
+
+
+def draw_repeats(people: Sampler, orders: Sampler, owners: Counts) -> Floats:
+    """The share of each order's items that its person should have had before."""
+    later, shares = _with_past(orders, owners), np.zeros(orders.size)
+    people.draw("loyalty")
+    shares[later] = orders.at(np.flatnonzero(later)).draw("repeats") / SHARES
+    return shares.clip(0, 1)

@@ -1,0 +1,153 @@
+"""`source.orders`: all that is learned of an export of orders besides its baskets, in terms that are safe to share."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from synthspec.spec.values import Section
+
+Level = Literal["person", "order", "item", "line"]
+Whole = Annotated[int, Field(ge=-(2**62), le=2**62)]
+Start = Annotated[int, Field(ge=1, le=10**18)]
+
+
+class Layer(Section):
+    given: tuple[str, ...] = ()
+    """The variables whose values make a context."""
+    cells: tuple[tuple[Whole, ...], ...] = ()
+    """Each is a context, and then the low end, the high end and the weight of a range of values."""
+    rests: tuple[tuple[Whole, ...], ...] = ()
+    """Each is a context, and then the weight of the values that it leaves to the next layer."""
+    rest: float = Field(default=0, ge=0, le=2**40)
+    """That weight for any other context."""
+
+    @model_validator(mode="after")
+    def _has_whole_rows(self) -> Self:
+        width = len(self.given)
+        if not all(len(cell) == width + 3 and cell[-3] <= cell[-2] and cell[-1] > 0 for cell in self.cells):
+            raise ValueError("a cell is a value for each of `given`, a low end, a high end and a weight above 0")
+        if not all(len(rest) == width + 1 and rest[-1] > 0 for rest in self.rests):
+            raise ValueError("a rest is a value for each of `given`, and a weight above 0")
+        return self
+
+
+class Variable(Section):
+    name: str
+    """What is drawn: a column, or a trait of a person, an order or a line."""
+    grouped: bool = False
+    """Whether later variables are given only its rough size."""
+    layers: tuple[Layer, ...] = ()
+    """Its distribution, from the narrowest contexts to the widest."""
+
+
+class Affinity(Section):
+    given: str
+    """A variable of the order, such as its month."""
+    lifts: tuple[tuple[Whole, Whole, Whole], ...] = ()
+    """Each is a product, a value of the variable, and ten times the logarithm of their lift."""
+
+
+class Product(Section):
+    name: str
+    """The item."""
+    place: float = Field(default=0, ge=-100, le=100)
+    """How late it comes within an order, in standard deviations."""
+    cells: dict[str, str] = {}  # noqa: RUF012
+    """Its cells in the other columns that name a product."""
+
+
+class Term(Section):
+    factor: float = 1
+    """A constant."""
+    columns: tuple[str, ...] = ()
+    """The columns that it is multiplied by."""
+    summed: bool = False
+    """Whether the product is added up over the order's lines."""
+
+
+class OrderColumn(Section):
+    name: str
+    """As in the source."""
+    type: str = "string"
+    """The Arrow type of the output column."""
+    level: Level = "line"
+    """What it has one value for."""
+    kind: Literal["key", "item", "name", "time", "label", "number", "formula", "part", "stand-in"] = "label"
+    """How its cells are made."""
+    heading: bool = False
+    """Whether only an order's first line has it."""
+    parsed_as: str | None = None
+    """For numbers and dates in a text column, the Arrow type that the text spells."""
+    step: str = Field(default="1", pattern=r"^\d{1,19}(e-?\d{1,3})?$")
+    """The distance between neighbouring values."""
+    origin: Whole = 0
+    """The value, in steps, that a `number` is drawn as a distance from."""
+    after_time: bool = False
+    """Whether a date is drawn as a distance from the order's time."""
+    per: tuple[str, ...] = ()
+    """The columns whose product a `number` is drawn as a multiple of."""
+    terms: tuple[Term, ...] = ()
+    """What a `formula` adds up."""
+    part: str | None = None
+    """For `part`, which part of the time it is, or `line` for the line's number; `origin` is added."""
+    labels: tuple[str, ...] = ()
+    """For `label`, the values that enough people hold; for `key`, the formats of the ids."""
+    format: str | None = Field(default=None, min_length=1, max_length=200)
+    """For `stand-in`, what they look like."""
+    start: Start | None = None
+    """The number that ids and stand-ins count from."""
+    pool: Start | None = None
+    """For `stand-in`, how many there are, if they are shared among customers."""
+
+
+class Roles(Section):
+    order: tuple[str, ...] = Field(min_length=1)
+    """The columns that name an order."""
+    item: str
+    """The column that names the product."""
+    person: str | None = None
+    """The column that names the customer."""
+    time: str | None = None
+    """The column that says when the order was placed."""
+    quantity: str | None = None
+    """The column with the number of units in a line."""
+    price: str | None = None
+    """The column with the price of a unit, or with `price_is_total` of the whole line."""
+    price_is_total: bool = False
+    """Whether `price` is already multiplied by the quantity."""
+
+
+class Period(Section):
+    first: Annotated[int, Field(ge=-(10**6), le=10**7)]
+    """The first day of orders, counted from 1970."""
+    days: Annotated[int, Field(ge=1, le=10**7)]
+    """How many days they span."""
+    step: Annotated[int, Field(ge=1, le=86_400)]
+    """The seconds between neighbouring times."""
+
+
+class Orders(Section):
+    roles: Roles
+    """Which column says what."""
+    columns: tuple[OrderColumn, ...]
+    """The columns of the output."""
+    period: Period | None = None
+    """When the orders fall."""
+    products: tuple[Product, ...] = ()
+    """The items that enough people hold. Variables and affinities refer to them by their places here."""
+    variables: tuple[Variable, ...] = ()
+    """The distributions, in the order in which they are drawn."""
+    affinities: tuple[Affinity, ...] = ()
+    """Which products go with which orders."""
+
+    @model_validator(mode="after")
+    def _names_its_own_columns(self) -> Self:
+        roles, names = self.roles, {column.name for column in self.columns}
+        used = [*roles.order, roles.item, roles.time, roles.quantity, roles.price]
+        used += [name for column in self.columns for term in column.terms for name in term.columns]
+        used += [name for column in self.columns for name in column.per]
+        if unknown := [name for name in used if name is not None and name not in names]:
+            raise ValueError(f"{unknown[0]!r} is none of its columns")
+        if (roles.time is None) != (self.period is None):
+            raise ValueError("a time column and a period go together")
+        return self
