@@ -7,7 +7,9 @@ import numpy as np
 from synthspec.core.bounds import Bounds
 from synthspec.core.errors import SpecError
 from synthspec.core.itemsets import Counts, Floats, Itemsets
+from synthspec.models.draws import rank_among_equals
 from synthspec.models.model import Trace
+from synthspec.problem.containment import containments
 from synthspec.problem.instance import Instance
 from synthspec.solve.budget import Budget
 from synthspec.solve.enforce import enforce
@@ -24,6 +26,7 @@ _WORK_ON_A_CONFLICT = 1_500_000
 _WORK_TO_KEEP_THE_CAP = 30_000_000
 _WORK_ON_PATTERNS = 5_000_000
 _WORK_ON_A_TIE = 500_000
+_CUTS = 3
 _FULL_BUDGET_SIZE, _MIN_BUDGET_SHARE = 100_000, 0.1
 """An infeasible instance with fewer items than this, in its rows and itemsets, gets that share of the budget."""
 
@@ -130,6 +133,19 @@ class Solver:
             if not self._score[Priority.BORDER]:
                 return
             self._refuse_an_impossible_cap(3 * _WORK_ON_A_CONFLICT)
+        for _ in range(_CUTS):
+            if self._score[Priority.BORDER]:
+                self._consider(enforce(self._cut_to_the_cap(), self.rules, None, self.rng))
+
+    def _cut_to_the_cap(self) -> Itemsets:
+        """The last resort, which takes no solver: each border itemset loses an item in the rows that are too many."""
+        excess = self.constraints.violations(self.supports) * (self.constraints.priority == Priority.BORDER)
+        over = self.constraints.itemsets.take(excess > 0)
+        row, itemset = containments(self.rows, over)
+        cut = rank_among_equals(itemset) < excess[excess > 0][itemset]
+        cells, lost = self.rows.row_index << 32 | self.rows.items, over.items[over.starts[itemset[cut]]]
+        kept = cells[~np.isin(cells, row[cut] << 32 | lost)]
+        return Itemsets.from_cells(kept >> 32, kept & 0xFFFFFFFF, len(self.rows))
 
     def _refuse_an_impossible_cap(self, work: float) -> None:
         if proof := self._proof_among(Priority.BORDER, self.budget.afresh(work)):

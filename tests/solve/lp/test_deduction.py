@@ -105,3 +105,10 @@ def test_a_small_instance_that_is_proved_infeasible_gets_a_small_part_of_the_bud
     _, trace = Solver(instance, np.random.default_rng(0), budget).solve(source)
     assert trace.infeasible
     assert -spent.left < 3e6
+
+
+def test_the_cap_is_kept_even_when_the_time_is_up():
+    instance = bundles(5)
+    start = Itemsets.of([(0, 1, 2)] * 40 + [(3, 4, 5, 7)] * (instance.rules.rows - 40))
+    assert score(instance, start)[0] > 0
+    assert score(instance, solve(instance, start, deadline=0.0)[0])[0] == 0
