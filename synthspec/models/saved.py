@@ -109,7 +109,9 @@ def _flatten(value: Any, arrays: list[np.ndarray]) -> Any:
 
 def _rebuild(kind: Any, plain: Any, archive: zipfile.ZipFile) -> Any:
     if isinstance(kind, type) and dataclasses.is_dataclass(kind):
-        return kind(**{name: _rebuild(inner, plain[name], archive) for name, inner in get_type_hints(kind).items()})
+        # A field that an earlier release did not have keeps its default.
+        fields = {name: inner for name, inner in get_type_hints(kind).items() if name in plain}
+        return kind(**{name: _rebuild(inner, plain[name], archive) for name, inner in fields.items()})
     if get_origin(kind) is tuple:
         return tuple(_rebuild(get_args(kind)[0], part, archive) for part in plain)
     if kind in (bool, int, float, str):

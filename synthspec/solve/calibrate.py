@@ -5,20 +5,25 @@ the targets as far as their variances ask. Rows are drawn by those chances, and 
 ones while the squared error falls. A pool row is chosen at most once, so rows repeat no more than the pool's do.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from synthspec.core.itemsets import Counts, Floats, Itemsets, Mask, starts_of
 from synthspec.core.jit import Wide, helper, kernel
 from synthspec.problem.containment import contained
 
+MAX_DUAL_STEPS = 20
+# The dual is solved once its slopes are this small beside the noise of a draw.
+TOLERANCE = 0.01
+# The commonest targets overlap the most. Their covariance, in a sample of the pool, preconditions the dual.
+MAX_WHITENED, COVARIANCE_ROWS = 800, 3_000
 # Work is counted in entries of the matrix that are read.
-DUAL_WORK, DUAL_STEPS = 1e8, (10, 100)
-SWAP_WORK, SWAP_ROUNDS = 2e8, (4, 40)
+SWAP_WORK, SWAP_ROUNDS = 5e7, (3, 20)
 CANDIDATES = 4
 # A step of the dual moves the log odds by at most this, as a root mean square.
 MAX_STEP = 0.3
@@ -83,46 +88,48 @@ class _Matrix(NamedTuple):
         _add_by_row(self, target_weights, sums)
         return sums
 
-    def repeats(self, work: float, limits: tuple[int, int]) -> int:
-        return int(np.clip(work / (len(self.targets) + 10 * len(self.starts)), *limits))
+    def dense(self, rows: Counts, targets: Counts) -> NDArray[np.float32]:
+        """(row, target), for just these."""
+        place = np.full(len(self.counts), len(targets))
+        place[targets] = np.arange(len(targets))
+        lines = np.add.outer(np.arange(0, len(self.contributions), self.pool), rows).ravel()
+        entries = Itemsets(self.starts, self.targets.view(np.int32)).take(lines)
+        dense, line = np.zeros((len(rows), len(targets) + 1), np.float32), entries.row_index
+        dense[line % len(rows), place[entries.items]] = self.contributions[lines][line]
+        return dense[:, :-1]
 
 
-def calibrate(pool: Itemsets, rows: int, targets: Sequence[Targets], rng: np.random.Generator) -> Mask:
-    """Which `rows` rows of the pool to take."""
+def calibrate(
+    pool: Itemsets, rows: int, targets: Sequence[Targets], rng: np.random.Generator, log_weights: Floats | float = 0.0
+) -> Mask:
+    """Which `rows` rows of the pool to take. `log_weights`, at most 0, are their log odds before any target counts."""
     if rows >= len(pool):
         return np.ones(len(pool), bool)
-    matrix = _Matrix.of(targets)
+    matrix, log_weights = _Matrix.of(targets), np.zeros(len(pool)) + log_weights
     # Systematic sampling along an order that keeps similar rows together adds little noise.
     order = _by_similarity(pool, rng)
-    chances = _chances(matrix, rows)[order]
+    with threadpool_limits(1, "blas"):  # One thread gives the same sums on every run.
+        chances = _chances(matrix, rows, log_weights, rng)[order]
     drawn = np.diff(np.floor(np.cumsum(chances) + rng.random()), prepend=0)
     chosen = np.zeros(len(pool), bool)
     chosen[order[np.argsort(-(drawn + chances), kind="stable")[:rows]]] = True
-    return _swapped(pool, chosen, matrix, np.zeros(len(pool), np.int64), rng)
+    return _swapped(pool, chosen, matrix, log_weights, rng)
 
 
-def swap_within_groups(
-    pool: Itemsets, chosen: Mask, targets: Sequence[Targets], groups: Counts, rng: np.random.Generator
-) -> Mask:
-    """A choice nearer the targets, with as many rows of each group as `chosen` has. Groups are numbered from 0."""
-    return _swapped(pool, chosen.copy(), _Matrix.of(targets), groups, rng)
-
-
-def _chances(matrix: _Matrix, rows: int) -> Floats:
+def _chances(matrix: _Matrix, rows: int, log_weights: Floats, rng: np.random.Generator) -> Floats:
     """Conjugate gradients on the dual, in which a row's log odds is the sum of a multiplier for each of its targets.
 
     A variance is a ridge on its multiplier. Counts are centred, since the number of rows is fixed.
     """
-    share, variances = rows / matrix.pool, 1 / matrix.precisions
-    means = matrix.by_target(np.full(matrix.pool, 1 / matrix.pool))
-    curvatures = rows * (1 - share) * means * np.abs(1 - means) + variances
-    log_odds = np.full(matrix.pool, np.log(share / (1 - share)))
-    multipliers, direction, last_scaled, last_norm = *np.zeros((3, len(means))), np.inf
-    for _ in range(matrix.repeats(DUAL_WORK, DUAL_STEPS)):
+    log_odds, variances = log_weights + np.log(rows / (matrix.pool - rows)), 1 / matrix.precisions
+    precondition = _preconditioner(matrix, rows, rng)
+    multipliers, direction, last_scaled = np.zeros((3, len(variances)))
+    last_norm = np.inf
+    for _ in range(MAX_DUAL_STEPS):
         chances = _with_total(log_odds, rows)
         slopes = matrix.counts - matrix.by_target(chances) - variances * multipliers
-        scaled = slopes / curvatures
-        if (norm := slopes @ scaled) < 1e-3:
+        scaled = precondition(slopes)
+        if (norm := float(slopes @ scaled)) <= TOLERANCE * len(slopes):
             break
         direction = scaled + max((norm - slopes @ last_scaled) / last_norm, 0) * direction
         last_scaled, last_norm = scaled, norm
@@ -135,6 +142,25 @@ def _chances(matrix: _Matrix, rows: int) -> Floats:
     return _with_total(log_odds, rows)
 
 
+def _preconditioner(matrix: _Matrix, rows: int, rng: np.random.Generator) -> Callable[[Floats], Floats]:
+    """Division by the dual's curvature where all chances are equal: in full among the commonest targets."""
+    means, spread = matrix.by_target(np.full(matrix.pool, 1 / matrix.pool)), rows * (1 - rows / matrix.pool)
+    own = spread * means * np.abs(1 - means) + 1 / matrix.precisions
+    common = np.argsort(-means, kind="stable")[:MAX_WHITENED]
+    sample = matrix.dense(rng.permutation(matrix.pool)[:COVARIANCE_ROWS], common)
+    sample = sample - sample.mean(axis=0)
+    # What few rows do may be missing from the sample, so each target gets the curvature of two more rows.
+    ridge = 1 / matrix.precisions[common] + 2 * spread / len(sample)
+    inverse = np.linalg.inv((sample.T @ sample).astype(float) * (spread / len(sample)) + np.diag(ridge))
+
+    def divided(slopes: Floats) -> Floats:
+        scaled = slopes / own
+        scaled[common] = inverse @ slopes[common]
+        return scaled
+
+    return divided
+
+
 def _with_total(log_odds: Floats, rows: int) -> Floats:
     """The chances, once Newton's method has shifted all log odds alike, in place, to make them add up to `rows`."""
     for _ in range(50):
@@ -145,14 +171,19 @@ def _with_total(log_odds: Floats, rows: int) -> Floats:
     return chances
 
 
-def _swapped(pool: Itemsets, chosen: Mask, matrix: _Matrix, groups: Counts, rng: np.random.Generator) -> Mask:
+def _swapped(pool: Itemsets, chosen: Mask, matrix: _Matrix, log_weights: Floats, rng: np.random.Generator) -> Mask:
     errors = matrix.by_target(chosen) - matrix.counts
-    for _ in range(matrix.repeats(SWAP_WORK, SWAP_ROUNDS)):
+    # Only rows that rejection sampling would refuse pay for their weight, or swaps would collect copies of the best.
+    log_weights = np.where(log_weights + rng.exponential(size=len(pool)) < 0, log_weights, 0)
+    for _ in range(int(np.clip(SWAP_WORK / (len(matrix.targets) + 20 * len(matrix.starts)), *SWAP_ROUNDS))):
         order = _by_similarity(pool, rng)
-        order = order[np.argsort(groups[order], kind="stable")]
         is_chosen = chosen[order]
-        taken, spare, spare_before = order[is_chosen], order[~is_chosen], np.cumsum(~is_chosen)[is_chosen]
-        _swap(matrix, errors, taken, spare, spare_before, groups)
+        taken, spare, spare_before = (
+            order[is_chosen],
+            order[~is_chosen],
+            np.cumsum(~is_chosen, dtype=np.int64)[is_chosen],
+        )
+        _swap(matrix, errors, taken, spare, spare_before, log_weights)
         chosen[taken], chosen[spare] = True, False
     return chosen
 
@@ -203,14 +234,16 @@ def _cost_to_add(matrix: _Matrix, row: Wide, errors: Floats) -> float:
 
 
 @kernel
-def _swap(matrix: _Matrix, errors: Floats, taken: Counts, spare: Counts, spare_before: Counts, groups: Counts) -> None:
+def _swap(
+    matrix: _Matrix, errors: Floats, taken: Counts, spare: Counts, spare_before: Counts, log_weights: Floats
+) -> None:
     """Each taken row changes places with the best of the spare rows next to it in the order, if that one is better."""
     for place in range(len(taken)):
         row, first = taken[place], max(spare_before[place] - CANDIDATES // 2, 0)
         _add_row(matrix, row, -1.0, errors)
-        best, lowest = -1, _cost_to_add(matrix, row, errors) - 1e-9
+        best, lowest = -1, _cost_to_add(matrix, row, errors) - log_weights[row] - 1e-9
         for other in range(first, min(first + CANDIDATES, len(spare))):
-            cost = _cost_to_add(matrix, spare[other], errors) if groups[spare[other]] == groups[row] else np.inf
+            cost = _cost_to_add(matrix, spare[other], errors) - log_weights[spare[other]]
             if cost < lowest:
                 best, lowest = other, cost
         if best >= 0:

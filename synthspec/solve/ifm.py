@@ -13,12 +13,12 @@ from synthspec.solve import lp
 from synthspec.solve.enforce import enforce
 from synthspec.solve.marginals import fit_marginals
 from synthspec.solve.search import search
-from synthspec.solve.selection import Pool
+from synthspec.solve.selection import select
 from synthspec.spec.schema import IfmOptions
 
 # Where chance alone makes more of a sample than this copy source rows, drawing again would favour odd rows.
 MAX_REDRAWN_COPIES = 0.05
-SEARCH_SHARE_OF_TIME = 0.7
+START_SHARE_OF_TIME, SEARCH_SHARE_OF_TIME = 0.3, 0.7
 
 
 def solve(
@@ -39,9 +39,12 @@ def solve(
 
     rows, exact, trace = None, False, Trace()
     if model is not None:
-        rows, trace = _start(instance, model, start, rng), model.trace
-        if not lp.few_items(instance):
-            rows, exact, curve = search(instance, rows, options.effort, deadline(SEARCH_SHARE_OF_TIME), rng)
+        few_items = lp.few_items(instance)
+        reachable = instance if few_items else lp.within_reach(instance, options, deadline(START_SHARE_OF_TIME))
+        rows, trace = _start(reachable, model, start, deadline(START_SHARE_OF_TIME), rng), model.trace
+        if not few_items:
+            rows, exact, curve = search(reachable, rows, options.effort, deadline(SEARCH_SHARE_OF_TIME), rng)
+            exact &= reachable is instance
             trace = replace(trace, curves=(*trace.curves, curve))
             if instance.provisional and not exact:
                 raise ThresholdTooLow
@@ -53,7 +56,9 @@ def solve(
     return rows, replace(trace, files=trace.files | lp.extra_files(instance, rows, options))
 
 
-def _start(instance: Instance, model: Model, given: Itemsets | None, rng: np.random.Generator) -> Itemsets:
+def _start(
+    instance: Instance, model: Model, given: Itemsets | None, deadline: float | None, rng: np.random.Generator
+) -> Itemsets:
     rules = instance.rules
     rows = model.sample(rules.rows, rng) if given is None else given
     copies = (locate(rules.protected, rows.hashes) >= 0).mean()
@@ -62,5 +67,5 @@ def _start(instance: Instance, model: Model, given: Itemsets | None, rng: np.ran
     if rules.catalog.columns and len(instance.soft_targets):
         rows = enforce(fit_marginals(rows, instance), rules, None, rng, free)
     elif given is None and copies <= MAX_REDRAWN_COPIES and len(instance.itemsets):
-        rows = enforce(Pool.around(rows, instance, model, rng).calibrated(rng), rules, model, rng, free)
+        rows = enforce(select(rows, instance, model, deadline, rng), rules, model, rng, free)
     return rows

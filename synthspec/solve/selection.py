@@ -1,13 +1,15 @@
 """Select before editing: of a pool of the model's rows, take those that come nearest to what an instance wants."""
 
-from dataclasses import dataclass
+import time
 
 import numpy as np
 
 from synthspec import mining
-from synthspec.core.itemsets import Itemsets
+from synthspec.core.itemsets import Floats, Itemsets
+from synthspec.core.messages import Progress
 from synthspec.models.draws import rank_among_equals
 from synthspec.models.model import Model
+from synthspec.models.trees import Trees
 from synthspec.problem.instance import Instance
 from synthspec.solve.calibrate import Targets, calibrate
 
@@ -17,40 +19,50 @@ MAX_SPARES_A_ROW, CHEAP_ROWS = 12, 20_000
 MAX_TARGETS_A_ROW = 600
 # The variance of a soft target, for each row of its support. That of a constrained support is 1 in all.
 SOFT_VARIANCE = 0.1
+# The power of a row's weight. At 1, too few different rows are left.
+WEIGHT_POWER = 0.5
 
 
-@dataclass(frozen=True, eq=False)
-class Pool:
-    instance: Instance
-    rows: Itemsets
-    """Each is allowed, but a choice of them may break a bound on duplicates."""
+def select(
+    start: Itemsets, instance: Instance, model: Model, deadline: float | None, rng: np.random.Generator
+) -> Itemsets:
+    """As many rows as `start`, which meets the hard rules. They may break a bound on duplicates, but no other rule."""
+    if deadline is not None and time.monotonic() >= deadline:
+        return start
+    progress = Progress("Selecting")
+    pool, log_weights = _pool(start, instance, model, rng)
+    progress.update(f"{len(start):,} of {len(pool):,} rows")
+    return pool.take(calibrate(pool, len(start), _targets(pool, instance), rng, log_weights))
 
-    @staticmethod
-    def around(start: Itemsets, instance: Instance, model: Model, rng: np.random.Generator) -> "Pool":
-        """`start`, which meets the hard rules, and further rows of the model."""
-        rules = instance.rules
-        spare = model.sample(min(rules.rows + CHEAP_ROWS, MAX_SPARES_A_ROW * rules.rows), rng)
-        rows = Itemsets.concat([start, spare.take(rules.allows(spare))])
-        room = rules.duplicates.of(rows)[1] * len(rows) / rules.rows
-        return Pool(instance, rows.take(rank_among_equals(rows.hashes) < room))
 
-    def calibrated(self, rng: np.random.Generator) -> Itemsets:
-        return self.rows.take(calibrate(self.rows, self.instance.rules.rows, self._targets(), rng))
+def _pool(start: Itemsets, instance: Instance, model: Model, rng: np.random.Generator) -> tuple[Itemsets, Floats]:
+    """`start` and further rows of the model, with the log of a weight for each."""
+    rules, wanted = instance.rules, min(len(start) + CHEAP_ROWS, MAX_SPARES_A_ROW * len(start))
+    others = model.others if isinstance(model, Trees) else ()
+    spare = Itemsets.concat([one.sample(wanted // (1 + len(others)), rng) for one in (model, *others)])
+    pool = Itemsets.concat([start, spare.take(rules.allows(spare))])
+    pool = pool.take(rank_among_equals(pool.hashes) < rules.duplicates.of(pool)[1] * len(pool) / len(start))
+    if not (isinstance(model, Trees) and others):
+        return pool, np.zeros(len(pool))
+    # The pool follows the mean of the orders' likelihoods. Their geometric mean is low if any one of them objects.
+    logs = model.log_likelihoods(pool)
+    return pool, WEIGHT_POWER * (logs.mean(axis=0) - np.logaddexp.reduce(logs) + np.log(len(logs)))
 
-    def _targets(self) -> list[Targets]:
-        """The supports, the soft targets, and the pool's own lengths and rates of the other items."""
-        instance, share = self.instance, self.instance.rules.rows / len(self.rows)
-        rates = share * self.rows.item_counts(len(instance.rules.catalog))
-        known = Itemsets.concat([instance.itemsets, instance.soft_targets])
-        others = np.setdiff1d(np.flatnonzero(rates), known.take(known.lengths == 1).items)
-        itemsets = Itemsets.concat([known, Itemsets(np.arange(len(others) + 1), others)])
-        wanted = np.clip(share * mining.supports(self.rows, instance.itemsets), instance.low, instance.high)
-        counts = np.concatenate([wanted, instance.soft_supports, rates[others]])
-        variances = 1 + SOFT_VARIANCE * counts * (np.arange(len(counts)) >= len(wanted))
-        shortest = np.argsort(itemsets.lengths, kind="stable")
-        kept = shortest[np.cumsum(counts[shortest]) <= MAX_TARGETS_A_ROW * instance.rules.rows]
-        lengths = share * np.bincount(self.rows.lengths)
-        return [
-            Targets.of_supports(self.rows, itemsets.take(kept), counts[kept], variances[kept]),
-            Targets.of_lengths(self.rows, lengths, np.ones(len(lengths))),
-        ]
+
+def _targets(pool: Itemsets, instance: Instance) -> list[Targets]:
+    """The supports, the soft targets, and the pool's own lengths and rates of the other items."""
+    share = instance.rules.rows / len(pool)
+    rates = share * pool.item_counts(len(instance.rules.catalog))
+    known = Itemsets.concat([instance.itemsets, instance.soft_targets])
+    others = np.setdiff1d(np.flatnonzero(rates), known.take(known.lengths == 1).items)
+    itemsets = Itemsets.concat([known, Itemsets(np.arange(len(others) + 1), others)])
+    supports = np.clip(share * mining.supports(pool, instance.itemsets), instance.low, instance.high)
+    soft = np.concatenate([instance.soft_supports, rates[others]])
+    counts, variances = np.append(supports, soft), np.append(np.ones(len(supports)), 1 + SOFT_VARIANCE * soft)
+    shortest = np.argsort(itemsets.lengths, kind="stable")
+    kept = shortest[np.cumsum(counts[shortest]) <= MAX_TARGETS_A_ROW * instance.rules.rows]
+    lengths = share * np.bincount(pool.lengths).astype(float)
+    return [
+        Targets.of_supports(pool, itemsets.take(kept), counts[kept], variances[kept]),
+        Targets.of_lengths(pool, lengths, np.ones(len(lengths))),
+    ]

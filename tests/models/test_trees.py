@@ -71,3 +71,26 @@ def test_a_small_catalog_keeps_its_weights_under_the_default_lengths(weights):
     rows = model.sample(5000, np.random.default_rng(0))
     assert rows.item_counts(len(weights)) / len(rows.items) == pytest.approx(weights / weights.sum(), rel=0.1)
     assert rows.lengths.max() > 1
+
+
+def coded_table(rows=600):
+    """Baskets of one length. The last column is the first two's sum, which needs both to be drawn before it."""
+    first, second, noise = np.random.default_rng(0).integers(2, size=(3, rows)) * (np.arange(rows) % 5 > 0)
+    cells = np.column_stack([first, 2 + second, 4 + noise, 6 + first + second])
+    return Transactions.over(Catalog.of(map(str, range(9))), Itemsets.of(cells.tolist()))
+
+
+def test_each_order_gives_a_row_the_chance_with_which_it_draws_it():
+    model = trees.fit(coded_table(), None, None)
+    assert len({tuple(one.order) for one in (model, *model.others)}) > 2
+    for number, one in enumerate((model, *model.others)):
+        rows, duplicates = one.sample(20_000, np.random.default_rng(0)).distinct()
+        assert np.exp(model.log_likelihoods(rows)[number]) == pytest.approx(duplicates / 20_000, abs=0.02)
+
+
+def test_the_other_orders_are_saved_with_the_model(tmp_path):
+    source = coded_table()
+    model = trees.fit(source, None, None)
+    saved.save(model, BACKENDS["trees"], source, tmp_path / "model")
+    loaded = saved.load(BACKENDS["trees"], source, tmp_path / "model")
+    assert np.array_equal(loaded.log_likelihoods(source), model.log_likelihoods(source))

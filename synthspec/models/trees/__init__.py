@@ -14,7 +14,7 @@ from synthspec.core.jit import in_threads
 from synthspec.models.draws import in_proportion, rank_among_equals
 from synthspec.models.implied import implied_columns, lone_items
 from synthspec.models.model import FitSettings, Model
-from synthspec.models.trees.forest import Forest, draw_items, length_features
+from synthspec.models.trees.forest import Forest, draw_items, length_features, log_likelihood
 from synthspec.models.trees.grow import grow_forest
 
 MIN_TREE_SUPPORT = 10
@@ -23,6 +23,8 @@ MAX_TRAINING_ROWS = 200_000
 BLOCK_ROWS = 30_000
 MAX_WRONG_LENGTHS = 0.01
 USUAL_LENGTH = 4
+# Other orders are fitted while they have this many (row, item) cells in all. Larger sources need them less.
+MAX_OTHER_ORDERS, MAX_OTHER_CELLS = 5, 5_000_000
 MAX_USUAL_RATE = 0.6
 MIN_CORRECTED_SHARE = 0.005
 CORRECTION_ROUNDS, CORRECTION_CELLS = 8, 20_000
@@ -40,6 +42,8 @@ class Trees(Model):
     item_weights: Floats
     length_weights: Floats
     """By the number of free items in a row."""
+    others: "tuple[Trees, ...]" = ()
+    """Of a small table: trees over other orders of its columns. What one order cannot see, another often can."""
 
     def sample(self, rows: int, rng: np.random.Generator) -> Itemsets:
         lengths = in_proportion(self.length_weights, rows, rng)
@@ -53,6 +57,20 @@ class Trees(Model):
         drawn = Itemsets.concat([drawn, more])
         return drawn.take(rng.permutation(np.argsort(self._over_quota(drawn, quotas), kind="stable")[:rows]))
 
+    def log_likelihoods(self, rows: Itemsets) -> Floats:
+        """(order, row), for these trees and then the `others`. The rows must have single-valued columns only."""
+        blocks = np.array_split(np.arange(len(rows)), -(-len(rows) // BLOCK_ROWS) or 1)
+        found = []
+        for block in map(rows.take, blocks):
+            held = np.zeros((len(self.column), len(block)), bool)
+            held[block.items, block.row_index] = True
+            found.append([log_likelihood(trees._forest, held[trees.order]) for trees in (self, *self.others)])
+        return np.hstack(found)
+
+    @property
+    def _forest(self) -> Forest:
+        return Forest(self.column[self.order], self.support, self.leaf_starts, self.splits, self.laws)
+
     def _over_quota(self, rows: Itemsets, quotas: Counts) -> Mask:
         lengths = rows.sum_over_items(self.column < 0)
         return rank_among_equals(lengths) >= quotas[lengths]
@@ -63,8 +81,7 @@ class Trees(Model):
 
     def _draw_block(self, lengths: Counts, rng: np.random.Generator) -> Itemsets:
         rows = len(lengths)
-        forest = Forest(self.column[self.order], self.support, self.leaf_starts, self.splits, self.laws)
-        tidlists, open_slots = draw_items(forest, length_features(lengths, self.length_weights), lengths, rng)
+        tidlists, open_slots = draw_items(self._forest, length_features(lengths, self.length_weights), lengths, rng)
         drawn = Itemsets.from_cells(tidlists.items, self.order[tidlists.row_index], rows)
 
         # Rows that went past their length leave as many slots to stay open in others, but never a row's only one.
@@ -96,16 +113,25 @@ class Trees(Model):
 def fit(source: Transactions, options: None, settings: FitSettings) -> Trees:
     column = implied_columns(source, source.catalog)
     counts = source.item_counts(len(source.catalog))
-    lengths = source.sum_over_items(column < 0)
     # An item that stands alone is drawn before the others, while its rows are empty, and never as a filler.
     alone = lone_items(source, column)
-    order = _drawing_order(counts + len(source) * alone, column)
+    order, weights = _drawing_order(counts + len(source) * alone, column), np.where(alone, 1e-9, counts)
+    others, rng = [], np.random.default_rng(0)
+    if len(order) and not counts[column < 0].any() and not source.catalog.columns:
+        for _ in range(min(MAX_OTHER_ORDERS, MAX_OTHER_CELLS // (len(source) * len(order)))):
+            shuffled = order[np.argsort(rng.permutation(column.max() + 1)[column[order]], kind="stable")]
+            others.append(_in_order(source, shuffled, column, weights))
+    return replace(_in_order(source, order, column, weights), others=tuple(others))
+
+
+def _in_order(source: Itemsets, order: Items, column: Items, item_weights: Floats) -> Trees:
+    lengths = source.sum_over_items(column < 0)
     training = np.arange(len(source))
     if len(source) > MAX_TRAINING_ROWS:
         training = np.random.default_rng(0).choice(training, MAX_TRAINING_ROWS, replace=False)
     length_weights = np.bincount(lengths).astype(float)
     rows, by_cut = source.take(training), length_features(lengths[training], length_weights)
-    feature = np.full(len(counts), -1)
+    feature = np.full(len(column), -1)
     feature[order] = len(by_cut) + np.arange(len(order))
     rows = rows.keep_items(feature >= 0)
     features = Itemsets.from_cells(
@@ -114,7 +140,7 @@ def fit(source: Transactions, options: None, settings: FitSettings) -> Trees:
         len(rows),
     )
     forest = grow_forest(features, column[order], lengths[training])
-    return Trees(order, column, *forest[1:], np.where(alone, 1e-9, counts), length_weights)
+    return Trees(order, column, *forest[1:], item_weights, length_weights)
 
 
 def without_source(

@@ -1,17 +1,20 @@
 """The trees as arrays, and drawing rows from them. Each leaf gets a quota of hits, so a sample has little noise."""
 
 import math
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from synthspec.core.itemsets import Counts, Floats, Items, Itemsets
+from synthspec.core.itemsets import Counts, Floats, Items, Itemsets, Mask
 from synthspec.core.jit import RandomState, helper, kernel, random_state, uniform
 
 LENGTH_CUTS = (1, 2, 3, 5, 8, 13, 24)
 MAX_LEAVES = 256
 SCALING_ROUNDS = 4
+# In a likelihood, what no source row of a leaf did still has this chance.
+MIN_CHANCE = 1e-3
 
 PARENT, FEATURE = 0, 1
 SHARE, POWER, FORCED_SHARE = 0, 1, 2
@@ -42,6 +45,23 @@ def length_features(lengths: Counts, length_weights: Floats) -> Itemsets:
     at = np.array(LENGTH_CUTS)[:, None]
     cuts, rows = np.nonzero((lengths > at) == (at >= median))
     return Itemsets(np.searchsorted(cuts, np.arange(len(LENGTH_CUTS) + 1)), rows.astype(np.int32))
+
+
+def log_likelihood(forest: Forest, held: Mask) -> Floats:
+    """Of each row, where `held[step, row]` says whether it has the step's item, and every item is a column's value."""
+    shares = np.clip(forest.laws[:, SHARE], MIN_CHANCE, 1 - MIN_CHANCE)
+    # For each leaf: the column has its value already, the row lacks this one, the row has it.
+    outcomes = np.column_stack([0 * shares, np.log1p(-shares), np.log(shares)])
+    total, splits = np.zeros(held.shape[1]), forest.splits.tolist()
+    for step, (first, end) in enumerate(pairwise(forest.leaf_starts.tolist())):
+        if step == 0 or forest.column[step - 1] != forest.column[step]:
+            is_open = np.ones(held.shape[1], bool)
+        leaves = np.zeros(held.shape[1], np.int16)
+        for leaf, (parent, feature) in enumerate(splits[first + 1 : end], 1):
+            leaves += ((leaves == parent) & held[feature - len(LENGTH_CUTS)]) * np.int16(leaf - parent)
+        total += outcomes[first:end].take(3 * leaves + is_open + held[step] * is_open)
+        is_open &= ~held[step]
+    return total
 
 
 @helper
