@@ -5,7 +5,7 @@ the targets as far as their variances ask. Rows are drawn by those chances, and 
 ones while the squared error falls. A pool row is chosen at most once, so rows repeat no more than the pool's do.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -15,7 +15,9 @@ from threadpoolctl import threadpool_limits
 
 from synthspec.core.itemsets import Counts, Floats, Itemsets, Mask, starts_of
 from synthspec.core.jit import Wide, helper, kernel
+from synthspec.core.messages import Progress
 from synthspec.problem.containment import contained
+from synthspec.solve.budget import Budget
 
 MAX_DUAL_STEPS = 20
 # The dual is solved once its slopes are this small beside the noise of a draw.
@@ -100,23 +102,41 @@ class _Matrix(NamedTuple):
 
 
 def calibrate(
-    pool: Itemsets, rows: int, targets: Sequence[Targets], rng: np.random.Generator, log_weights: Floats | float = 0.0
+    pool: Itemsets,
+    rows: int,
+    targets: Sequence[Targets],
+    rng: np.random.Generator,
+    log_weights: Floats | float = 0.0,
+    deadline: float | None = None,
 ) -> Mask:
-    """Which `rows` rows of the pool to take. `log_weights`, at most 0, are their log odds before any target counts."""
+    """Which `rows` rows of the pool to take. `log_weights`, at most 0, are their log odds before any target counts.
+
+    Past `deadline`, a reading of `time.monotonic`, the choice is refined no further.
+    """
     if rows >= len(pool):
         return np.ones(len(pool), bool)
     matrix, log_weights = _Matrix.of(targets), np.zeros(len(pool)) + log_weights
     # Systematic sampling along an order that keeps similar rows together adds little noise.
     order = _by_similarity(pool, rng)
     with threadpool_limits(1, "blas"):  # One thread gives the same sums on every run.
-        chances = _chances(matrix, rows, log_weights, rng)[order]
+        chances = _chances(matrix, rows, log_weights, deadline, rng)[order]
     drawn = np.diff(np.floor(np.cumsum(chances) + rng.random()), prepend=0)
     chosen = np.zeros(len(pool), bool)
     chosen[order[np.argsort(-(drawn + chances), kind="stable")[:rows]]] = True
-    return _swapped(pool, chosen, matrix, log_weights, rng)
+    return _swapped(pool, chosen, matrix, log_weights, deadline, rng)
 
 
-def _chances(matrix: _Matrix, rows: int, log_weights: Floats, rng: np.random.Generator) -> Floats:
+def _steps(count: int, deadline: float | None) -> Iterator[None]:
+    budget = Budget(count, deadline, progress=Progress("Selecting rows"))
+    while not budget.spent:
+        budget.show(f"{budget.left:.0f} steps to go")
+        budget.spend(1)
+        yield
+
+
+def _chances(
+    matrix: _Matrix, rows: int, log_weights: Floats, deadline: float | None, rng: np.random.Generator
+) -> Floats:
     """Conjugate gradients on the dual, in which a row's log odds is the sum of a multiplier for each of its targets.
 
     A variance is a ridge on its multiplier. Counts are centred, since the number of rows is fixed.
@@ -125,13 +145,13 @@ def _chances(matrix: _Matrix, rows: int, log_weights: Floats, rng: np.random.Gen
     precondition = _preconditioner(matrix, rows, rng)
     multipliers, direction, last_scaled = np.zeros((3, len(variances)))
     last_norm = np.inf
-    for _ in range(MAX_DUAL_STEPS):
+    for _ in _steps(MAX_DUAL_STEPS, deadline):
         chances = _with_total(log_odds, rows)
         slopes = matrix.counts - matrix.by_target(chances) - variances * multipliers
         scaled = precondition(slopes)
         if (norm := float(slopes @ scaled)) <= TOLERANCE * len(slopes):
             break
-        direction = scaled + max((norm - slopes @ last_scaled) / last_norm, 0) * direction
+        direction = scaled + max((norm - float(slopes @ last_scaled)) / last_norm, 0.0) * direction
         last_scaled, last_norm = scaled, norm
         change, spread = matrix.by_row(direction), chances * (1 - chances) + 1e-12
         change -= spread @ change / spread.sum()
@@ -171,11 +191,14 @@ def _with_total(log_odds: Floats, rows: int) -> Floats:
     return chances
 
 
-def _swapped(pool: Itemsets, chosen: Mask, matrix: _Matrix, log_weights: Floats, rng: np.random.Generator) -> Mask:
+def _swapped(
+    pool: Itemsets, chosen: Mask, matrix: _Matrix, log_weights: Floats, deadline: float | None, rng: np.random.Generator
+) -> Mask:
     errors = matrix.by_target(chosen) - matrix.counts
     # Only rows that rejection sampling would refuse pay for their weight, or swaps would collect copies of the best.
     log_weights = np.where(log_weights + rng.exponential(size=len(pool)) < 0, log_weights, 0)
-    for _ in range(int(np.clip(SWAP_WORK / (len(matrix.targets) + 20 * len(matrix.starts)), *SWAP_ROUNDS))):
+    rounds = np.clip(SWAP_WORK / (len(matrix.targets) + 20 * len(matrix.starts)), *SWAP_ROUNDS)
+    for _ in _steps(int(rounds), deadline):
         order = _by_similarity(pool, rng)
         is_chosen = chosen[order]
         taken, spare, spare_before = (

@@ -9,7 +9,7 @@ from synthspec.core.hashes import locate
 from synthspec.core.itemsets import Itemsets
 from synthspec.models.model import Model, Trace
 from synthspec.problem.instance import Instance, ThresholdTooLow
-from synthspec.solve import lp
+from synthspec.solve import exchange, lp
 from synthspec.solve.enforce import enforce
 from synthspec.solve.marginals import fit_marginals
 from synthspec.solve.search import search
@@ -44,6 +44,9 @@ def solve(
         rows, trace = _start(reachable, model, start, deadline(START_SHARE_OF_TIME), rng), model.trace
         if not few_items:
             rows, exact, curve = search(reachable, rows, options.effort, deadline(SEARCH_SHARE_OF_TIME), rng)
+            if not exact and exchange.may_help(reachable):
+                rows = exchange.exchange(rows, reachable, rng)
+                rows, exact, curve = search(reachable, rows, options.effort, deadline(SEARCH_SHARE_OF_TIME), rng)
             exact &= reachable is instance
             trace = replace(trace, curves=(*trace.curves, curve))
             if instance.provisional and not exact:

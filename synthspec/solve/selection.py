@@ -1,19 +1,19 @@
 """Select before editing: of a pool of the model's rows, take those that come nearest to what an instance wants."""
 
 import time
+from collections.abc import Callable
 
 import numpy as np
 
 from synthspec import mining
 from synthspec.core.itemsets import Floats, Itemsets
-from synthspec.core.messages import Progress
 from synthspec.models.draws import rank_among_equals
 from synthspec.models.model import Model
 from synthspec.models.trees import Trees
 from synthspec.problem.instance import Instance
 from synthspec.solve.calibrate import Targets, calibrate
 
-# For each row wanted the pool has a spare one, and up to this many more where that is cheap.
+# For every two rows wanted the pool has a spare one, and up to this many more where that is cheap.
 MAX_SPARES_A_ROW, CHEAP_ROWS = 12, 20_000
 # How many targets a row may count towards, on average.
 MAX_TARGETS_A_ROW = 600
@@ -29,15 +29,20 @@ def select(
     """As many rows as `start`, which meets the hard rules. They may break a bound on duplicates, but no other rule."""
     if deadline is not None and time.monotonic() >= deadline:
         return start
-    progress = Progress("Selecting")
     pool, log_weights = _pool(start, instance, model, rng)
-    progress.update(f"{len(start):,} of {len(pool):,} rows")
-    return pool.take(calibrate(pool, len(start), _targets(pool, instance), rng, log_weights))
+    return pool.take(calibrate(pool, len(start), _targets(pool, instance), rng, log_weights, deadline))
+
+
+def surprise_under(model: Model) -> Callable[[Itemsets], Floats] | None:
+    """Minus the log likelihood of each row, if the model has one. The search prices its edits by it."""
+    if isinstance(model, Trees) and model.has_likelihood:
+        return lambda rows: -model.log_likelihoods(rows).mean(axis=0)
+    return None
 
 
 def _pool(start: Itemsets, instance: Instance, model: Model, rng: np.random.Generator) -> tuple[Itemsets, Floats]:
     """`start` and further rows of the model, with the log of a weight for each."""
-    rules, wanted = instance.rules, min(len(start) + CHEAP_ROWS, MAX_SPARES_A_ROW * len(start))
+    rules, wanted = instance.rules, min(len(start) // 2 + CHEAP_ROWS, MAX_SPARES_A_ROW * len(start))
     others = model.others if isinstance(model, Trees) else ()
     spare = Itemsets.concat([one.sample(wanted // (1 + len(others)), rng) for one in (model, *others)])
     pool = Itemsets.concat([start, spare.take(rules.allows(spare))])

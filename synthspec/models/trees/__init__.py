@@ -57,15 +57,16 @@ class Trees(Model):
         drawn = Itemsets.concat([drawn, more])
         return drawn.take(rng.permutation(np.argsort(self._over_quota(drawn, quotas), kind="stable")[:rows]))
 
+    @property
+    def has_likelihood(self) -> bool:
+        """Free items compete for a row's slots with those of other rows, so only columns give a row its own chance."""
+        return bool(len(self.order) and len(self.length_weights) == 1)
+
     def log_likelihoods(self, rows: Itemsets) -> Floats:
-        """(order, row), for these trees and then the `others`. The rows must have single-valued columns only."""
-        blocks = np.array_split(np.arange(len(rows)), -(-len(rows) // BLOCK_ROWS) or 1)
-        found = []
-        for block in map(rows.take, blocks):
-            held = np.zeros((len(self.column), len(block)), bool)
-            held[block.items, block.row_index] = True
-            found.append([log_likelihood(trees._forest, held[trees.order]) for trees in (self, *self.others)])
-        return np.hstack(found)
+        """(order, row), for these trees and then the `others`."""
+        return np.array(
+            [log_likelihood(one._forest, one.order, rows, len(self.column)) for one in (self, *self.others)]
+        )
 
     @property
     def _forest(self) -> Forest:

@@ -1,13 +1,12 @@
 """The trees as arrays, and drawing rows from them. Each leaf gets a quota of hits, so a sample has little noise."""
 
 import math
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from synthspec.core.itemsets import Counts, Floats, Items, Itemsets, Mask
+from synthspec.core.itemsets import Counts, Floats, Items, Itemsets
 from synthspec.core.jit import RandomState, helper, kernel, random_state, uniform
 
 LENGTH_CUTS = (1, 2, 3, 5, 8, 13, 24)
@@ -47,21 +46,37 @@ def length_features(lengths: Counts, length_weights: Floats) -> Itemsets:
     return Itemsets(np.searchsorted(cuts, np.arange(len(LENGTH_CUTS) + 1)), rows.astype(np.int32))
 
 
-def log_likelihood(forest: Forest, held: Mask) -> Floats:
-    """Of each row, where `held[step, row]` says whether it has the step's item, and every item is a column's value."""
+def log_likelihood(forest: Forest, order: Items, rows: Itemsets, items: int) -> Floats:
+    """Of each row, where the steps draw the items in `order`, and every one of them is a column's value."""
     shares = np.clip(forest.laws[:, SHARE], MIN_CHANCE, 1 - MIN_CHANCE)
-    # For each leaf: the column has its value already, the row lacks this one, the row has it.
-    outcomes = np.column_stack([0 * shares, np.log1p(-shares), np.log(shares)])
-    total, splits = np.zeros(held.shape[1]), forest.splits.tolist()
-    for step, (first, end) in enumerate(pairwise(forest.leaf_starts.tolist())):
-        if step == 0 or forest.column[step - 1] != forest.column[step]:
-            is_open = np.ones(held.shape[1], bool)
-        leaves = np.zeros(held.shape[1], np.int16)
-        for leaf, (parent, feature) in enumerate(splits[first + 1 : end], 1):
-            leaves += ((leaves == parent) & held[feature - len(LENGTH_CUTS)]) * np.int16(leaf - parent)
-        total += outcomes[first:end].take(3 * leaves + is_open + held[step] * is_open)
-        is_open &= ~held[step]
-    return total
+    logs, found = np.column_stack([np.log1p(-shares), np.log(shares)]), np.zeros(len(rows))
+    # An item that is never drawn has a feature that no tree reads.
+    features = np.full(items, len(LENGTH_CUTS) + len(order))
+    features[order] = len(LENGTH_CUTS) + np.arange(len(order))
+    held = np.zeros(len(LENGTH_CUTS) + len(order) + 1, np.uint8)
+    _add_logs(forest, logs, rows.starts, features[rows.items], held, found)
+    return found
+
+
+@kernel
+def _add_logs(
+    forest: Forest, logs: Floats, starts: Counts, features: Counts, held: NDArray[np.uint8], found: Floats
+) -> None:
+    """`logs[leaf]` is for a row that lacks the step's item, and for one that has it."""
+    for row in range(len(found)):
+        for place in range(starts[row], starts[row + 1]):
+            held[features[place]] = 1
+        filled = -1
+        for step in range(len(forest.column)):
+            if forest.column[step] != filled:
+                first, leaf, has_it = forest.leaf_starts[step], 0, held[len(LENGTH_CUTS) + step]
+                for later in range(1, forest.leaf_starts[step + 1] - first):
+                    split = forest.splits[np.uint64(first + later)]
+                    leaf = later if (split[PARENT] == leaf) & (held[np.uint32(split[FEATURE])] > 0) else leaf
+                found[row] += logs[first + leaf, has_it]
+                filled = forest.column[step] if has_it else filled
+        for place in range(starts[row], starts[row + 1]):
+            held[features[place]] = 0
 
 
 @helper
