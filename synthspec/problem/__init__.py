@@ -13,6 +13,7 @@ from synthspec.core.itemsets import Itemsets, Mask
 from synthspec.core.messages import counted, note
 from synthspec.measure.statistics import Statistics
 from synthspec.problem import scaling
+from synthspec.problem.containment import contain_any, containments
 from synthspec.problem.instance import Instance
 from synthspec.problem.rules import Rules
 from synthspec.spec.schema import Spec
@@ -26,7 +27,7 @@ def build(spec: Spec, statistics: Statistics) -> Instance:
 
     supports = scaling.scaled(statistics.supports or Bounds.none(), scale, written.tolerance)
     supports = replace(supports, low=np.maximum(supports.low, threshold or 0), high=np.minimum(supports.high, rows))
-    released = _contradicted(supports, pins, statistics.named.forbidden, len(statistics.catalog))
+    released = _contradicted(supports, pins, statistics.named.forbidden)
     if released.any():
         note(f"Released {counted(int(released.sum()), 'mined support')} that a pin or forbid contradicts.")
     kept = supports.take(~released & (pins.itemsets.find(supports.itemsets) < 0))
@@ -51,18 +52,14 @@ def build(spec: Spec, statistics: Statistics) -> Instance:
     )
 
 
-def _contradicted(supports: Bounds, pins: Bounds, forbidden: Itemsets, items: int) -> Mask:
+def _contradicted(supports: Bounds, pins: Bounds, forbidden: Itemsets) -> Mask:
     """Supports too high for a subset's pin or ban, or too low for a superset's pin."""
-    contradicted = np.zeros(len(supports), bool)
-    if not len(contradicted):
-        return contradicted
-    limits = [*zip(pins.itemsets.tolist(), pins.low, pins.high, strict=True), *((s, 0, 0) for s in forbidden.tolist())]
-    for itemset, low, high in limits:
-        shared = supports.itemsets.sum_over_items(np.isin(np.arange(items), itemset))
-        supersets = shared == len(itemset)
-        # If one superset goes they all do: those left would crowd the few rows, and hint at what the pin hides.
-        contradicted |= supersets & (supports.low[supersets] > high).any()
-        contradicted |= (shared == supports.itemsets.lengths) & (supports.high < low)
+    contradicted = contain_any(supports.itemsets, forbidden)
+    superset, pin = containments(supports.itemsets, pins.itemsets)
+    # If one superset goes they all do: those left would crowd the few rows, and hint at what the pin hides.
+    contradicted[superset[np.isin(pin, pin[supports.low[superset] > pins.high[pin]])]] = True
+    pin, subset = containments(pins.itemsets, supports.itemsets)
+    contradicted[subset[supports.high[subset] < pins.low[pin]]] = True
     return contradicted
 
 

@@ -44,7 +44,7 @@ def test_every_counter_agrees_with_brute_force_after_a_walk(kind, reformulate):
     rules, items = problem.instance.rules, len(problem.source.rows.catalog)
     evaluation = Evaluation.of(SupportConstraints.of(problem.instance), rows)
     counted = evaluation.counted((1, 1, 1), rules.forbidden, Itemsets.of())
-    index = index_counters(counted, rows.item_counts(items), len(rows), 0.5 if reformulate else None)
+    index = index_counters(counted, rows.item_counts(items), reformulate)
     state, violated = editable(rows, index, np.bincount(rows.lengths)), violated_of(index)
     limits = move_rules(rules, rows, SoftConstraints.none(problem.instance), rng)
     walk(new_move(index, rng), index, state, limits, violated, SearchParameters(10**6, one_sided=0.1))
@@ -53,7 +53,6 @@ def test_every_counter_agrees_with_brute_force_after_a_walk(kind, reformulate):
     assert walked.tolist() != rows.tolist()
     held = np.zeros((len(rows), items), bool)
     held[walked.row_index, walked.items] = True
-    held = np.hstack([held, ~held[:, index.complemented]])
     for block, (first, end) in enumerate(zip(index.first_counter, index.first_counter[1:], strict=False)):
         members = held[:, index.block_items[index.block_starts[block] : index.block_starts[block + 1]]]
         if end - first == 1:
@@ -66,7 +65,6 @@ def test_every_counter_agrees_with_brute_force_after_a_walk(kind, reformulate):
     assert set(violated.counters[: violated.size[0]]) == set(afresh.counters[: afresh.size[0]])
     if reformulate:
         assert len(index.counters) > len(index.first_counter)
-        assert bool(len(index.complemented)) >= (kind == "dense")
 
 
 @pytest.mark.parametrize("kind", ["sparse", "dense"])

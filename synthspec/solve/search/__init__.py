@@ -1,10 +1,9 @@
 """Local search: edit rows, within the hard rules, until their supports are the wanted ones.
 
-`constraints` says what to count and `counters` how. `moves` edits one row and keeps the counters up to date, and `walk`
-chooses among moves. This module runs the walk in rounds, and decides which strategy comes next.
+`sweep` fixes one item at a time and changes few rows; most instances end there. What it leaves goes to `walk`, which
+repairs one support at a time and copes with supports that cannot all be met. `constraints` says what both must count.
 """
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import cycle
 
@@ -18,15 +17,16 @@ from synthspec.solve.budget import Budget
 from synthspec.solve.search.constraints import Evaluation, SoftConstraints
 from synthspec.solve.search.counters import FORBIDDEN, OVER, index_counters
 from synthspec.solve.search.moves import editable, frozen, move_rules, new_move, violated_of
+from synthspec.solve.search.sweep import Surprise, Sweep
 from synthspec.solve.search.walk import SearchParameters, walk
 from synthspec.solve.support_constraints import Priority, SupportConstraints, violation_curve
 
 MAX_WORK, MAX_PROVISIONAL_WORK = 15e9, 1e9
 PATIENCE_AN_ITEMSET, MAX_PATIENCE = 4e5, 4e8
+# A sweep that goes back has many items to fix again before it gets further.
+SWEEP_PATIENCE = 4
 MAX_STALLED_ROUNDS = 4
 LENGTH_WORK_A_CELL = 1000
-DEEP_SIZE = 7
-DENSE_SHARE = 0.1
 MAX_LENGTH_DISTANCE = 0.04
 MAX_WORK_A_SLICE = 20_000_000
 # A round goes on while the number of violated counters keeps falling by this factor.
@@ -39,8 +39,7 @@ class Strategy:
     """The first weight of items, of pairs, and so on."""
     by_priority: tuple[int, int, int] = (1, 1, 1)
     """The first weight of σ′, of pins and of mined supports."""
-    complement_share: float | None = 0.5
-    """Items in a greater share of the rows are counted by their absence. With None, nothing is reformulated."""
+    with_tables: bool = True
     parameters: SearchParameters = field(default_factory=SearchParameters)
 
 
@@ -49,55 +48,60 @@ GENTLE = Strategy(parameters=SearchParameters(one_sided=0.5, negative_prices=Fal
 # Long itemsets are the hardest to repair without harm to others, so they come first, and then the weights level out.
 LONGEST_FIRST = Strategy(by_size=(1, 10, 100, 1000))
 LEVELLING = Strategy(by_size=(1, 10, 30))
-LEVEL = Strategy(complement_share=0.75)
-DESCENT = Strategy((1,), (2**19, 2**10, 1), complement_share=None, parameters=SearchParameters(adapt_prices=False))
+DESCENT = Strategy((1,), (2**19, 2**10, 1), with_tables=False, parameters=SearchParameters(adapt_prices=False))
 LENGTHS = Strategy(parameters=SearchParameters(adapt_prices=False, repair_lengths=True))
 
 
 def search(
-    instance: Instance, rows: Itemsets, effort: float, deadline: float | None, rng: np.random.Generator
+    instance: Instance,
+    rows: Itemsets,
+    effort: float,
+    deadline: float | None,
+    rng: np.random.Generator,
+    surprise: Surprise | None = None,
 ) -> tuple[Itemsets, bool, Curve]:
-    """The best rows found, whether they are exact, and how the violation fell."""
+    """The best rows found, each in the place of the row that it began as; whether they are exact; and the progress."""
     work = effort * (MAX_PROVISIONAL_WORK if instance.provisional else MAX_WORK)
-    patience = effort * min(PATIENCE_AN_ITEMSET * (len(instance.itemsets) + 20), MAX_PATIENCE)
-    local = LocalSearch(instance, rows, Budget(work, deadline, progress=Progress("Searching")), rng)
+    patience = min(PATIENCE_AN_ITEMSET * min(len(instance.itemsets) + 20, len(rows) / 8 + 20), MAX_PATIENCE)
+    local = LocalSearch(instance, rows, Budget(work, deadline, progress=Progress("Searching")), rng, surprise)
     best = Evaluation.of(SupportConstraints.of(instance), rows)
     history = [best.violation]
 
-    best = local.converge(best, patience, _strategies(instance), history)
+    best = local.converge(best, effort * patience, history)
     if best.violation and not instance.provisional:
-        best = local.descend(best, patience)
+        best = local.descend(best, effort * patience)
         history.append(best.violation)
     elif not best.violation and local.length_distance(best.rows) > MAX_LENGTH_DISTANCE:
-        work = local.budget.left = effort * max(LENGTH_WORK_A_CELL * len(rows.items), patience)
+        # The rows are exact already, so more effort must not make the run longer.
+        work = local.budget.left = min(effort, 1) * max(LENGTH_WORK_A_CELL * len(rows.items), patience)
         repaired = local.round(best, LENGTHS, work / 16, work / 2)
-        repaired = local.converge(repaired, patience, (GENTLE, LEVELLING), history)
+        repaired = local.converge(repaired, min(effort, 1) * patience, history)
         best = best if repaired.violation else repaired
     return best.rows, not best.violation, violation_curve("Search", history)
 
 
-def _strategies(instance: Instance) -> Iterable[Strategy]:
-    """The rounds to try, beginning with the kind that suits the instance's shape."""
-    is_deep = instance.itemsets.lengths.max(initial=0) >= DEEP_SIZE
-    is_dense = len(instance.itemsets) and np.median(instance.low) > DENSE_SHARE * instance.rules.rows
-    if is_dense:
-        strategies = [LEVEL, LEVELLING] if is_deep else [GENTLE, GENTLE, LEVELLING]
-    else:
-        strategies = [LONGEST_FIRST if is_deep else GENTLE, LEVELLING, GENTLE, LEVELLING, LEVEL]
-    return cycle(strategies)
-
-
 class LocalSearch:
-    def __init__(self, instance: Instance, start: Itemsets, budget: Budget, rng: np.random.Generator) -> None:
-        self.instance, self.budget, self.rng = instance, budget, rng
+    def __init__(self, instance: Instance, start: Itemsets, budget: Budget, rng: np.random.Generator, surprise: Surprise | None) -> None:
+        self.instance, self.budget, self.rng, self.surprise = instance, budget, rng, surprise
         self.soft, self.wanted_lengths = SoftConstraints.of(start, instance), np.bincount(start.lengths)
 
-    def converge(
-        self, current: Evaluation, patience: float, strategies: Iterable[Strategy], history: list[float]
-    ) -> Evaluation:
-        """The rows with the least violation, from rounds that go on while they gain."""
-        best, stalled = current, 0
-        for strategy in strategies:
+    def sweep(self, current: Evaluation, patience: float, history: list[float]) -> Evaluation:
+        """Again and again, as long as each sweep succeeds but breaks border itemsets that it did not count."""
+        best, is_met = current, True
+        while is_met and current.violation:
+            sweep = Sweep(self.instance.rules, self.soft, self.surprise, self.budget, self.rng)
+            rows, is_met = sweep.run(current.constraints.take(current.active), current.rows, SWEEP_PATIENCE * patience)
+            counted, current = current.active, Evaluation.of(current.constraints, rows, current.active)
+            is_met &= bool((current.active != counted).any())
+            history.append(current.violation)
+            best = min(best, current, key=lambda one: one.violation)
+        return best
+
+    def converge(self, current: Evaluation, patience: float, history: list[float]) -> Evaluation:
+        """The rows with the least violation, from a sweep and then from rounds of the walk that go on while they gain."""
+        best = current = self.sweep(current, patience, history)
+        stalled = 0
+        for strategy in cycle((GENTLE, LONGEST_FIRST, LEVELLING)):
             if not current.violation or stalled == MAX_STALLED_ROUNDS or self.budget.spent:
                 break
             current = self.round(current, strategy, patience)
@@ -123,9 +127,9 @@ class LocalSearch:
     def round(self, current: Evaluation, strategy: Strategy, patience: float, max_work: float = np.inf) -> Evaluation:
         """It stalls after `patience` work without progress, or a quarter of its work so far if that is more."""
         rules, parameters = self.instance.rules, strategy.parameters
-        counted = current.counted(strategy.by_priority, rules.forbidden, self.soft.exclusions)
+        counted = current.counted(strategy.by_priority, rules.ruled_out, self.soft.exclusions)
         frequencies = current.rows.item_counts(len(rules.catalog))
-        index = index_counters(counted, frequencies, len(current.rows), strategy.complement_share)
+        index = index_counters(counted, frequencies, strategy.with_tables)
         sizes = np.diff(index.block_starts)[index.block_of]
         weights = np.array(strategy.by_size, np.int32)[np.minimum(sizes, len(strategy.by_size)) - 1]
         index.counters[:, OVER:] *= np.where(index.counters[:, OVER] == FORBIDDEN, 1, weights)[:, None]

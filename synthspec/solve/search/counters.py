@@ -1,11 +1,9 @@
 """The counters: supports reformulated so that one wrong row upsets few, and indexed by the moves that change them.
 
 Counted plainly, one wrong row upsets every subset of a long itemset at once, and no single move looks like progress.
-Where an itemset and all its subsets have exact supports, inclusion-exclusion gives two equivalent reformulations:
-
-- An item that most rows hold gives way to its complement, "lacks the item". Dense rows then look like short baskets.
-- A long itemset is counted as a contingency table, with a cell for each way to hold some of its items and lack the
-  rest. A wrong row is wrong in just one cell. Items and pairs stay plain, so a move on a short row touches few tables.
+Where a long itemset and all its subsets have exact supports, it is counted as a contingency table instead, with a cell
+for each way to hold some of its items and lack the rest. A wrong row is wrong in just one cell. Items and pairs stay
+plain, so a move on a short row touches few tables.
 """
 
 from typing import NamedTuple
@@ -30,31 +28,10 @@ class CountedItemsets(NamedTuple):
     """(itemset, COUNT | LOW | HIGH | OVER | UNDER)"""
 
 
-def _with_complements(
-    counted: CountedItemsets, frequencies: Counts, rows: int, share: float
-) -> tuple[CountedItemsets, Items]:
-    """The itemsets with complements, numbered last, for the items in over `share` of the rows; and those items."""
-    itemsets, counters = counted.itemsets, counted.counters.copy()
-    exact, _ = _exact_family(counted, 1)
-    singles = itemsets.take(exact & (itemsets.lengths == 1)).items
-    complemented = np.sort(singles[frequencies[singles] > share * rows])
-    if not len(complemented):
-        return counted, complemented
-    itemset_of, items, by_item = itemsets.row_index, itemsets.items.copy(), item_hashes(len(frequencies))
-    for complement, item in enumerate(complemented, len(frequencies)):
-        places = np.flatnonzero((itemsets.items == item) & exact[itemset_of])
-        containing = itemset_of[places]
-        without = itemsets.locate(itemsets.hashes[containing] - by_item[item])
-        subset_counts = np.where(without[:, None] < 0, rows, counters[without, :OVER])
-        counters[containing, :OVER] = subset_counts - counters[containing, :OVER]
-        items[places] = complement
-    return CountedItemsets(Itemsets.from_cells(itemset_of, items, len(itemsets)), counters), complemented
-
-
 def _contingency_tables(counted: CountedItemsets) -> tuple[Mask, Mask]:
     """The itemsets that tables can stand for, and the largest of them, which become the tables."""
     lengths = counted.itemsets.lengths
-    covered, largest = _exact_family(counted, MIN_TABLE_SIZE)
+    covered, largest = _exact_family(counted)
     # A table of the minimum size has just one cell that counts, and that is its support.
     plain = largest & (lengths == MIN_TABLE_SIZE) | ((2.0 ** lengths[largest]).sum() > MAX_CELLS)
     return covered & ~plain, largest & ~plain
@@ -77,14 +54,14 @@ def _table_cells(counted: CountedItemsets, members: NDArray[np.int32]) -> NDArra
     return cells.reshape(-1, len(FIELDS))
 
 
-def _exact_family(counted: CountedItemsets, min_size: int) -> tuple[Mask, Mask]:
-    """The itemsets that are exact along with all their subsets, from `min_size` up; and the maximal ones."""
+def _exact_family(counted: CountedItemsets) -> tuple[Mask, Mask]:
+    """The itemsets that are exact along with all their subsets, from MIN_TABLE_SIZE up; and the maximal ones."""
     itemsets, counters = counted
     lengths = itemsets.lengths
-    exact = (lengths >= min_size) & (counters[:, LOW] == counters[:, HIGH]) & (counters[:, OVER] != FORBIDDEN)
+    exact = (lengths >= MIN_TABLE_SIZE) & (counters[:, LOW] == counters[:, HIGH]) & (counters[:, OVER] != FORBIDDEN)
     inner = np.zeros(len(itemsets), bool)
     by_item = item_hashes(int(itemsets.items.max(initial=0)) + 1)
-    for size in np.unique(lengths[exact & (lengths > min_size)]):
+    for size in np.unique(lengths[exact & (lengths > MIN_TABLE_SIZE)]):
         level = np.flatnonzero(exact & (lengths == size))
         subsets = itemsets.locate(itemsets.hashes[level, None] - by_item[itemsets.take(level).items.reshape(-1, size)])
         complete = ((subsets >= 0) & exact[subsets]).all(axis=1)
@@ -102,10 +79,6 @@ class CounterIndex(NamedTuple):
     block_starts: Counts
     block_items: Items
     """Rarest first."""
-    complements: Items
-    """For each real item its complement, or -1."""
-    complemented: Items
-    """For each complement, from the first, its real item."""
     slot: Items
     """Each item's row in `links` and in the bitsets, or -1. Items in no pair come last, in the bitsets only."""
     links: NDArray[np.int32]
@@ -115,12 +88,7 @@ class CounterIndex(NamedTuple):
     """(entry, 3): a BLOCK that a toggle may change; a WITNESS that must then be present; IS_LONG if more must be."""
 
 
-def index_counters(counted: CountedItemsets, frequencies: Counts, rows: int, share: float | None) -> CounterIndex:
-    """Tables and complements of items in over `share` of the rows stand in where they can; with None, nothing does."""
-    counted, complemented = _with_complements(counted, frequencies, rows, share or 1)
-    complements = np.full(len(frequencies), -1, np.int32)
-    complements[complemented] = len(frequencies) + np.arange(len(complemented))
-    frequencies = np.concatenate([frequencies, rows - frequencies[complemented]])
+def index_counters(counted: CountedItemsets, frequencies: Counts, with_tables: bool) -> CounterIndex:
     items = len(frequencies)
     itemsets, lengths = counted.itemsets, counted.itemsets.lengths
     singles = np.tile(np.array([0, 0, UNBOUNDED, 1, 1], np.int32), (items, 1))
@@ -128,7 +96,7 @@ def index_counters(counted: CountedItemsets, frequencies: Counts, rows: int, sha
     single_items = itemsets.take(lengths == 1).items
     singles[single_items] = counted.counters[lengths == 1]
 
-    covered, largest = _contingency_tables(counted) if share else np.zeros((2, len(itemsets)), bool)
+    covered, largest = _contingency_tables(counted) if with_tables else np.zeros((2, len(itemsets)), bool)
     plain = (lengths > 1) & ~covered
     tables = itemsets.take(np.flatnonzero(largest)[np.argsort(lengths[largest], kind="stable")])
     blocks = Itemsets.concat(
@@ -144,7 +112,7 @@ def index_counters(counted: CountedItemsets, frequencies: Counts, rows: int, sha
     ]
 
     paired = np.unique(block_items[items:])
-    slotted = np.concatenate([paired, np.setdiff1d(np.append(single_items, complemented), paired)])
+    slotted = np.concatenate([paired, np.setdiff1d(single_items, paired)])
     slot = np.full(items, -1, np.int32)
     slot[slotted] = np.arange(len(slotted))
     return CounterIndex(
@@ -153,8 +121,6 @@ def index_counters(counted: CountedItemsets, frequencies: Counts, rows: int, sha
         starts_of(sizes).astype(np.int32),
         blocks.starts,
         block_items,
-        complements,
-        complemented,
         slot,
         *_links(blocks, block_items, is_table, slot, len(paired)),
     )

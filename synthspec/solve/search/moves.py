@@ -82,7 +82,6 @@ def editable(rows: Itemsets, index: CounterIndex, wanted_lengths: Counts) -> Edi
     items = np.zeros(starts[-1], np.int32)
     items[np.arange(len(rows.items)) + (starts - rows.starts)[rows.row_index]] = rows.items
     bits = tidlists(rows, index.slot, words=-(-len(rows) // (64 * CHUNK)) * CHUNK)
-    bits[index.slot[index.complements[index.complemented]]] = bits[-1] & ~bits[index.slot[index.complemented]]
     excess = np.bincount(rows.lengths, minlength=max(len(wanted_lengths), int(np.diff(starts).max()) + 1))
     excess[: len(wanted_lengths)] -= wanted_lengths
     return EditableRows(starts, rows.lengths.astype(np.int32), items, rows.hashes.copy(), bits, np.cumsum(excess))
@@ -179,7 +178,7 @@ def violation(counters: NDArray[np.int32], counter: Wide) -> int:
 
 
 @helper
-def begin(move: Move, index: CounterIndex, rows: EditableRows, row: Wide) -> None:
+def begin(move: Move, rows: EditableRows, row: Wide) -> None:
     status = move.status
     for place in range(status.length):
         move.present[move.items[place]] = 0
@@ -188,8 +187,6 @@ def begin(move: Move, index: CounterIndex, rows: EditableRows, row: Wide) -> Non
     for place in range(rows.lengths[row]):
         item = rows.items[rows.starts[row] + place]
         move.items[place], move.present[item] = item, 1
-    for item in index.complemented:
-        move.present[index.complements[item]] = 1 - move.present[item]
 
 
 @helper
@@ -205,7 +202,7 @@ def _shift(counters: NDArray[np.int32], counter: Wide, step: Wide, log: Items, s
 
 @helper
 def toggle(move: Move, index: CounterIndex, item: Wide) -> None:
-    """Add a real item to the row or take it out. The caller sees to it that the log has room."""
+    """Add an item to the row or take it out. The caller sees to it that the log has room."""
     status, adding = move.status, not move.present[item]
     move.toggles[status.toggles] = item
     status.toggles += 1
@@ -214,8 +211,7 @@ def toggle(move: Move, index: CounterIndex, item: Wide) -> None:
         for place in range(status.length):
             if move.items[place] == item:
                 move.items[place] = move.items[status.length]
-    for turn in range(1 + (index.complements[item] >= 0)):
-        _recount(move, index, np.int64(index.complements[item]) if turn else item)
+    _recount(move, index, item)
     if adding:
         move.items[status.length] = item
         status.length += 1
@@ -223,7 +219,7 @@ def toggle(move: Move, index: CounterIndex, item: Wide) -> None:
 
 @helper
 def _recount(move: Move, index: CounterIndex, item: Wide) -> None:
-    """Invert the presence of an item or a complement, and shift every counter that this changes.
+    """Invert the presence of an item, and shift every counter that this changes.
 
     This is the innermost loop: its helpers take single arrays to keep calls cheap. Unsigned indices skip a sign test.
     """
@@ -233,11 +229,11 @@ def _recount(move: Move, index: CounterIndex, item: Wide) -> None:
     status.stamp += 1
     _shift(counters, item, step, log, status)
 
-    # Every other block that holds the item is filed under its link to a partner: an item of the row, or a complement.
+    # Every other block that holds the item is filed under its link to a partner: an item of the row.
     slot, paired, work = index.slot[item], len(index.links), 20 + 2 * length
-    for place in range(length + len(index.complemented) if 0 <= slot < paired else 0):
-        partner = move.items[place] if place < length else len(index.complements) + place - length
-        link = index.links[slot, index.slot[partner]] if present[partner] and 0 <= index.slot[partner] < paired else -1
+    for place in range(length if 0 <= slot < paired else 0):
+        partner = move.items[place]
+        link = index.links[slot, index.slot[partner]] if 0 <= index.slot[partner] < paired else -1
         if link < 0:
             continue
         work += index.link_starts[link + 1] - index.link_starts[link]
@@ -343,9 +339,8 @@ def keep(move: Move, index: CounterIndex, rows: EditableRows, limits: MoveRules,
         rows.items[rows.starts[row] + place] = move.items[place]
     for place in range(move.status.toggles):
         item = move.toggles[place]
-        for changed in (item, index.complements[item]):
-            if changed >= 0 and index.slot[changed] >= 0:
-                rows.bits[index.slot[changed], row >> 6] ^= np.uint64(1) << np.uint64(row & 63)
+        if index.slot[item] >= 0:
+            rows.bits[index.slot[item], row >> 6] ^= np.uint64(1) << np.uint64(row & 63)
 
     for place in range(move.status.logged):
         counter = np.int64(max(move.log[place], ~move.log[place]))

@@ -167,12 +167,10 @@ def propose_for_counter(move: Move, index: CounterIndex, rows: EditableRows, lim
     # A move on a long row is slow to weigh and seldom good, so such rows get their share of the work and no more.
     if row < 0 or uniform(move.random) * rows.lengths[row] > limits.long_row:
         return False
-    begin(move, index, rows, row)
+    begin(move, rows, row)
     for adding in range(1, -1, -1):
         for bit in range(size):
             item, wanted = np.int64(index.block_items[first + bit]), np.int64(move.patterns[int(is_over), bit])
-            if item >= len(index.complements):
-                item, wanted = np.int64(index.complemented[item - len(index.complements)]), 1 - wanted
             if wanted == adding and move.present[item] != adding:
                 _flip(move, index, limits, item)
     grown = status.length - rows.lengths[row]
@@ -188,7 +186,7 @@ def propose_for_lengths(move: Move, index: CounterIndex, rows: EditableRows, lim
     length, grow = rows.lengths[row], uniform(move.random) < 0.5
     if rows.too_short[length] <= 0 if grow else (length == 0 or rows.too_short[length - 1] >= 0):
         return False
-    begin(move, index, rows, row)
+    begin(move, rows, row)
     _flip_any(move, index, limits, grow)
     return True
 
@@ -252,7 +250,7 @@ def walk(
             if best_score < -1:
                 break
         if best_row >= 0:
-            begin(move, index, rows, best_row)
+            begin(move, rows, best_row)
             for place in range(best_size):
                 toggle(move, index, np.int64(move.best_toggles[place]))
             keep(move, index, rows, limits, violated)

@@ -1,0 +1,284 @@
+"""The sweep: fix the items one after another, each in just those rows that make its supports with earlier items exact.
+
+With the earlier items fixed, those supports are linear in which rows hold the item, and no later item can upset them.
+So one problem with thousands of supports becomes many with a few hundred, which `tabu` solves with few flips.
+
+An item's problem may have no solution, where the earlier items are exact in a way that leaves it no room. Then it is
+solved together with them, for the number of rows with each pattern of those items. Where they have too many patterns,
+the item moves to an earlier place, so that they have to suit it.
+"""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from synthspec.core.itemsets import Counts, Floats, Hashes, Items, Itemsets, Mask, item_hashes
+from synthspec.models.draws import rank_among_equals
+from synthspec.problem.rules import Rules
+from synthspec.solve.budget import Budget
+from synthspec.solve.search.bitsets import Bitsets, IndexedRows, members, merged, sample_by_pattern, sizes
+from synthspec.solve.search.constraints import SoftConstraints
+from synthspec.solve.search.flips import Flips, within_duplicates
+from synthspec.solve.search.tabu import Change, tabu_search
+from synthspec.solve.support_constraints import SupportConstraints
+
+P=lambda k,d: float(os.environ.get(k,d))
+Surprise = Callable[[Itemsets], Floats]
+"""For each row, minus the logarithm of its chance under the start's model."""
+
+# A try that fails doubles the patterns, the rows and the steps of the next.
+MAX_FAILURES, MAX_TRIES = int(P("F",4)), 30
+PATTERNS_A_COUNT, MIN_PATTERNS, MAX_PATTERNS = 3, 100, 3_000
+MIN_STEPS = 2_000
+MAX_JOINT_PATTERNS = P('JP',2000)
+OTHER_ITEMS_FLIPPED = 8
+# Tolls keep the flips few and harmless. They are in shares of what a flip costs when there is no error.
+FLIP_TOLL, SURPRISE_TOLL, MAX_TOLL = 0.1, 0.2, 1.5
+
+
+@dataclass(eq=False)
+class Sweep:
+    rules: Rules
+    soft: SoftConstraints
+    surprise: Surprise | None
+    budget: Budget
+    rng: np.random.Generator
+
+    def run(self, constraints: SupportConstraints, rows: Itemsets, patience: float) -> tuple[Itemsets, bool]:
+        """The rows, and whether they meet the constraints. It gives up after `patience` work that gets no further."""
+        size, self.itemsets = len(self.rules.catalog), constraints.itemsets
+        self.low, self.high = np.maximum(constraints.low, 0).astype(int), constraints.high.astype(int)
+        self.naming = Itemsets.from_cells(self.itemsets.items, self.itemsets.row_index, size)
+        self.known_met = np.zeros(len(constraints), bool)
+        tracked = (self.naming.lengths > 0) | (self.soft.column >= 0)
+        # Shuffled, since the first rows that are found with a pattern stand for it.
+        shuffled = self.rng.permutation(len(rows))
+        self.rows = IndexedRows.of(rows.take(shuffled), np.where(tracked, np.cumsum(tracked) - 1, -1))
+        self.flips, self.item_hashes = Flips.of(rows, self.rules, self.soft), item_hashes(size)
+
+        order = _commonest_first(np.flatnonzero(self.naming.lengths), rows.item_counts(size), self.soft.column)
+        place, furthest, furthest_at = 0, 0, self.budget.left
+        # One thread gives the same sums on every run.
+        with threadpool_limits(1, "blas"):
+            while place < len(order) and not self.budget.spent and furthest_at - self.budget.left < patience:
+                place = place + 1 if self._fix(order[place], order[:place]) else self._make_room(order, place)
+                if place > furthest:
+                    furthest, furthest_at = place, self.budget.left
+                self.budget.show(f"{furthest:,} of {len(order):,} items")
+        return self.rows.take(np.argsort(shuffled)), place == len(order)
+
+    def _fixed(self, items: Counts) -> Mask:
+        """These items, and each column's last other value, which has the rows that they leave."""
+        column, fixed = self.soft.column, np.zeros(len(self.soft.column), bool)
+        fixed[items] = True
+        left = self.flips.values[~fixed[self.flips.values]]
+        fixed[left[np.bincount(column[left])[column[left]] == 1]] = True
+        return fixed
+
+    def _make_room(self, order: Counts, place: int) -> int:
+        """For the item at this place. Changes the order, and returns the first place that may not be exact."""
+        item, named = order[place], self.naming[order[place]]
+        everything = np.ones(place + 1, bool)
+        related = np.isin(order[: place + 1], self.itemsets.take(named[self.low[named] > 0]).items)
+        related[place] = True
+        # Other free items can stay as they are, where other values of a column could not.
+        for block in (everything, related)[: 1 if related.all() or len(self.flips.values) else 2]:
+            if self._fix_jointly(item, self._fixed(order[: place + 1][block])):
+                if P("V",0): print(f"{place}:{item}J{block.sum()}",end=" ",flush=True)
+                order[: place + 1] = order[np.argsort(~block, kind="stable")]
+                return int(block.sum())
+        if P("V",0): print(f"{place}:{item}",end=" ",flush=True)
+        earlier = int(self.rng.choice(np.flatnonzero(related[:-1]))) if related[:-1].any() else 0
+        order[earlier : place + 1] = np.roll(order[earlier : place + 1], 1)
+        return earlier
+
+    def _until_met(
+        self, low: Counts, high: Counts, count: Callable[[], Counts], change: Callable[[Mask, Counts, int], bool]
+    ) -> bool:
+        """Call `change(watched, counts, effort)`, which says if it met the watched bounds, until all bounds are met."""
+        watched, failures, lowest, fitted = np.zeros(len(low), bool), 0, np.inf, True
+        for _ in range(MAX_TRIES):
+            counts = count()
+            violation = np.abs(counts - np.clip(counts, low, high)).sum()
+            if P("V",0)>2: print(" ",violation,watched.sum(),end=";")
+            failures += not fitted and violation > lowest / 2
+            lowest = min(lowest, violation)
+            if not violation or failures == MAX_FAILURES or self.budget.spent:
+                break
+            # A wide bound is left out until the count comes near it.
+            watched |= (counts >= high - 1) | (low > 0) & (counts <= low + 1)
+            fitted = change(watched, counts, 2**failures)
+        if P("V",0)>1 and violation: print("viol",lowest,"m",watched.sum(),"eq",(low==high).sum())
+        return not violation
+
+    def _replace(self, chosen: Counts, new: Itemsets) -> None:
+        self.known_met[self.naming.take(self.rows.replace(chosen, new)).items] = False
+
+    def _allowed(self, chosen: Counts, new: Itemsets) -> Mask:
+        hashes = self.rows.hashes
+        return self.rules.allows(new) & within_duplicates(self.rules, hashes, hashes[chosen], new.hashes)
+
+    def _search(self, bitsets: Bitsets, rows: Counts, room: Counts, tolls: Floats, low: Counts, high: Counts, effort: int) -> Change:
+        steps = effort * MIN_STEPS + 3 * _largest_error(low, high)
+        change = tabu_search(members(bitsets, rows).T, room, tolls, low, high, steps, self.rng)
+        self.budget.spend(change.work)
+        return change
+
+    # One item.
+
+    def _fix(self, item: int, earlier: Counts) -> bool:
+        """Whether the item's supports with the earlier items could be met."""
+        column, fixed, slot = self.soft.column, self._fixed(earlier), self.rows.slot
+        values = np.flatnonzero((column == column[item]) & ~fixed) if column[item] >= 0 else np.array([item])
+        naming = self.naming.take(values)
+        ready = self.itemsets.take(naming.items).sum_over_items(~fixed) == 1
+        numbers, value = naming.items[ready], naming.row_index[ready]
+        self.budget.spend(20_000 + 10 * len(ready))
+        if fixed[item] or self.known_met[numbers].all():
+            return True
+
+        rest_hashes = self.itemsets.hashes[numbers] - self.item_hashes[values[value]]
+        _, first, rest = np.unique(rest_hashes, return_index=True, return_inverse=True)
+        open_rows = np.bitwise_or.reduce(self.rows.bits[slot[values]]) if column[item] >= 0 else None
+        bitsets = self.rows.holding(self.itemsets.take(numbers[first]).keep_items(fixed), open_rows)
+        self.budget.spend(50_000 + 2 * bitsets.size)
+        totals, own = sizes(bitsets), values == item
+        lows, highs = np.zeros((len(totals), len(values)), int), np.tile(totals[:, None], len(values))
+        np.maximum.at(lows, (rest, value), self.low[numbers])
+        np.minimum.at(highs, (rest, value), self.high[numbers])
+        low, high = lows[:, own][:, 0], highs[:, own][:, 0]
+        if column[item] >= 0:
+            # The column's other values share the open rows that the item leaves, so their bounds are its bounds too.
+            low = np.maximum(low, totals - highs[:, ~own].sum(axis=1))
+            high = np.minimum(high, totals - lows[:, ~own].sum(axis=1))
+        binding = (low > 0) | (high < totals)
+        bitsets, low, high = merged(bitsets[binding], low[binding], high[binding])
+        fixed[item], is_possible = True, bool((low <= high).all())
+        high = np.maximum(high, 0)
+        low = np.minimum(low, high)
+
+        def change(watched: Mask, counts: Counts, effort: int) -> bool:
+            return self._flip(item, fixed, bitsets[watched], (low - counts)[watched], (high - counts)[watched], effort)
+
+        is_met = self._until_met(low, high, lambda: sizes(bitsets & self.rows.bits[slot[item]]), change) and is_possible
+        self.known_met[numbers[own[value]]] = is_met
+        return is_met
+
+    def _flip(self, item: int, fixed: Mask, bitsets: Bitsets, low: Counts, high: Counts, effort: int) -> bool:
+        """Flip the item in some rows, so that its count in each bitset changes by `low..high`, or nearly."""
+        tidlist, error = self.rows.bits[self.rows.slot[item]], _largest_error(low, high)
+        rows, kinds = sample_by_pattern(bitsets, tidlist, effort * (2 * error + 10), self.rng)
+        holds, patterns = members(tidlist, rows), min(effort * (PATTERNS_A_COUNT * len(low) + MIN_PATTERNS), MAX_PATTERNS)
+        kept = _thinned(kinds, holds, patterns, effort * (2 * patterns + 4 * error), self.rng)
+        old = self.rows.take(rows[kept])
+        new, harms = self.flips.apply(old, int(item), fixed, self.rng)
+        if self.surprise:
+            harms += SURPRISE_TOLL * (self.surprise(new) - self.surprise(old))
+        self.budget.spend(200_000 + len(self.rows) + 20 * len(rows) + 15 * len(old.items) + 2 * bitsets.size)
+        usable = np.argsort(harms, kind="stable")
+        usable = usable[self._allowed(rows[kept], new)[usable]]
+        if not len(usable):
+            return False
+
+        rows, kinds, holds, harms = rows[kept[usable]], kinds[kept[usable]], holds[kept[usable]], harms[usable]
+        _, first, pattern = np.unique(kinds, return_index=True, return_inverse=True)
+        group = holds * len(first) + pattern
+        room, rank = np.bincount(group, minlength=2 * len(first)), rank_among_equals(group)
+        tolls = FLIP_TOLL + np.bincount(group, np.clip(harms, 0, MAX_TOLL) * (rank == 0), len(room))
+        change = self._search(bitsets, rows[first], room.reshape(2, -1), tolls.reshape(2, -1), low, high, effort)
+        made = rank < np.append(change.net, -change.net)[group]
+        self._replace(rows[made], new.take(usable[made]))
+        return change.fits
+
+    # Several items at once.
+
+    def _fix_jointly(self, item: int, block: Mask) -> bool:
+        """Whether all supports within the block could be met. If not, the rows stay as they are."""
+        self.budget.spend(2 * self.rows.end)
+        if np.count_nonzero(np.diff(np.sort(self.rows.take().sum_over_items(self.item_hashes * block)))) > MAX_JOINT_PATTERNS:
+            return False
+        within = self.itemsets.sum_over_items(~block) == 0
+        itemsets, before = Itemsets.concat([Itemsets.of([()]), self.itemsets.take(within)]), self.rows.copy()
+        low, high = np.append(len(before), self.low[within]), np.append(len(before), self.high[within])
+
+        def count() -> Counts:
+            self.budget.spend(len(itemsets.items) * before.bits.shape[1] / 4)
+            return sizes(self.rows.holding(itemsets))
+
+        def change(watched: Mask, counts: Counts, effort: int) -> bool:
+            bounds = (low - counts)[watched], (high - counts)[watched]
+            return self._exchange(item, block, itemsets.take(watched), *bounds, effort)
+
+        if not (is_met := self._until_met(low, high, count, change)):
+            self.rows = before
+        return is_met
+
+    def _exchange(self, item: int, block: Mask, itemsets: Itemsets, low: Counts, high: Counts, effort: int) -> bool:
+        """Give some rows another pattern of the block's items: one that rows have, or one that is a flip away."""
+        order, words = self.rng.permutation(len(self.rows)), self.item_hashes * block
+        rows = self.rows.take(order)
+        kinds, first, kind = np.unique(rows.sum_over_items(words), return_index=True, return_inverse=True)
+        near = self._neighbours(rows.take(first), item, block)
+        near_kinds = near.sum_over_items(words)
+        new = np.sort(np.unique(near_kinds, return_index=True)[1])
+        new = new[~np.isin(near_kinds[new], kinds)][: effort * MIN_PATTERNS]
+        models = Itemsets.concat([rows.take(first), near.take(new)])
+        self.budget.spend(1e6 + 4 * len(rows.items) + 20 * len(near.items) + len(itemsets.items) * len(models) / 64)
+
+        bitsets, low, high = merged(IndexedRows.of(models, self.rows.slot).holding(itemsets), low, high)
+        room = np.stack([np.full(len(models), len(rows)), np.bincount(kind, minlength=len(models))])
+        tolls = np.full(room.shape, FLIP_TOLL)
+        change = self._search(bitsets, np.arange(len(models)), room, tolls, np.minimum(low, high), high, 2 * effort)
+        leaving = np.flatnonzero(rank_among_equals(kind) < -change.net[kind])
+        coming = self.rng.permutation(np.repeat(np.arange(len(models)), np.maximum(change.net, 0)))[: len(leaving)]
+        leaving, brought = leaving[: len(coming)], block | (self.soft.column >= 0)
+        parts = rows.take(leaving).keep_items(~brought), models.take(coming).keep_items(brought)
+        made = Itemsets.from_cells(
+            np.concatenate([part.row_index for part in parts]), np.concatenate([part.items for part in parts]), len(coming)
+        )
+        # A row that cannot keep its other items takes those of its model.
+        fits = self._allowed(order[leaving], made) & (made.lengths >= self.soft.min_length) & (made.lengths <= self.soft.max_length)
+        made = Itemsets.concat([made, models.take(coming)]).take(np.arange(len(made)) + len(made) * ~fits)
+        allowed = self._allowed(order[leaving], made)
+        self._replace(order[leaving[allowed]], made.take(allowed))
+        return change.fits and bool(allowed.all()) and bool((low <= high).all())
+
+    def _neighbours(self, rows: Itemsets, item: int, block: Mask) -> Itemsets:
+        """The allowed rows with `item` flipped, or another of the block; the more promising first."""
+        column, flipped, harms = self.soft.column, [], []
+        for other in [item, *self.rng.choice(np.flatnonzero(block), OTHER_ITEMS_FLIPPED)]:
+            fixed = block & ((column != column[other]) | (column < 0))
+            fixed[other] = True
+            made, harm = self.flips.apply(rows, int(other), fixed, self.rng)
+            flipped.append(made)
+            harms.append(harm + self.rng.random(len(rows)) + (other != item) / 2)
+        near = Itemsets.concat(flipped).take(np.argsort(np.concatenate(harms)))
+        return near.take(self.rules.allows(near))
+
+
+def _commonest_first(items: Counts, counts: Counts, column: Items) -> Counts:
+    """A column's values follow its commonest one."""
+    items = items[np.argsort(-counts[items], kind="stable")]
+    _, first, group = np.unique(np.where(column[items] < 0, ~items, column[items]), return_index=True, return_inverse=True)
+    return items[np.argsort(first[group], kind="stable")]
+
+
+def _largest_error(low: Counts, high: Counts) -> int:
+    return int(np.maximum(low, -high).max(initial=0))
+
+
+def _thinned(kinds: Hashes, holds: Mask, patterns: int, rows: int, rng: np.random.Generator) -> Counts:
+    """The places of about this many rows of this many patterns, with the item about as often as without."""
+    if len(kinds) <= min(patterns, rows):
+        return np.arange(len(kinds))
+    _, kind = np.unique(kinds, return_inverse=True)
+    count = int(kind.max()) + 1
+    group = holds * count + kind
+    groups = np.bincount(group, minlength=2 * count).reshape(2, -1)
+    weights = np.sqrt((groups / np.maximum(groups.sum(axis=1, keepdims=True), 1)).sum(axis=0))
+    places = np.flatnonzero((np.argsort(np.argsort(rng.exponential(size=count) / weights)) < patterns)[kind])
+    rank = rank_among_equals(group[places])
+    return places[rank <= max(np.searchsorted(np.cumsum(np.bincount(rank)), rows), 1)]

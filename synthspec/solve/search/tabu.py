@@ -1,0 +1,167 @@
+"""Tabu search for whole numbers `net` with `low <= net @ patterns <= high`, where a pattern is a vector of 0s and 1s.
+
+Supports overlap so much that their plain squared error is a poor guide: it is small at points that are many moves from
+exact. So errors are whitened by the patterns' covariance, which makes the moves nearly orthogonal. With their Gram
+matrix at hand, one step weighs every move in a single pass, however many bounds there are.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from synthspec.core.itemsets import Counts, Floats, Items
+from synthspec.core.jit import RandomState, Wide, below, helper, kernel, random_state
+
+# The squared length of an average move. Costs are whole numbers, since only their minimum is vectorised.
+UNIT = 4096
+NEVER = 2**30
+RIDGE = 0.3
+SLACK_VARIANCE, MAX_SLACK = 0.5, 4
+MAX_TENURE = 15
+MAX_EQUATIONS, MAX_RANGES, SUMS_AN_EQUATION = 2_500, 1_500, 3
+# Without a new best, an error that lasts adds to its Lagrange multiplier every few steps, and old additions fade.
+GAIN, DECAY = 0.15, 0.02
+UP, DOWN = range(2)
+
+
+class _Moves(NamedTuple):
+    """A move is a pattern, or after those a slack: it shifts the target of one count within its bounds."""
+
+    patterns: NDArray[np.int16]
+    gram: NDArray[np.int32]
+    room: NDArray[np.int32]
+    """(UP | DOWN, move): how far it may go."""
+    tolls: NDArray[np.int32]
+    """(UP | DOWN, move): paid for each step away from 0, and paid back on return."""
+
+
+class _State(NamedTuple):
+    net: Items
+    best: Items
+    counts: Items
+    slopes: Items
+    """Each move's product with the error."""
+    priced_slopes: Items
+    """The same with the multipliers added."""
+    costs: NDArray[np.int32]
+    """(UP | DOWN, move): what a step costs apart from its slope, or NEVER."""
+    expiring: Counts
+    """By step, in a ring: the 2 * move + side that stops being tabu then, or -1."""
+
+
+class Change(NamedTuple):
+    net: Items
+    fits: bool
+    work: float
+
+
+def tabu_search(
+    patterns: NDArray, room: Counts, tolls: Floats, low: Counts, high: Counts, steps: int, rng: np.random.Generator
+) -> Change:
+    """The best `net` found between `-room[DOWN]` and `room[UP]`. `tolls` are in shares of a move's own cost."""
+    work = patterns.size
+    patterns, low, high = _condensed(patterns, low, high, rng)
+    count, size = patterns.shape
+    target, ranged = np.clip(0, low, high), np.flatnonzero(low < high)
+    slack_room = np.stack([high - target, target - low])[:, ranged]
+    vectors = np.zeros((count + len(ranged), size), np.float32)
+    vectors[:count], vectors[count + np.arange(len(ranged)), ranged] = patterns, -1
+
+    variances = RIDGE + SLACK_VARIANCE * np.minimum(high - low, MAX_SLACK) ** 2
+    whitening = np.linalg.inv(np.linalg.cholesky(vectors[:count].T @ vectors[:count] + np.diag(variances)))
+    white = vectors @ whitening.T.astype(np.float32)
+    scale = float(np.sqrt(UNIT * count / max((white[:count] ** 2).sum(), 1e-3)))
+    white *= scale
+    gram = (white @ white.T).astype(np.int32)
+    slopes = np.clip(white @ (whitening @ -target * scale).astype(np.float32), -NEVER / 64, NEVER / 64).astype(np.int32)
+
+    half = gram.diagonal() // 2
+    tolls = np.pad(tolls, ((0, 0), (0, len(ranged)))) * half
+    moves = _Moves(patterns, gram, np.hstack([room, slack_room]).astype(np.int32), tolls.astype(np.int32))
+    costs = np.where(moves.room > 0, half + moves.tolls, NEVER).astype(np.int32)
+    net, best = np.zeros((2, len(gram)), np.int32)
+    state = _State(net, best, np.zeros(size, np.int32), slopes, slopes.copy(), costs, np.full(4 * MAX_TENURE, -1))
+    taken = _search(moves, state, low.astype(np.int32), high.astype(np.int32), steps, random_state(rng))
+    work += taken * (len(gram) + 200) // 8 + (len(gram) + size) ** 2 * (size + 100) // 300
+    return Change(best[:count], taken < steps, work)
+
+
+def _condensed(
+    patterns: NDArray, low: Counts, high: Counts, rng: np.random.Generator
+) -> tuple[NDArray[np.int16], Counts, Counts]:
+    """No more equations can be independent than there are patterns, so a few more random sums of them say as much."""
+    equal, sums = low == high, min(len(patterns) * 5 // 4 + 20, MAX_EQUATIONS)
+    ranged = rng.permutation(np.flatnonzero(~equal))
+    ranged = ranged[np.argsort(np.maximum(low, -high)[ranged], kind="stable")[-MAX_RANGES:]]
+    counts, wanted = patterns.T[equal].astype(np.int16), low[equal]
+    if len(wanted) > sums:
+        # Each equation is in a few sums, so that no two are likely to be in just the same.
+        terms = np.concatenate([rng.permutation(len(wanted)) for _ in range(SUMS_AN_EQUATION)])
+        terms = np.resize(terms, (-(-len(terms) // sums), sums))
+        signs = rng.choice(np.array([-1, 1], np.int16), terms.shape)
+        counts, wanted = (counts[terms] * signs[..., None]).sum(axis=0), (wanted[terms] * signs).sum(axis=0)
+    patterns = np.ascontiguousarray(np.vstack([counts, patterns.T[ranged]]).T, np.int16)
+    return patterns, np.append(wanted, low[ranged]), np.append(wanted, high[ranged])
+
+
+@helper
+def _cost(moves: _Moves, net: Items, side: Wide, move: Wide) -> int:
+    ahead = net[move] * (1 - 2 * side)
+    toll = moves.tolls[side, move] if ahead >= 0 else -moves.tolls[1 - side, move]
+    return NEVER if ahead >= moves.room[side, move] else moves.gram[move, move] // 2 + toll
+
+
+@helper
+def _cheapest(up: Items, down: Items, slopes: Items) -> np.int64:
+    """Two passes in 32 bits are vectorised, where one that remembers the place is not."""
+    least, place = np.int32(2**31 - 1), np.int32(0)
+    for move in range(len(slopes)):
+        least = min(least, np.int32(up[move] + slopes[move]), np.int32(down[move] - slopes[move]))
+    for move in range(len(slopes)):
+        is_least = min(np.int32(up[move] + slopes[move]), np.int32(down[move] - slopes[move])) == least
+        place = max(place, np.int32(move) if is_least else np.int32(0))
+    return np.int64(place)
+
+
+@kernel
+def _search(moves: _Moves, state: _State, low: Items, high: Items, steps: int, random: RandomState) -> int:
+    net, best, counts, slopes, priced, costs, expiring = state
+    error = lowest = lowest_at = 0
+    for step in range(steps):
+        move = _cheapest(costs[UP], costs[DOWN], priced)
+        side = np.int64(costs[DOWN, move] - priced[move] < costs[UP, move] + priced[move])
+        if costs[side, move] != NEVER:
+            sign, products = np.int32(1 - 2 * side), moves.gram[move]
+            error += products[move] // 2 + sign * slopes[move]
+            for other in range(len(slopes)):
+                slopes[other] += sign * products[other]
+                priced[other] += sign * products[other]
+            net[move] += sign
+            costs[side, move], costs[1 - side, move] = _cost(moves, net, side, move), NEVER
+            place = step + 1 + below(random, MAX_TENURE)
+            while expiring[place % len(expiring)] >= 0:
+                place += 1
+            expiring[place % len(expiring)] = 2 * move + 1 - side
+
+            is_wrong = move >= len(moves.patterns)
+            if not is_wrong:
+                pattern = moves.patterns[move]
+                for number in range(len(counts)):
+                    counts[number] += sign * pattern[number]
+                    is_wrong |= (counts[number] < low[number]) | (counts[number] > high[number])
+            if error < lowest or not is_wrong:
+                lowest, lowest_at = error, step
+                for other in range(len(net)):
+                    best[other] = net[other]
+                if not is_wrong:
+                    return step
+        if step % 8 == 7 and step > lowest_at + 16:
+            for other in range(len(slopes)):
+                added = np.float32(GAIN) * np.float32(slopes[other])
+                priced[other] += np.int32(added - np.float32(DECAY) * np.float32(priced[other] - slopes[other]))
+        freed = expiring[step % len(expiring)]
+        if freed >= 0:
+            expiring[step % len(expiring)] = -1
+            costs[freed & 1, freed >> 1] = _cost(moves, net, freed & 1, freed >> 1)
+    return steps
