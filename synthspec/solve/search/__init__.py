@@ -27,7 +27,7 @@ PATIENCE_AN_ITEMSET, MAX_PATIENCE = 4e5, 4e8
 SWEEP_PATIENCE = 4
 MAX_STALLED_ROUNDS = 4
 LENGTH_WORK_A_CELL = 1000
-MAX_LENGTH_DISTANCE = 0.04
+MAX_LENGTH_DISTANCE = 0.03
 MAX_WORK_A_SLICE = 20_000_000
 # A round goes on while the number of violated counters keeps falling by this factor.
 MIN_PROGRESS = 0.9
@@ -81,7 +81,9 @@ def search(
 
 
 class LocalSearch:
-    def __init__(self, instance: Instance, start: Itemsets, budget: Budget, rng: np.random.Generator, surprise: Surprise | None) -> None:
+    def __init__(
+        self, instance: Instance, start: Itemsets, budget: Budget, rng: np.random.Generator, surprise: Surprise | None
+    ) -> None:
         self.instance, self.budget, self.rng, self.surprise = instance, budget, rng, surprise
         self.soft, self.wanted_lengths = SoftConstraints.of(start, instance), np.bincount(start.lengths)
 
@@ -98,7 +100,7 @@ class LocalSearch:
         return best
 
     def converge(self, current: Evaluation, patience: float, history: list[float]) -> Evaluation:
-        """The rows with the least violation, from a sweep and then from rounds of the walk that go on while they gain."""
+        """The rows with the least violation, from a sweep and then rounds of the walk, for as long as they gain."""
         best = current = self.sweep(current, patience, history)
         stalled = 0
         for strategy in cycle((GENTLE, LONGEST_FIRST, LEVELLING)):
@@ -151,5 +153,6 @@ class LocalSearch:
         return Evaluation.of(current.constraints, frozen(rows), current.active)
 
     def length_distance(self, rows: Itemsets) -> float:
-        found = np.bincount(rows.lengths, minlength=len(self.wanted_lengths))
-        return np.maximum(self.wanted_lengths - found[: len(self.wanted_lengths)], 0).sum() / len(rows)
+        """Kolmogorov's, which takes little notice of the noise in a wide histogram."""
+        found = np.bincount(rows.lengths, minlength=len(self.wanted_lengths))[: len(self.wanted_lengths)]
+        return np.abs(np.cumsum(self.wanted_lengths - found)).max() / len(rows)

@@ -41,7 +41,9 @@ class IndexedRows:
 
     def take(self, chosen: Counts | slice = slice(None)) -> Itemsets:
         starts = starts_of(lengths := self.lengths[chosen])
-        return Itemsets(starts, self.items[np.repeat(self.starts[chosen] - starts[:-1], lengths) + np.arange(starts[-1])])
+        return Itemsets(
+            starts, self.items[np.repeat(self.starts[chosen] - starts[:-1], lengths) + np.arange(starts[-1])]
+        )
 
     def replace(self, chosen: Counts, new: Itemsets) -> Counts:
         """Returns the items whose tidlists may have changed."""
@@ -50,7 +52,11 @@ class IndexedRows:
         cells = cells[self.slot[cells.astype(np.int32)] >= 0]
         rows, items = cells >> 32, cells.astype(np.int32)
         np.bitwise_xor.at(self.bits, (self.slot[items], rows >> 6), np.uint64(1) << (rows & 63).view(np.uint64))
-        self.starts[chosen], self.lengths[chosen], self.hashes[chosen] = self.end + new.starts[:-1], new.lengths, new.hashes
+        self.starts[chosen], self.lengths[chosen], self.hashes[chosen] = (
+            self.end + new.starts[:-1],
+            new.lengths,
+            new.hashes,
+        )
         first, self.end = self.end, self.end + len(new.items)
         if self.end > len(self.items):
             self.items = np.resize(self.items, self.end * 3 // 2)
@@ -83,9 +89,7 @@ def merged(bitsets: Bitsets, low: Counts, high: Counts) -> tuple[Bitsets, Counts
     return bitsets[first], least, most
 
 
-def sample_by_pattern(
-    bitsets: Bitsets, side: Bitsets, cap: int, rng: np.random.Generator
-) -> tuple[Counts, Hashes]:
+def sample_by_pattern(bitsets: Bitsets, side: Bitsets, cap: int, rng: np.random.Generator) -> tuple[Counts, Hashes]:
     """Rows, and a hash of each one's pattern: the bitsets that have it.
 
     Of each pattern but the empty one, up to `cap` rows in `side` and as many outside are taken, from a random row on.

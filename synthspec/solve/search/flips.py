@@ -43,7 +43,7 @@ class Flips(NamedTuple):
             first, second = slot[pairs.items.reshape(-1, 2).T]
             clashes[first, second] = clashes[second, first] = cost
         values = np.argsort(column, kind="stable")[np.count_nonzero(column < 0) :].astype(np.int32)
-        starts, weights = starts_of(np.bincount(column[values])), rows.item_counts(len(column)) + 0.01
+        starts, weights = starts_of(np.bincount(column[values])), rows.item_counts(len(column)).astype(float) + 0.01
         return Flips(column, starts, values, weights, slot, clashes, soft.min_length, soft.max_length)
 
     def apply(self, rows: Itemsets, item: int, fixed: Mask, rng: np.random.Generator) -> tuple[Itemsets, Floats]:
@@ -52,7 +52,19 @@ class Flips(NamedTuple):
         spares = in_proportion(self.weights * spare, len(rows), rng) if spare.any() else np.full(len(rows), -1)
         starts, harms = np.zeros(len(rows) + 1, np.int64), np.zeros(len(rows))
         items, settled = np.empty(len(rows.items) + 2 * len(rows), np.int32), np.zeros(len(fixed) + 2, np.int64)
-        _flip(self, rows.starts, rows.items, item, fixed, spares.astype(int), starts, items, harms, settled, random_state(rng))
+        _flip(
+            self,
+            rows.starts,
+            rows.items,
+            item,
+            fixed,
+            spares.astype(int),
+            starts,
+            items,
+            harms,
+            settled,
+            random_state(rng),
+        )
         made = Itemsets(starts, items[: starts[-1]])
         return Itemsets.from_cells(made.row_index, made.items, len(rows)), harms
 

@@ -8,11 +8,11 @@ solved together with them, for the number of rows with each pattern of those ite
 the item moves to an earlier place, so that they have to suit it.
 """
 
-import os
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from synthspec.core.itemsets import Counts, Floats, Hashes, Items, Itemsets, Mask, item_hashes
@@ -21,19 +21,20 @@ from synthspec.problem.rules import Rules
 from synthspec.solve.budget import Budget
 from synthspec.solve.search.bitsets import Bitsets, IndexedRows, members, merged, sample_by_pattern, sizes
 from synthspec.solve.search.constraints import SoftConstraints
-from synthspec.solve.search.flips import Flips, within_duplicates
+from synthspec.solve.search.flips import SOFT_CLASH, Flips, within_duplicates
 from synthspec.solve.search.tabu import Change, tabu_search
 from synthspec.solve.support_constraints import SupportConstraints
 
-P=lambda k,d: float(os.environ.get(k,d))
 Surprise = Callable[[Itemsets], Floats]
 """For each row, minus the logarithm of its chance under the start's model."""
 
 # A try that fails doubles the patterns, the rows and the steps of the next.
-MAX_FAILURES, MAX_TRIES = int(P("F",4)), 30
+MAX_FAILURES, MAX_TRIES = 4, 30
+# Up to this effort, no flip brings together items that should stay apart.
+MAX_CAREFUL_EFFORT = 2
 PATTERNS_A_COUNT, MIN_PATTERNS, MAX_PATTERNS = 3, 100, 3_000
 MIN_STEPS = 2_000
-MAX_JOINT_PATTERNS = P('JP',2000)
+MAX_JOINT_PATTERNS = 2_000
 OTHER_ITEMS_FLIPPED = 8
 # Tolls keep the flips few and harmless. They are in shares of what a flip costs when there is no error.
 FLIP_TOLL, SURPRISE_TOLL, MAX_TOLL = 0.1, 0.2, 1.5
@@ -59,7 +60,10 @@ class Sweep:
         self.rows = IndexedRows.of(rows.take(shuffled), np.where(tracked, np.cumsum(tracked) - 1, -1))
         self.flips, self.item_hashes = Flips.of(rows, self.rules, self.soft), item_hashes(size)
 
-        order = _commonest_first(np.flatnonzero(self.naming.lengths), rows.item_counts(size), self.soft.column)
+        wanted = self.itemsets.take(self.low > 0).item_counts(size) > 0
+        order = _commonest_first(
+            np.flatnonzero(self.naming.lengths), rows.item_counts(size), np.where(wanted, self.soft.column, -1)
+        )
         place, furthest, furthest_at = 0, 0, self.budget.left
         # One thread gives the same sums on every run.
         with threadpool_limits(1, "blas"):
@@ -87,10 +91,8 @@ class Sweep:
         # Other free items can stay as they are, where other values of a column could not.
         for block in (everything, related)[: 1 if related.all() or len(self.flips.values) else 2]:
             if self._fix_jointly(item, self._fixed(order[: place + 1][block])):
-                if P("V",0): print(f"{place}:{item}J{block.sum()}",end=" ",flush=True)
                 order[: place + 1] = order[np.argsort(~block, kind="stable")]
                 return int(block.sum())
-        if P("V",0): print(f"{place}:{item}",end=" ",flush=True)
         earlier = int(self.rng.choice(np.flatnonzero(related[:-1]))) if related[:-1].any() else 0
         order[earlier : place + 1] = np.roll(order[earlier : place + 1], 1)
         return earlier
@@ -103,7 +105,6 @@ class Sweep:
         for _ in range(MAX_TRIES):
             counts = count()
             violation = np.abs(counts - np.clip(counts, low, high)).sum()
-            if P("V",0)>2: print(" ",violation,watched.sum(),end=";")
             failures += not fitted and violation > lowest / 2
             lowest = min(lowest, violation)
             if not violation or failures == MAX_FAILURES or self.budget.spent:
@@ -111,7 +112,6 @@ class Sweep:
             # A wide bound is left out until the count comes near it.
             watched |= (counts >= high - 1) | (low > 0) & (counts <= low + 1)
             fitted = change(watched, counts, 2**failures)
-        if P("V",0)>1 and violation: print("viol",lowest,"m",watched.sum(),"eq",(low==high).sum())
         return not violation
 
     def _replace(self, chosen: Counts, new: Itemsets) -> None:
@@ -121,7 +121,9 @@ class Sweep:
         hashes = self.rows.hashes
         return self.rules.allows(new) & within_duplicates(self.rules, hashes, hashes[chosen], new.hashes)
 
-    def _search(self, bitsets: Bitsets, rows: Counts, room: Counts, tolls: Floats, low: Counts, high: Counts, effort: int) -> Change:
+    def _search(
+        self, bitsets: Bitsets, rows: Counts, room: Counts, tolls: NDArray, low: Counts, high: Counts, effort: int
+    ) -> Change:
         steps = effort * MIN_STEPS + 3 * _largest_error(low, high)
         change = tabu_search(members(bitsets, rows).T, room, tolls, low, high, steps, self.rng)
         self.budget.spend(change.work)
@@ -171,15 +173,19 @@ class Sweep:
         """Flip the item in some rows, so that its count in each bitset changes by `low..high`, or nearly."""
         tidlist, error = self.rows.bits[self.rows.slot[item]], _largest_error(low, high)
         rows, kinds = sample_by_pattern(bitsets, tidlist, effort * (2 * error + 10), self.rng)
-        holds, patterns = members(tidlist, rows), min(effort * (PATTERNS_A_COUNT * len(low) + MIN_PATTERNS), MAX_PATTERNS)
+        holds, patterns = (
+            members(tidlist, rows),
+            min(effort * (PATTERNS_A_COUNT * len(low) + MIN_PATTERNS), MAX_PATTERNS),
+        )
         kept = _thinned(kinds, holds, patterns, effort * (2 * patterns + 4 * error), self.rng)
         old = self.rows.take(rows[kept])
         new, harms = self.flips.apply(old, int(item), fixed, self.rng)
+        allowed = self._allowed(rows[kept], new) & ((harms < SOFT_CLASH) | (effort > MAX_CAREFUL_EFFORT))
         if self.surprise:
             harms += SURPRISE_TOLL * (self.surprise(new) - self.surprise(old))
         self.budget.spend(200_000 + len(self.rows) + 20 * len(rows) + 15 * len(old.items) + 2 * bitsets.size)
         usable = np.argsort(harms, kind="stable")
-        usable = usable[self._allowed(rows[kept], new)[usable]]
+        usable = usable[allowed[usable]]
         if not len(usable):
             return False
 
@@ -198,7 +204,10 @@ class Sweep:
     def _fix_jointly(self, item: int, block: Mask) -> bool:
         """Whether all supports within the block could be met. If not, the rows stay as they are."""
         self.budget.spend(2 * self.rows.end)
-        if np.count_nonzero(np.diff(np.sort(self.rows.take().sum_over_items(self.item_hashes * block)))) > MAX_JOINT_PATTERNS:
+        if (
+            np.count_nonzero(np.diff(np.sort(self.rows.take().sum_over_items(self.item_hashes * block))))
+            > MAX_JOINT_PATTERNS
+        ):
             return False
         within = self.itemsets.sum_over_items(~block) == 0
         itemsets, before = Itemsets.concat([Itemsets.of([()]), self.itemsets.take(within)]), self.rows.copy()
@@ -237,10 +246,16 @@ class Sweep:
         leaving, brought = leaving[: len(coming)], block | (self.soft.column >= 0)
         parts = rows.take(leaving).keep_items(~brought), models.take(coming).keep_items(brought)
         made = Itemsets.from_cells(
-            np.concatenate([part.row_index for part in parts]), np.concatenate([part.items for part in parts]), len(coming)
+            np.concatenate([part.row_index for part in parts]),
+            np.concatenate([part.items for part in parts]),
+            len(coming),
         )
         # A row that cannot keep its other items takes those of its model.
-        fits = self._allowed(order[leaving], made) & (made.lengths >= self.soft.min_length) & (made.lengths <= self.soft.max_length)
+        fits = (
+            self._allowed(order[leaving], made)
+            & (made.lengths >= self.soft.min_length)
+            & (made.lengths <= self.soft.max_length)
+        )
         made = Itemsets.concat([made, models.take(coming)]).take(np.arange(len(made)) + len(made) * ~fits)
         allowed = self._allowed(order[leaving], made)
         self._replace(order[leaving[allowed]], made.take(allowed))
@@ -262,7 +277,9 @@ class Sweep:
 def _commonest_first(items: Counts, counts: Counts, column: Items) -> Counts:
     """A column's values follow its commonest one."""
     items = items[np.argsort(-counts[items], kind="stable")]
-    _, first, group = np.unique(np.where(column[items] < 0, ~items, column[items]), return_index=True, return_inverse=True)
+    _, first, group = np.unique(
+        np.where(column[items] < 0, ~items, column[items]), return_index=True, return_inverse=True
+    )
     return items[np.argsort(first[group], kind="stable")]
 
 
@@ -281,4 +298,4 @@ def _thinned(kinds: Hashes, holds: Mask, patterns: int, rows: int, rng: np.rando
     weights = np.sqrt((groups / np.maximum(groups.sum(axis=1, keepdims=True), 1)).sum(axis=0))
     places = np.flatnonzero((np.argsort(np.argsort(rng.exponential(size=count) / weights)) < patterns)[kind])
     rank = rank_among_equals(group[places])
-    return places[rank <= max(np.searchsorted(np.cumsum(np.bincount(rank)), rows), 1)]
+    return places[rank <= max(int(np.searchsorted(np.cumsum(np.bincount(rank)), rows)), 1)]
