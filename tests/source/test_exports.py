@@ -368,3 +368,9 @@ def test_a_record_under_a_header_with_a_gap_gives_no_names(load, first):
     body = [["ab"[n % 2], f"w{n}", n if first[2].isdecimal() else f"v{n}"] for n in range(40)]
     source = load(as_csv([["town", "", "remark"], first, *body]), layout="table", header=True)
     assert (len(source.rows), list(columns(source))) == (41, ["town", "column 2", "remark"])
+
+
+@pytest.mark.parametrize(("cell", "name"), [('"mug, "', "mug,"), (' "mug, red"', "mug, red"), (' "mug"', "mug")])
+def test_a_space_before_a_quote_may_open_or_close_a_cell(load, named, cell, name):
+    text = f"order,item,n\n1,{cell},1\n1,tea,1\n2,tea,1\n"
+    assert named(load(text, layout="long", id="order", item="item")) == [{name, "tea"}, {"tea"}]

@@ -234,7 +234,7 @@ class Delimited:
 
     def _regular(self, chunk: bytes, names: Sequence[str], chosen: Sequence[str]) -> pa.Table | None:
         """Arrow's fast reader, for text with exactly one full row on each line."""
-        if self.separator == SPACE or (b'"' in chunk and f'{self.separator} "'.encode() in chunk):
+        if self.separator == SPACE or _has_spaced_quotes(chunk, self.separator):
             return None
         try:
             table = pyarrow.csv.read_csv(
@@ -256,6 +256,16 @@ class Delimited:
             if b"'" in chunk
             else table
         )
+
+
+def _has_spaced_quotes(chunk: bytes, separator: str) -> bool:
+    """Whether a quoted cell starts after a space, which Arrow misreads. A cell that ends as in `"mug, "` is none."""
+    quotes = counted = 0
+    for found in re.finditer(re.escape(f'{separator} "'.encode()), chunk) if b'"' in chunk else ():
+        quotes, counted = quotes + chunk.count(b'"', counted, found.end()), found.end()
+        if quotes % 2 or chunk[counted : counted + 1] not in f'{separator}"\n'.encode():
+            return True
+    return False
 
 
 def _count(data: bytes, letter: str, start: int = 0, end: int | None = None) -> int:
