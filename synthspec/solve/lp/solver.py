@@ -112,7 +112,7 @@ class Solver:
             size = len(self.rows.items) + len(self.instance.itemsets.items)
             self.budget.left *= np.clip(size / _FULL_BUDGET_SIZE, _MIN_BUDGET_SHARE, 1)
         repaired = self._repair(self.rows, Priority.MINED, self.budget.part(0.7))
-        if repaired.last is not repaired.best:
+        if repaired.last is not repaired.best or self._score[Priority.PIN]:
             self._repair(repaired.last, Priority.PIN, self.budget.afresh(_WORK_ON_A_CONFLICT))
 
     def _repair(self, rows: Itemsets, through: Priority, budget: Budget) -> Repaired:
