@@ -35,6 +35,8 @@ class Instance:
     soft_supports: Counts = field(default_factory=lambda: np.zeros(0, np.int64))
     provisional: bool = False
     """Whether `support: auto` would rather raise the threshold than violate a support."""
+    moved: bool = False
+    """Whether the bounds are those of an infeasible instance, moved so that they can be met or nearly so."""
 
     @property
     def bounds(self) -> Bounds:

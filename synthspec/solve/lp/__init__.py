@@ -42,7 +42,7 @@ def within_reach(instance: Instance, options: IfmOptions, deadline: float | None
 
     budget = Budget(options.effort * _WORK_FROM_A_START / 2, deadline)
     moved = targets(constraints, found.itemsets, instance.rules, budget).take(1 + np.arange(len(instance.itemsets)))
-    return replace(instance, low=moved.low.astype(np.int64), high=moved.high.astype(np.int64))
+    return replace(instance, low=moved.low.astype(np.int64), high=moved.high.astype(np.int64), moved=True)
 
 
 def solve(
