@@ -19,13 +19,13 @@ from synthspec.core.messages import Progress
 from synthspec.problem.containment import contained
 from synthspec.solve.budget import Budget
 
-MAX_DUAL_STEPS = 20
+MAX_DUAL_STEPS = 10
 # The dual is solved once its slopes are this small beside the noise of a draw.
 TOLERANCE = 0.01
 # The commonest targets overlap the most. Their covariance, in a sample of the pool, preconditions the dual.
-MAX_WHITENED, COVARIANCE_ROWS = 800, 3_000
+MAX_WHITENED, MIN_WHITENED_SHARE, COVARIANCE_ROWS = 800, 0.01, 3_000
 # Work is counted in entries of the matrix that are read.
-SWAP_WORK, SWAP_ROUNDS = 5e7, (3, 20)
+SWAP_WORK, SWAP_ROUNDS = 2.5e7, (2, 12)
 CANDIDATES = 4
 # A step of the dual moves the log odds by at most this, as a root mean square.
 MAX_STEP = 0.3
@@ -166,7 +166,7 @@ def _preconditioner(matrix: _Matrix, rows: int, rng: np.random.Generator) -> Cal
     """Division by the dual's curvature where all chances are equal: in full among the commonest targets."""
     means, spread = matrix.by_target(np.full(matrix.pool, 1 / matrix.pool)), rows * (1 - rows / matrix.pool)
     own = spread * means * np.abs(1 - means) + 1 / matrix.precisions
-    common = np.argsort(-means, kind="stable")[:MAX_WHITENED]
+    common = np.argsort(-means, kind="stable")[: min(MAX_WHITENED, np.count_nonzero(means >= MIN_WHITENED_SHARE))]
     sample = matrix.dense(rng.permutation(matrix.pool)[:COVARIANCE_ROWS], common)
     sample = sample - sample.mean(axis=0)
     # What few rows do may be missing from the sample, so each target gets the curvature of two more rows.
@@ -185,7 +185,7 @@ def _with_total(log_odds: Floats, rows: int) -> Floats:
     """The chances, once Newton's method has shifted all log odds alike, in place, to make them add up to `rows`."""
     for _ in range(50):
         chances = 0.5 + 0.5 * np.tanh(log_odds / 2)
-        if abs(missing := rows - chances.sum()) < 0.01:
+        if abs(missing := rows - chances.sum()) < 0.5:
             break
         log_odds += np.clip(missing / (chances @ (1 - chances) + 1e-9), -1, 1)
     return chances

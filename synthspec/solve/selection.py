@@ -18,7 +18,7 @@ MAX_SPARES_A_ROW, CHEAP_ROWS = 12, 20_000
 # How many targets a row may count towards, on average.
 MAX_TARGETS_A_ROW = 600
 # The variance of a soft target, for each row of its support. That of a constrained support is 1 in all.
-SOFT_VARIANCE = 0.1
+SOFT_VARIANCE = 0.05
 # The power of a row's weight. At 1, too few different rows are left.
 WEIGHT_POWER = 0.5
 
