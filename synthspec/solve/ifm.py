@@ -13,7 +13,7 @@ from synthspec.solve import exchange, lp
 from synthspec.solve.enforce import enforce
 from synthspec.solve.marginals import fit_marginals
 from synthspec.solve.search import search
-from synthspec.solve.selection import select
+from synthspec.solve.selection import select, surprise_under
 from synthspec.spec.schema import IfmOptions
 
 # Where chance alone makes more of a sample than this copy source rows, drawing again would favour odd rows.
@@ -43,10 +43,11 @@ def solve(
         reachable = instance if few_items else lp.within_reach(instance, options, deadline(START_SHARE_OF_TIME))
         rows, trace = _start(reachable, model, start, deadline(START_SHARE_OF_TIME), rng), model.trace
         if not few_items:
-            rows, exact, curve = search(reachable, rows, options.effort, deadline(SEARCH_SHARE_OF_TIME), rng)
+            surprise = None if instance.rules.catalog.columns else surprise_under(model)
+            settings = options.effort, deadline(SEARCH_SHARE_OF_TIME), rng, surprise
+            rows, exact, curve = search(reachable, rows, *settings)
             if not exact and exchange.may_help(reachable):
-                rows = exchange.exchange(rows, reachable, rng)
-                rows, exact, curve = search(reachable, rows, options.effort, deadline(SEARCH_SHARE_OF_TIME), rng)
+                rows, exact, curve = search(reachable, exchange.exchange(rows, reachable, rng), *settings)
             exact &= reachable is instance
             trace = replace(trace, curves=(*trace.curves, curve))
             if instance.provisional and not exact:
