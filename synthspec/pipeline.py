@@ -60,7 +60,7 @@ class Prepared:
         """`trace` is None for rows that come from a file."""
         spec, source, statistics, mined = self.spec, self.source, self.statistics, None
         if len(source.rows) and statistics.threshold:
-            mined = exact.mine(source, statistics.threshold, statistics.max_size, spec.privacy.rare_items, self.cache)
+            mined = exact.mine(spec, source, statistics.threshold, statistics.max_size, self.cache)
         generated = trace is not None
         return validation.validate(spec, source, mined, self.instance, parts, trace, generated=generated, tables=tables)
 

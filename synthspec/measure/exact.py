@@ -13,7 +13,7 @@ from synthspec.core.errors import SpecError
 from synthspec.core.itemsets import Counts, Floats, Itemsets
 from synthspec.measure.distinctive import distinctive, training_rows
 from synthspec.measure.statistics import RuleItemsets, Statistics
-from synthspec.measure.threshold import choose_threshold
+from synthspec.measure.threshold import choose_threshold, may_condense
 from synthspec.models.model import Model
 from synthspec.source import Source
 from synthspec.spec.schema import Spec
@@ -31,7 +31,7 @@ def statistics(spec: Spec, source: Source, cache: Cache, with_model: bool) -> St
         )
     named = RuleItemsets.of(spec.constraints, source)
     threshold, max_size = choose_threshold(spec, source, spec.rows or len(rows))
-    mined = mine(source, threshold, max_size, rare, cache)
+    mined = mine(spec, source, threshold, max_size, cache)
     if spec.constraints.duplicates_within is None:
         banned = cached(cache, "distinctive", source, lambda: distinctive(rows, source.people, rare))
         kept, protected = rows.take(rows.lengths == 0), np.unique(rows.hashes[banned])
@@ -47,6 +47,7 @@ def statistics(spec: Spec, source: Source, cache: Cache, with_model: bool) -> St
         named=named,
         supports=Bounds.exactly(mined.frequent, mined.supports),
         border=mined.border,
+        condensed=mined.condensed,
         soft_targets=_soft_targets(source, mined, rare),
         item_counts=rows.item_counts(len(rows.catalog)).astype(float),
         lengths=pooled_lengths(rows.lengths if allowed.all() else rows.sum_over_items(allowed), source.people, rare),
@@ -57,14 +58,15 @@ def statistics(spec: Spec, source: Source, cache: Cache, with_model: bool) -> St
     )
 
 
-def mine(source: Source, threshold: Fraction, max_size: int | None, rare: int, cache: Cache) -> mining.Mined:
-    """The itemsets that this share of the rows holds, and `rare` people."""
+def mine(spec: Spec, source: Source, threshold: Fraction, max_size: int | None, cache: Cache) -> mining.Mined:
+    """The itemsets that this share of the rows holds, and enough people."""
     rows, count = source.rows, math.ceil(threshold * len(source.rows))
+    rare, condense = spec.privacy.rare_items, may_condense(spec)
 
     def found() -> mining.Mined:
-        return mining.among_enough_people(mining.mine(rows, count, max_size), rows, source.people, rare)
+        return mining.among_enough_people(mining.mine(rows, count, max_size, condense), rows, source.people, rare)
 
-    return cached(cache, "mined", (source, count, max_size), found)
+    return cached(cache, "mined", (source, count, max_size, condense), found)
 
 
 def pooled_lengths(lengths: Counts, people: Counts | None, rare: int) -> Floats:

@@ -51,6 +51,8 @@ class Statistics:
     """Of the frequent itemsets."""
     border: Itemsets | None = None
     """Their negative border, where mining has listed it."""
+    condensed: bool = False
+    """Whether mining left out itemsets whose supports follow from those listed."""
     soft_targets: Bounds = field(default_factory=Bounds.none)
     """The supports of common itemsets under the threshold."""
     item_counts: Floats | None = None

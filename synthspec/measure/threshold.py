@@ -10,7 +10,6 @@ from synthspec.core.errors import SpecError
 from synthspec.core.itemsets import Counts, Transactions
 from synthspec.core.messages import counted, note
 from synthspec.measure.distinctive import rare_rows
-from synthspec.mining.thresholds import AUTO_ITEMSET_SIZE
 from synthspec.models.implied import implied_columns
 from synthspec.source import Source
 from synthspec.spec.schema import Spec
@@ -19,10 +18,18 @@ from synthspec.spec.values import Quantity
 MIN_AUTO_THRESHOLD = 10
 MIN_SCALED_THRESHOLD = 5
 TABLE_ITEMSET_SIZE = 3
+# Rows in which more things vary than this are too varied for frequent itemsets to span them.
+MAX_DIMENSIONS = 12
 
 
 def itemset_size_limit(spec: Spec, source: Source) -> int | None:
     return spec.max_itemset_size or (TABLE_ITEMSET_SIZE if source.is_table else None)
+
+
+def may_condense(spec: Spec) -> bool:
+    """Not where a rule could break an implication, or asks whether a whole row is a frequent itemset."""
+    rules = spec.constraints
+    return not (rules.itemsets or rules.forbid or rules.only_frequent or rules.infrequent_duplicates is not None)
 
 
 def choose_threshold(spec: Spec, source: Source, rows: int) -> tuple[Fraction, int | None]:
@@ -61,9 +68,9 @@ def _auto(spec: Spec, source: Transactions, rows: int, max_size: int | None) -> 
     above_noise = -(-MIN_SCALED_THRESHOLD * size // rows)
     floor = max(MIN_AUTO_THRESHOLD, spec.privacy.rare_items, above_noise, spec.min_support or 0)
     if spec.max_itemset_size:
-        count = mining.auto_threshold(source, max_size, floor, rows % size != 0)
+        count = mining.auto_threshold(source, max_size, floor, rows % size != 0, may_condense(spec))
     else:
-        count, max_size = mining.auto_size(source, max_size, floor, rows % size != 0)
+        count, max_size = mining.auto_size(source, max_size, floor, rows % size != 0, may_condense(spec))
     share = Fraction(count, size)
     if share > 1:
         note("support: auto found too few rows for any itemset to be frequent.")
@@ -79,7 +86,7 @@ def _short_of_whole_rows(source: Source, max_size: int | None, rare: int) -> int
     The supports of whole rows fix the joint distribution, and with it the rare rows, which are the difference.
     """
     rows = source.rows
-    dimensions = _dimensions(rows, max_size or AUTO_ITEMSET_SIZE)
+    dimensions = _dimensions(rows, max_size or MAX_DIMENSIONS)
     if dimensions is None or not rare_rows(rows, source.people, rare).any():
         return max_size
     return max(dimensions - 1, 1)

@@ -3,6 +3,7 @@
 `rare`, `closed`, `association` and `profile` hold the other kinds of mining, which a plain run may not need.
 """
 
+from synthspec.mining.condensed import Implications
 from synthspec.mining.counting import supports
 from synthspec.mining.frequent import Mined, mine
 from synthspec.mining.lattice import closure_and_border
@@ -12,6 +13,7 @@ from synthspec.mining.thresholds import auto_size, auto_threshold
 
 __all__ = [
     "Explosion",
+    "Implications",
     "Mined",
     "among_enough_people",
     "auto_size",

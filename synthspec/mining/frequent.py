@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from synthspec.core.itemsets import Counts, Itemsets, Transactions
+from synthspec.mining.condensed import CondensedWalk
 from synthspec.mining.eclat import Criteria, WalkResult, walk
-from synthspec.mining.lattice import Level, Listing, joined
-from synthspec.mining.limits import ANY, MAX_LIMITS, Limits, size_limit
+from synthspec.mining.lattice import Level, Listing, in_order, joined
+from synthspec.mining.limits import ANY, MAX_LIMITS, MAX_UNCONDENSED, Limits, size_limit
 from synthspec.mining.thresholds import frequent_walk, refusal
 
 
@@ -22,20 +23,34 @@ class Mined:
     border: Itemsets
     """The infrequent itemsets whose subsets are all frequent: among them, the items that no row holds."""
     border_supports: Counts
+    condensed: bool = False
+    """Whether both families leave out itemsets whose supports follow from those listed. See `condensed`."""
 
 
-def mine(rows: Transactions, threshold: int, max_size: int | None = None) -> Mined:
-    """The itemsets in at least `threshold` rows, and their border. Raises `Explosion` if they are too many."""
+def mine(rows: Transactions, threshold: int, max_size: int | None = None, may_condense: bool = False) -> Mined:
+    """The itemsets in at least `threshold` rows, and their border. Raises `Explosion` if they are too many.
+
+    With `may_condense`, a very long list gives way to the condensed one if that is short.
+    """
     if threshold < 1:
         raise ValueError("the threshold must be at least 1 row")
     counts = rows.item_counts(len(rows.catalog))
-    attempt = frequent_walk(rows, counts)
-    found = attempt(threshold, max_size, MAX_LIMITS)
+    attempt, short = frequent_walk(rows, counts), MAX_LIMITS._replace(frequent=MAX_UNCONDENSED)
+    found = attempt(threshold, max_size, short if may_condense else MAX_LIMITS)
+    if found is None and may_condense:
+        condensed = CondensedWalk.of(rows, counts)
+        if found := condensed(threshold, max_size, short):
+            frequent = in_order(*joined(found.levels(threshold, ANY) + condensed.left_out(threshold, max_size)))
+            return Mined(threshold, max_size, *frequent, *_border(found, counts), condensed=True)
+        found = attempt(threshold, max_size, MAX_LIMITS)
     if found is None:
         raise refusal(attempt, len(rows), threshold, max_size)
-    border = [infrequent_items(counts, 0, threshold - 1), _infrequent_pairs(found)]
-    border += found.levels(0, threshold - 1, smallest=3)
-    return Mined(threshold, max_size, *joined(found.levels(threshold, ANY)), *joined(border))
+    return Mined(threshold, max_size, *joined(found.levels(threshold, ANY)), *_border(found, counts))
+
+
+def _border(found: WalkResult, counts: Counts) -> Listing:
+    most = found.criteria.threshold - 1
+    return joined([infrequent_items(counts, 0, most), _infrequent_pairs(found), *found.levels(0, most, smallest=3)])
 
 
 def without_border(rows: Transactions, threshold: int, max_size: int | None = None) -> Listing:

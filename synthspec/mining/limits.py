@@ -22,6 +22,8 @@ class Limits(NamedTuple):
 MAX_LIMITS = Limits(frequent=2_000_000, listed=12_000_000, tried=1_000_000_000)
 # A tenth of a second or so. A refusal advises settings within these, so that it is quick and its advice is safe.
 QUICK_LIMITS = Limits(frequent=130_000, listed=3_000_000, tried=20_000_000)
+# A run lists this many frequent itemsets in full. Past that it tries a condensed list.
+MAX_UNCONDENSED = 60_000
 
 ANY = 2**31 - 1
 """Stands for no limit on a size or a support."""

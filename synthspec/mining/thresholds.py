@@ -1,13 +1,13 @@
 """Choosing a threshold: for `support: auto`, and for the advice that comes with a refusal."""
 
 import bisect
-import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from decimal import Decimal
 from functools import partial
 
 from synthspec.core.itemsets import Counts, Itemsets, Transactions
+from synthspec.mining.condensed import CondensedWalk
 from synthspec.mining.eclat import SIZE, SUPPORT, Criteria, WalkResult, walk
 from synthspec.mining.limits import MAX_LIMITS, QUICK_LIMITS, Explosion, Limits, size_limit
 from synthspec.spec.values import Quantity
@@ -16,16 +16,10 @@ from synthspec.spec.values import Quantity
 AUTO_FREQUENT = 3_000
 AUTO_CELLS_AN_ITEMSET = 20
 AUTO_ALWAYS_FREQUENT = 100
-AUTO_ITEMSET_SIZE = 7
 AUTO_BORDER = 300_000
-AUTO_WORK_PER_ROW = 200
-# A table's marginals are fitted before the search, and a long search would undo some of that.
-AUTO_TABLE_WORK_PER_ROW = 150
-# Past this size the search counts an itemset's subsets as one table, so they add no work.
-TABLE_SIZE = 5
+AUTO_WORK_PER_ROW = 1_000
 # Data is dense when this many items are each in most rows.
 DENSE_ITEMS = 4
-NEARLY_ALL = 0.95
 # The share of the items' variance that the frequent ones should hold.
 AUTO_COVERAGE = 0.1
 
@@ -44,7 +38,7 @@ class Cost:
     border: int
     longest: int
     work_per_row: float
-    """How many frequent and border itemsets the average row contains: what editing a row has to keep track of."""
+    """How many frequent and border itemsets the average row contains: what calibration has to keep track of."""
     infrequent_items: int
     """They are on the border, but cost the solver next to nothing, so `work_per_row` leaves them out."""
     cells: int
@@ -65,11 +59,8 @@ class Cost:
     def load(self) -> float:
         """The largest share of a limit of `support: auto` that is taken: cheap up to 1."""
         border = (self.border - self.infrequent_items) / AUTO_BORDER
-        # Each further item doubles the subsets that must all come out right together.
-        size = 2.0 ** (self.longest - AUTO_ITEMSET_SIZE)
         frequent = self.frequent / min(AUTO_FREQUENT, max(self.cells / AUTO_CELLS_AN_ITEMSET, AUTO_ALWAYS_FREQUENT))
-        work = self.work_per_row / AUTO_WORK_PER_ROW / 2.0 ** max(self.longest - TABLE_SIZE, 0)
-        return max(frequent, size, border, work)
+        return max(frequent, border, self.work_per_row / AUTO_WORK_PER_ROW)
 
 
 def ladder(rows: int, floor: int) -> dict[int, str]:
@@ -86,33 +77,37 @@ def frequent_walk(rows: Itemsets, counts: Counts) -> Callable[[int, int | None, 
     )
 
 
-def auto_threshold(rows: Transactions, max_size: int | None, floor: int, rounded: bool = False) -> int:
+def auto_threshold(
+    rows: Transactions, max_size: int | None, floor: int, rounded: bool = False, may_condense: bool = False
+) -> int:
     """The lowest round threshold, from `floor` up, that stays cheap and exactly solvable.
 
     `rounded` says that the supports will be scaled to fractions. On dense data few of those can be met together.
     """
-    if (threshold := _lowest_cheap(rows, max_size, floor, rounded)) is not None:
+    costs = _Costs(rows, floor, rounded, may_condense)
+    if (threshold := costs.lowest_cheap(max_size)) is not None:
         return threshold
     # Only items in every row are left. Their itemsets hold by themselves, so being able to list them is enough.
-    attempt, highest = frequent_walk(rows, rows.item_counts(len(rows.catalog))), max(len(rows), floor)
-    if attempt(highest, max_size, QUICK_LIMITS) is None:
-        raise refusal(attempt, len(rows), highest, max_size)
+    if costs.attempt(highest := max(len(rows), floor), max_size, QUICK_LIMITS) is None:
+        raise refusal(costs.attempt, len(rows), highest, max_size)
     return highest
 
 
-def auto_size(rows: Transactions, max_size: int | None, floor: int, rounded: bool = False) -> tuple[int, int | None]:
+def auto_size(
+    rows: Transactions, max_size: int | None, floor: int, rounded: bool = False, may_condense: bool = False
+) -> tuple[int, int | None]:
     """`auto_threshold`, with a lower size limit where long itemsets would drive it past most of the items."""
-    counts = rows.item_counts(len(rows.catalog))
-    variances = counts * (len(rows) - counts)
+    costs = _Costs(rows, floor, rounded, may_condense)
+    variances = costs.counts * (len(rows) - costs.counts)
 
     def covered(threshold: int | None) -> int:
-        return 0 if threshold is None else int(variances[counts >= threshold].sum())
+        return 0 if threshold is None else int(variances[costs.counts >= threshold].sum())
 
-    best = _lowest_cheap(rows, max_size, floor, rounded), max_size
+    best = costs.lowest_cheap(max_size), max_size
     for size in range(min(size_limit(max_size), 4) - 1, 0, -1):
         if best[0] is not None and covered(best[0]) >= AUTO_COVERAGE * covered(floor):
             break
-        threshold = _lowest_cheap(rows, size, floor, rounded)
+        threshold = costs.lowest_cheap(size)
         # Single items alone are the last resort.
         gain = covered(threshold) > 2 * covered(best[0]) and (size > 1 or not covered(best[0]))
         if gain or best[0] is None:
@@ -120,26 +115,26 @@ def auto_size(rows: Transactions, max_size: int | None, floor: int, rounded: boo
     return best[0] or max(len(rows), floor), best[1]
 
 
-def _lowest_cheap(rows: Transactions, max_size: int | None, floor: int, rounded: bool) -> int | None:
-    counts = rows.item_counts(len(rows.catalog))
-    attempt = frequent_walk(rows, counts)
-    is_dense = (2 * counts > len(rows)).sum() >= DENSE_ITEMS
-    most = AUTO_ALWAYS_FREQUENT if rounded and is_dense else AUTO_FREQUENT
-    max_work = AUTO_TABLE_WORK_PER_ROW if rows.catalog.columns else math.inf
-    limits = Limits(most, most + AUTO_BORDER, QUICK_LIMITS.tried)
-    # A pair with an item that hardly any row lacks is next to no work, since the search counts the rows that lack it.
-    everywhere = int((counts >= NEARLY_ALL * len(rows)).sum())
-    free_work = everywhere * (len(rows.items) / max(len(rows), 1) - everywhere / 2) if max_size == 2 else 0
+class _Costs:
+    """Itemsets that a condensed list leaves out are next to no work for the solver, whether or not they are listed."""
 
-    def is_cheap(threshold: int) -> bool:
-        found = attempt(threshold, max_size, limits)
-        if found is None:
-            return False
-        cost = Cost.of(found, counts, len(rows))
-        cost = replace(cost, work_per_row=cost.work_per_row - free_work)
-        return cost.load <= 1 and cost.work_per_row <= max_work
+    def __init__(self, rows: Transactions, floor: int, rounded: bool, may_condense: bool) -> None:
+        self.rows, self.rungs = rows, list(ladder(len(rows), max(floor, 1)))
+        self.counts = rows.item_counts(len(rows.catalog))
+        self.attempt = frequent_walk(rows, self.counts)
+        if may_condense:
+            condensed = CondensedWalk.of(rows, self.counts)
+            self.counts, self.attempt = condensed.walked_counts, condensed
+        is_dense = (2 * self.counts > len(rows)).sum() >= DENSE_ITEMS
+        most = AUTO_ALWAYS_FREQUENT if rounded and is_dense else AUTO_FREQUENT
+        self.limits = Limits(most, most + AUTO_BORDER, QUICK_LIMITS.tried)
 
-    return _lowest(list(ladder(len(rows), max(floor, 1))), is_cheap)
+    def lowest_cheap(self, max_size: int | None) -> int | None:
+        def is_cheap(threshold: int) -> bool:
+            found = self.attempt(threshold, max_size, self.limits)
+            return found is not None and Cost.of(found, self.counts, len(self.rows)).load <= 1
+
+        return _lowest(self.rungs, is_cheap)
 
 
 def refusal(attempt: Attempt, rows: int, threshold: int, max_size: int | None) -> Explosion:

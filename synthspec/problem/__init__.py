@@ -27,6 +27,9 @@ def build(spec: Spec, statistics: Statistics) -> Instance:
 
     supports = scaling.scaled(statistics.supports or Bounds.none(), scale, written.tolerance)
     supports = replace(supports, low=np.maximum(supports.low, threshold or 0), high=np.minimum(supports.high, rows))
+    if statistics.supports is not None and _is_condensed(statistics):
+        # The supports that are not listed follow only if both sides of each implication come out the same.
+        supports = scaling.rounded(supports, statistics.supports.low, scale, _implications(statistics).sides)
     released = _contradicted(supports, pins, statistics.named.forbidden)
     if released.any():
         note(f"Released {counted(int(released.sum()), 'mined support')} that a pin or forbid contradicts.")
@@ -50,6 +53,19 @@ def build(spec: Spec, statistics: Statistics) -> Instance:
         soft_targets=soft.itemsets,
         soft_supports=np.rint(soft.low * float(scale)).astype(np.int64),
     )
+
+
+def _implications(statistics: Statistics) -> mining.Implications:
+    supports = statistics.supports or Bounds.none()
+    return mining.Implications.of(supports.itemsets, supports.low, statistics.rows)
+
+
+def _is_condensed(statistics: Statistics) -> bool:
+    """Supports that a spec declares do not say so, but they show it: they imply a frequent itemset that they lack."""
+    if statistics.border is not None or not len((implications := _implications(statistics)).longer):
+        return statistics.condensed
+    _, border = mining.closure_and_border(implications.itemsets, len(statistics.catalog), statistics.max_size)
+    return bool(implications.make_frequent(border).any())
 
 
 def _contradicted(supports: Bounds, pins: Bounds, forbidden: Itemsets) -> Mask:
@@ -79,6 +95,7 @@ def _closure_and_border(
     ):
         return members, Itemsets.of()  # Nothing would read them, and a long pin has very many subsets.
     closure, border = mining.closure_and_border(members, len(statistics.catalog), statistics.max_size)
+    border = border.take(~_implications(statistics).make_frequent(border)) if statistics.border is None else border
     return Itemsets.concat([closure, pins.take(closure.find(pins) < 0)]), border
 
 

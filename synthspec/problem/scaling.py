@@ -8,7 +8,7 @@ import numpy as np
 
 from synthspec.core.bounds import Bounds
 from synthspec.core.errors import SpecError
-from synthspec.core.itemsets import Counts
+from synthspec.core.itemsets import Counts, Mask
 from synthspec.measure.statistics import Statistics
 from synthspec.spec.schema import Pin, Spec
 from synthspec.spec.values import Quantity
@@ -26,6 +26,12 @@ def scaled(bounds: Bounds, scale: Fraction, slack: Quantity | None = None) -> Bo
         return np.array(ends, np.int64)[places]
 
     return replace(bounds, low=np.maximum(widened(bounds.low, -1), 0), high=widened(bounds.high, 1))
+
+
+def rounded(bounds: Bounds, counts: Counts, scale: Fraction, chosen: Mask) -> Bounds:
+    """The bounds, with the chosen ones narrowed to the whole number in them that is nearest the scaled count."""
+    nearest = np.clip(np.rint(counts * float(scale)).astype(np.int64), bounds.low, bounds.high)
+    return replace(bounds, low=np.where(chosen, nearest, bounds.low), high=np.where(chosen, nearest, bounds.high))
 
 
 def pins(spec: Spec, statistics: Statistics, rows: int) -> Bounds:

@@ -120,7 +120,8 @@ class MinedRecount:
 def frequent_in(recount: Recount, baseline: Baseline, threshold: int) -> MinedRecount:
     """Mine only if the border shows new frequent itemsets. Past the miner's limits, keep the source's."""
     source = baseline.mined
-    if is_grown := bool(newly_frequent(recount, baseline, threshold)):
+    is_grown = bool(newly_frequent(recount, baseline, threshold))
+    if is_grown and not source.condensed:
         with suppress(mining.Explosion):
             if len(recount.sample) == recount.rows:
                 found = without_border(recount.sample, threshold, source.max_size)

@@ -33,7 +33,6 @@ def test_the_cost_is_that_of_what_mining_lists(seed):
     ("limit", "value", "measure"),
     [
         ("AUTO_FREQUENT", 200, lambda mined: len(mined.frequent)),
-        ("AUTO_ITEMSET_SIZE", 2, lambda mined: mined.frequent.lengths.max()),
         ("AUTO_BORDER", 500, lambda mined: (mined.border.lengths > 1).sum()),
         (
             "AUTO_WORK_PER_ROW",

@@ -37,7 +37,7 @@ MIN_STEPS = 2_000
 MAX_JOINT_PATTERNS = 2_000
 OTHER_ITEMS_FLIPPED = 8
 # Tolls keep the flips few and harmless. They are in shares of what a flip costs when there is no error.
-FLIP_TOLL, SURPRISE_TOLL, MAX_TOLL = 0.1, 0.2, 1.5
+FLIP_TOLL, SURPRISE_TOLL, MAX_TOLL = 0.1, 0.1, 1.5
 
 
 @dataclass(eq=False)
