@@ -12,12 +12,14 @@ from synthspec.mining.eclat import SIZE, SUPPORT, Criteria, WalkResult, walk
 from synthspec.mining.limits import MAX_LIMITS, QUICK_LIMITS, Explosion, Limits, size_limit
 from synthspec.spec.values import Quantity
 
-# What `support: auto` stays within, so that the solver is quick and exact.
+# What `support: auto` stays within, so that the solver is quick and exact, and changes few rows.
 AUTO_FREQUENT = 3_000
 AUTO_CELLS_AN_ITEMSET = 20
 AUTO_ALWAYS_FREQUENT = 100
 AUTO_BORDER = 300_000
-AUTO_WORK_PER_ROW = 1_000
+AUTO_WORK_PER_ROW = 250
+# A table's marginals are fitted before the search, and a long search would undo some of that.
+AUTO_TABLE_WORK_PER_ROW = 150
 # Data is dense when this many items are each in most rows.
 DENSE_ITEMS = 4
 # The share of the items' variance that the frequent ones should hold.
@@ -38,7 +40,7 @@ class Cost:
     border: int
     longest: int
     work_per_row: float
-    """How many frequent and border itemsets the average row contains: what calibration has to keep track of."""
+    """How many frequent and border itemsets the average row contains: what editing a row can upset."""
     infrequent_items: int
     """They are on the border, but cost the solver next to nothing, so `work_per_row` leaves them out."""
     cells: int
@@ -127,12 +129,14 @@ class _Costs:
             self.counts, self.attempt = condensed.walked_counts, condensed
         is_dense = (2 * self.counts > len(rows)).sum() >= DENSE_ITEMS
         most = AUTO_ALWAYS_FREQUENT if rounded and is_dense else AUTO_FREQUENT
+        self.max_work = AUTO_TABLE_WORK_PER_ROW if rows.catalog.columns else AUTO_WORK_PER_ROW
         self.limits = Limits(most, most + AUTO_BORDER, QUICK_LIMITS.tried)
 
     def lowest_cheap(self, max_size: int | None) -> int | None:
         def is_cheap(threshold: int) -> bool:
             found = self.attempt(threshold, max_size, self.limits)
-            return found is not None and Cost.of(found, self.counts, len(self.rows)).load <= 1
+            cost = found and Cost.of(found, self.counts, len(self.rows))
+            return cost is not None and cost.load <= 1 and cost.work_per_row <= self.max_work
 
         return _lowest(self.rungs, is_cheap)
 

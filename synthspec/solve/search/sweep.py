@@ -29,12 +29,12 @@ Surprise = Callable[[Itemsets], Floats]
 """For each row, minus the logarithm of its chance under the start's model."""
 
 # A try that fails doubles the patterns, the rows and the steps of the next.
-MAX_FAILURES, MAX_TRIES = 4, 30
-# Up to this effort, no flip brings together items that should stay apart.
-MAX_CAREFUL_EFFORT = 2
+MAX_FAILURES, MAX_TRIES = 5, 30
+# Up to this effort, no flip brings together items that should stay apart, and the problem is not taken as tight.
+MAX_EASY_EFFORT = 2
 PATTERNS_A_COUNT, MIN_PATTERNS, MAX_PATTERNS = 3, 100, 3_000
 MIN_STEPS = 2_000
-MAX_JOINT_PATTERNS = 2_000
+MAX_JOINT_PATTERNS = 4_000
 OTHER_ITEMS_FLIPPED = 8
 # Tolls keep the flips few and harmless. They are in shares of what a flip costs when there is no error.
 FLIP_TOLL, SURPRISE_TOLL, MAX_TOLL = 0.1, 0.1, 1.5
@@ -125,7 +125,9 @@ class Sweep:
         self, bitsets: Bitsets, rows: Counts, room: Counts, tolls: NDArray, low: Counts, high: Counts, effort: int
     ) -> Change:
         steps = effort * MIN_STEPS + 3 * _largest_error(low, high)
-        change = tabu_search(members(bitsets, rows).T, room, tolls, low, high, steps, self.rng)
+        change = tabu_search(
+            members(bitsets, rows).T, room, tolls, low, high, steps, effort > MAX_EASY_EFFORT, self.rng
+        )
         self.budget.spend(change.work)
         return change
 
@@ -180,7 +182,7 @@ class Sweep:
         kept = _thinned(kinds, holds, patterns, effort * (2 * patterns + 4 * error), self.rng)
         old = self.rows.take(rows[kept])
         new, harms = self.flips.apply(old, int(item), fixed, self.rng)
-        allowed = self._allowed(rows[kept], new) & ((harms < SOFT_CLASH) | (effort > MAX_CAREFUL_EFFORT))
+        allowed = self._allowed(rows[kept], new) & ((harms < SOFT_CLASH) | (effort > MAX_EASY_EFFORT))
         if self.surprise:
             harms += SURPRISE_TOLL * (self.surprise(new) - self.surprise(old))
         self.budget.spend(200_000 + len(self.rows) + 20 * len(rows) + 15 * len(old.items) + 2 * bitsets.size)

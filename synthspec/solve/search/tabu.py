@@ -16,7 +16,10 @@ from synthspec.core.jit import RandomState, Wide, below, helper, kernel, random_
 # The squared length of an average move. Costs are whole numbers, since only their minimum is vectorised.
 UNIT = 4096
 NEVER = 2**30
-RIDGE = 0.3
+RIDGE, TIGHT_RIDGE = 0.3, 0.02
+NEWTON_STEPS, MAX_TIGHT_SIZE, MAX_VARIANCE = 12, 800, 4
+# The log odds against a step, before the bounds are taken into account.
+RELUCTANCE = 3
 SLACK_VARIANCE, MAX_SLACK = 0.5, 4
 MAX_TENURE = 15
 MAX_EQUATIONS, MAX_RANGES, SUMS_AN_EQUATION = 2_500, 1_500, 3
@@ -57,19 +60,34 @@ class Change(NamedTuple):
 
 
 def tabu_search(
-    patterns: NDArray, room: Counts, tolls: Floats, low: Counts, high: Counts, steps: int, rng: np.random.Generator
+    patterns: NDArray,
+    room: Counts,
+    tolls: Floats,
+    low: Counts,
+    high: Counts,
+    steps: int,
+    is_tight: bool,
+    rng: np.random.Generator,
 ) -> Change:
-    """The best `net` found between `-room[DOWN]` and `room[UP]`. `tolls` are in shares of a move's own cost."""
+    """The best `net` found between `-room[DOWN]` and `room[UP]`. `tolls` are in shares of a move's own cost.
+
+    `is_tight` spends some time first on finding the moves that a solution can hardly use.
+    """
     work = patterns.size
     patterns, low, high = _condensed(patterns, low, high, rng)
     count, size = patterns.shape
     target, ranged = np.clip(0, low, high), np.flatnonzero(low < high)
-    slack_room = np.stack([high - target, target - low])[:, ranged]
+    room = np.hstack([room, np.stack([high - target, target - low])[:, ranged]])
     vectors = np.zeros((count + len(ranged), size), np.float32)
     vectors[:count], vectors[count + np.arange(len(ranged)), ranged] = patterns, -1
 
-    variances = RIDGE + SLACK_VARIANCE * np.minimum(high - low, MAX_SLACK) ** 2
-    whitening = np.linalg.inv(np.linalg.cholesky(vectors[:count].T @ vectors[:count] + np.diag(variances)))
+    if is_tight and size <= MAX_TIGHT_SIZE:
+        variances, ridge = _variances(vectors, room, target), TIGHT_RIDGE
+        work += NEWTON_STEPS * (len(vectors) + size) * (size + 100) ** 2 // 200
+    else:
+        variances = np.append(np.ones(count), SLACK_VARIANCE * np.minimum(high - low, MAX_SLACK)[ranged] ** 2)
+        ridge = RIDGE
+    whitening = np.linalg.inv(np.linalg.cholesky(_covariance(vectors, variances, ridge)))
     white = vectors @ whitening.T.astype(np.float32)
     scale = float(np.sqrt(UNIT * count / max((white[:count] ** 2).sum(), 1e-3)))
     white *= scale
@@ -78,13 +96,38 @@ def tabu_search(
 
     half = gram.diagonal() // 2
     tolls = np.pad(tolls, ((0, 0), (0, len(ranged)))) * half
-    moves = _Moves(patterns, gram, np.hstack([room, slack_room]).astype(np.int32), tolls.astype(np.int32))
+    moves = _Moves(patterns, gram, room.astype(np.int32), tolls.astype(np.int32))
     costs = np.where(moves.room > 0, half + moves.tolls, NEVER).astype(np.int32)
     net, best = np.zeros((2, len(gram)), np.int32)
     state = _State(net, best, np.zeros(size, np.int32), slopes, slopes.copy(), costs, np.full(4 * MAX_TENURE, -1))
     taken = _search(moves, state, low.astype(np.int32), high.astype(np.int32), steps, random_state(rng))
     work += taken * (len(gram) + 200) // 8 + (len(gram) + size) ** 2 * (size + 100) // 300
     return Change(best[:count], taken < steps, work)
+
+
+def _covariance(vectors: NDArray[np.float32], variances: NDArray, ridge: float) -> Floats:
+    scaled = vectors * np.sqrt(variances, dtype=np.float32)[:, None]
+    covariance = (scaled.T @ scaled).astype(float)
+    # The second term outweighs the rounding of single precision, so that the matrix stays positive definite.
+    return covariance + np.diag(ridge + 1e-5 * covariance.diagonal())
+
+
+def _variances(vectors: NDArray[np.float32], room: Counts, target: Counts) -> Floats:
+    """How much each move varies among solutions, by maximum entropy: Newton's method on the multipliers.
+
+    A move that the bounds next to rule out gets no weight in the covariance, which makes it long and so seldom taken.
+    """
+    signs, sums = np.array([[1], [-1]]), np.zeros(len(vectors))
+    lengths = 0.5 ** np.arange(0, 12, 1.5)
+    for _ in range(NEWTON_STEPS):
+        chances = 0.5 + 0.5 * np.tanh((signs * sums - RELUCTANCE) / 2)
+        variances = (room * chances * (1 - chances)).sum(axis=0)
+        missing = target - (signs * room * chances).sum(axis=0).astype(np.float32) @ vectors
+        direction = np.linalg.solve(_covariance(vectors, variances, TIGHT_RIDGE / 10), missing)
+        tried = sums + lengths[:, None] * (vectors @ direction.astype(np.float32))
+        duals = (room * np.logaddexp(0, signs * tried[:, None] - RELUCTANCE)).sum(axis=(1, 2))
+        sums = tried[np.argmin(duals - lengths * (direction @ target))]
+    return np.minimum(variances, MAX_VARIANCE)
 
 
 def _condensed(
