@@ -101,9 +101,11 @@ class LocalSearch:
 
     def converge(self, current: Evaluation, patience: float, history: list[float]) -> Evaluation:
         """The rows with the least violation, from a sweep and then rounds of the walk, for as long as they gain."""
-        best = current = self.sweep(current, patience, history)
+        # Moved bounds leave no room, and may not all fit together. The sweep would stop at the first such item.
+        moved = self.instance.moved
+        best = current = current if moved else self.sweep(current, patience, history)
         stalled = 0
-        for strategy in cycle((GENTLE, LONGEST_FIRST, LEVELLING)):
+        for strategy in cycle((LONGEST_FIRST, LEVELLING, GENTLE) if moved else (GENTLE, LONGEST_FIRST, LEVELLING)):
             if not current.violation or stalled == MAX_STALLED_ROUNDS or self.budget.spent:
                 break
             current = self.round(current, strategy, patience)
