@@ -22,7 +22,8 @@ def test_every_spec_and_variant_composes_and_those_without_torch_run(name):
         return
     table, report = synthspec.generate(path)
     assert (report.violation, report.passed) == (MIN_VIOLATION.get(name, 0), name not in MIN_VIOLATION)
-    assert table.num_rows == (spec.rows or report.source.rows)
+    rows = len(table[spec.source.id].unique()) if spec.source.layout == "orders" else len(table)
+    assert rows == (spec.rows or report.source.rows)
 
 
 def test_each_column_of_table_5_has_a_spec_of_its_own():
