@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from synthspec.api import extract, generate, validate
+from synthspec.api import extract, generate, generate_tables, validate
 from synthspec.core.errors import SpecError
 
-__all__ = ["SpecError", "extract", "generate", "validate"]
+__all__ = ["SpecError", "extract", "generate", "generate_tables", "validate"]
 
 if TYPE_CHECKING:
     __version__: str

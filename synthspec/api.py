@@ -28,6 +28,17 @@ def generate(spec: SpecLike, overrides: Overrides = (), source: Any = None) -> t
     return result.table, result.report
 
 
+def generate_tables(
+    spec: SpecLike, overrides: Overrides = (), source: Any = None
+) -> tuple[dict[str, pa.Table], Report]:
+    """Like `generate`, for a spec with `source.join`: its table as "data", and each joined file by its stem."""
+    from synthspec import pipeline
+    from synthspec.spec.load import load
+
+    result = pipeline.run(load(spec, overrides, has_data=source is not None), source)
+    return result.tables, result.report
+
+
 def validate(spec: SpecLike, path: str | PathLike[str], overrides: Overrides = (), source: Any = None) -> Report:
     """The report on any synthetic file, another tool's too, held against a spec and its source."""
     from synthspec import pipeline

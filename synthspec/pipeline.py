@@ -21,7 +21,7 @@ from synthspec.core.itemsets import Itemsets, Transactions
 from synthspec.core.messages import counted, note
 from synthspec.measure import Statistics, exact, measure
 from synthspec.models.model import Trace
-from synthspec.output import parquet
+from synthspec.output import linked, parquet
 from synthspec.output.extracted import extracted_spec, users_text
 from synthspec.output.folder import (
     DATA,
@@ -39,6 +39,7 @@ from synthspec.solve import shards
 from synthspec.source import Source
 from synthspec.source.codecs.orders import OrdersCodec, Written
 from synthspec.source.codecs.orders.baskets import Leeway
+from synthspec.spec.orders import LINES
 from synthspec.spec.schema import Constraints, Spec
 from synthspec.validation import Report, personal, promises
 
@@ -64,17 +65,28 @@ class Prepared:
         generated = trace is not None
         return validation.validate(spec, source, mined, self.instance, parts, trace, generated=generated, tables=tables)
 
+    def report_on_linked(
+        self, parts: Sequence[Transactions], files: Callable[[], Iterable[linked.Tables]], trace: Trace | None
+    ) -> Report:
+        """With `source.join`. `files` gives the tables as written, part by part, each time that it is called."""
+        report = self.report_on(parts, (linked.rejoined(self.source.files, tables) for tables in files()), trace)
+        return replace(report, promises=(*report.promises, linked.keys_resolve(self.source.files, files())))
+
 
 @dataclass(frozen=True, eq=False)
 class Result:
     report: Report
     folder: Path | None
-    tables: tuple[pa.Table, ...] = ()
+    held: linked.Tables | None = None
     """The data, unless it was written."""
 
     @cached_property
     def table(self) -> pa.Table:
-        return parquet.read(self.folder / DATA) if self.folder else pa.concat_tables(self.tables)
+        return parquet.read(self.folder / DATA) if self.folder else self.tables[LINES]
+
+    @cached_property
+    def tables(self) -> linked.Tables:
+        return parquet.read_all(self.folder, self.report.checksums) if self.folder else self.held or {}
 
 
 def prepare(spec: Spec, data: Any = None, cache: Cache | None = None, with_model: bool = False) -> Prepared:
@@ -112,12 +124,20 @@ def run(spec: Spec, data: Any = None, cache: Cache | None = None) -> Result:
     if spec.output.dir is None:
         tables: list[pa.Table] = []
         ready, trace = _solved(spec, data, cache, partial(generate, sink=lambda table, _: tables.append(table)))
-        return Result(ready.report_on(list(map(ready.source.encode, tables)), tables, trace), None, tuple(tables))
+        rows, whole = list(map(ready.source.encode, tables)), pa.concat_tables(tables)
+        if model := linked.model_of(ready.statistics.codec):
+            split = linked.Splitter(model).split(whole)
+            return Result(ready.report_on_linked(rows, lambda: [split], trace), None, split)
+        return Result(ready.report_on(rows, tables, trace), None, {LINES: whole})
 
     with Staging(spec.output.dir, spec) as staging:
         ready, trace = _solved(spec, data, cache, partial(_generate_files, folder=staging.path))
         parts = partial(parquet.Parts, staging.path / DATA)
-        report = ready.report_on(parts(ready.source.encode), parts(lambda table: table), trace)
+        if model := linked.model_of(ready.statistics.codec):
+            files = partial(linked.parts_in, staging.path, model)
+            report = ready.report_on_linked(parts(ready.source.encode), files, trace)
+        else:
+            report = ready.report_on(parts(ready.source.encode), parts(lambda table: table), trace)
         report = write_reports(staging.path, ready.spec, report, ready.source)
     return Result(report, staging.folder)
 
@@ -191,8 +211,10 @@ def _generate_files(spec: Spec, statistics: Statistics, instance: Instance, fold
     with ExitStack() as stack:
         formats = sorted(set(spec.output.formats) - {"parquet"})
         copies = [stack.enter_context(closing(open_writer(name, folder, statistics.codec))) for name in formats]
+        joined = stack.enter_context(linked.writing(statistics.codec, folder, formats))
 
         def write(table: pa.Table, rows: Itemsets) -> None:
+            table = joined(table)
             data.write(table)
             for copy in copies:
                 copy.write(table, rows)
@@ -213,7 +235,13 @@ def _report_on_file(spec: Spec, path: Path, data: Any) -> tuple[Report, Source]:
     if ready.statistics.supports is not None and len(rows) != ready.instance.rules.rows:
         note(f"The file has {len(rows):,} rows, so the source's supports are scaled to that size.")
         ready = replace(prepare(spec.model_copy(update={"rows": len(rows)}), data, ready.cache), spec=spec)
-    report = ready.report_on([rows], personal.cells_in(path), None)
+    if files := ready.source.files:
+        tables = linked.tables_beside(path, files)
+        report = linked.with_every_row_searched(
+            ready.report_on_linked([rows], lambda: [tables], None), ready.source, tables
+        )
+    else:
+        report = ready.report_on([rows], personal.cells_in(path), None)
     if ready.source.vocabulary.secret:
         report = replace(report, promises=(*report.promises, promises.rare_items_hidden(spec, rows.rare_names)))
     return report, ready.source

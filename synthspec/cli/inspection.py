@@ -65,8 +65,8 @@ def threshold_of(spec: Spec, loaded: source.Source, max_size: int | None) -> int
 def refuse_to_replace(path: Path, spec: Spec, mark: bytes) -> None:
     """Only a sealed file with this command's `mark` may be overwritten, and nothing may go among the source data."""
     target = Path(os.path.realpath(path))
-    for read in (spec.source.path, spec.source.holdout):
-        if isinstance(read, Path) and target.is_relative_to(os.path.realpath(read)):
+    for read in spec.source.paths:
+        if target.is_relative_to(os.path.realpath(read)):
             raise SpecError(f"{path} is part of the data that this spec reads. Give --out another name.")
     if os.path.lexists(path) and not (path.is_file() and is_sealed(path) and mark in path.read_bytes()):
         raise SpecError(

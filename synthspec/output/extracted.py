@@ -51,6 +51,7 @@ def users_text(tree: dict[str, Any]) -> list[str]:
     described = [*tree["source"].get("table", ()), *orders.get("columns", ())]
     described += [product.get("cells", {}) for product in orders.get("products", ())]
     labels = [label for column in orders.get("columns", ()) for label in column.get("labels", ())]
+    labels += [name for file in orders.get("files", ()) for name in (file["name"], *file["columns"])]
     return [*tree["catalog"], *labels, *(str(value) for entry in described for value in entry.values())]
 
 

@@ -12,6 +12,7 @@ import os
 import platform
 import shutil
 import time
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import replace
@@ -26,7 +27,7 @@ from filelock import FileLock
 from synthspec.core.errors import SpecError
 from synthspec.core.files import BLANK_SEAL, checksum, is_sealed, sealed, sealed_page
 from synthspec.core.messages import note
-from synthspec.output.formats import FILE_NAMES
+from synthspec.output.formats import FILE_NAMES, TABLE_FORMATS
 from synthspec.output.html import text_of
 from synthspec.output.html.report import report_page
 from synthspec.source import Source
@@ -55,7 +56,7 @@ class Staging:
     def __init__(self, folder: Path, spec: Spec, names: Collection[str] = (), inputs: Iterable[Path] = ()) -> None:
         self.folder = Path(os.path.realpath(folder))
         self._names = names or _outputs_of(spec)
-        named = (spec.source.path, spec.source.holdout, spec.model.load, spec.model.save, *inputs)
+        named = (*spec.source.paths, spec.model.load, spec.model.save, *inputs)
         self._inputs = [Path(os.path.realpath(path)) for path in named if isinstance(path, Path)]
         # A move is atomic only within one file system, and a failed run should leave no new folder behind.
         existing = next(path for path in (self.folder, *self.folder.parents) if os.path.lexists(path))
@@ -169,7 +170,10 @@ def _remove_abandoned(parent: Path) -> None:
 
 
 def _outputs_of(spec: Spec) -> list[str]:
-    return [DATA, REPORT, PAGE, SPEC, *(FILE_NAMES[name] for name in spec.output.formats if name != "parquet")]
+    copies = [name for name in spec.output.formats if name != "parquet"]
+    suffixes = ["parquet", *(name for name in copies if name in TABLE_FORMATS)]
+    joined = [f"{stem}.{suffix}" for stem in spec.source.stems for suffix in suffixes]
+    return [DATA, REPORT, PAGE, SPEC, *(FILE_NAMES[name] for name in copies), *joined]
 
 
 def _move_all(moves: list[tuple[Path, Path]]) -> None:
@@ -257,7 +261,8 @@ def write_report(folder: Path, report: Report, source: Source | None = None, dat
     `data` is the file that it is about, when that is not in the folder.
     """
     files = checksums(folder)
-    report = replace(report, date=date.today().isoformat(), checksums=_of_file(data) if data else _of_data(files))
+    of_data = _of_file(data) if data else _of_data(files, [file.name for file in source.files] if source else ())
+    report = replace(report, date=date.today().isoformat(), checksums=of_data)
     page = report_page(report)
     if source and (on_page := personal.disclosed(source, passages=[text_of(page)])):
         report = personal.with_page_finding(report, on_page)
@@ -268,11 +273,16 @@ def write_report(folder: Path, report: Report, source: Source | None = None, dat
     return report
 
 
-def _of_data(files: dict[str, str]) -> dict[str, str]:
-    """A checksum for each format of the data."""
-    found = {name: value for name, value in files.items() if name.startswith("data") and "/" not in name}
-    parts = {name.partition("/")[2]: value for name, value in files.items() if name.startswith(f"{DATA}/")}
-    return ({f"{DATA}/": _of_parts(parts)} if parts else {}) | found
+def _of_data(files: dict[str, str], stems: Collection[str]) -> dict[str, str]:
+    """A checksum for each format of the data, and of the joined files, which have these stems."""
+    own = {DATA, *FILE_NAMES.values(), *(f"{stem}.{name}" for stem in stems for name in ("parquet", *TABLE_FORMATS))}
+    parts = defaultdict[str, dict[str, str]](dict)
+    for name, value in files.items():
+        top, _, part = name.partition("/")
+        if part and top in own:
+            parts[f"{top}/"][part] = value
+    found = {name: value for name, value in files.items() if name in own}
+    return {name: _of_parts(values) for name, values in parts.items()} | found
 
 
 def _of_file(path: Path) -> dict[str, str]:

@@ -172,10 +172,14 @@ _FORMATS: dict[str, tuple[str, type[FormatWriter]]] = {
     "onehot": ("data.onehot.csv", Onehot),
 }
 FILE_NAMES = {format: name for format, (name, _) in _FORMATS.items()}
+TABLE_FORMATS = ("csv", "jsonl")
+"""Those that hold a table's columns. The others hold only its itemsets."""
 
 
-def open_writer(format: str, folder: Path, codec: Codec) -> FormatWriter:
+def open_writer(format: str, folder: Path, codec: Codec, stem: str | None = None) -> FormatWriter:
+    """`stem` is that of a joined file."""
     name, writer = _FORMATS[format]
+    name = f"{stem}.{format}" if stem else name
     return (TableCsv if format == "csv" and not isinstance(codec, BasketCodec) else writer)(folder / name, codec)
 
 

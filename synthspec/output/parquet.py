@@ -1,6 +1,6 @@
 """data.parquet: one file, or a folder of parts when the rows come in several."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, pairwise
 from pathlib import Path
@@ -73,6 +73,11 @@ class Parts(Sequence[Part]):
 def read(path: Path) -> pa.Table:
     """All the parts as one table."""
     return pa.concat_tables(map(_read_file, _files(path)))
+
+
+def read_all(folder: Path, names: Iterable[str]) -> dict[str, pa.Table]:
+    """The Parquet files among these, by their stems."""
+    return {path.stem: read(path) for name in names if (path := folder / name).suffix == ".parquet"}
 
 
 def _files(path: Path) -> list[Path]:

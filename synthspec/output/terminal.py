@@ -151,10 +151,9 @@ def _span(low: int, high: int) -> str:
 def _files(report: Report, folder: Path) -> Iterator[Line]:
     names = sorted(outputs_in(folder))
     safe = verdict.privacy(report).tone == "good"
+    data = {name.removesuffix("/") for name in report.checksums}
     shareable = [
-        name
-        for name in names
-        if (name == PAGE and verdict.page_is_shareable(report)) or (safe and name.startswith("data"))
+        name for name in names if (name == PAGE and verdict.page_is_shareable(report)) or (safe and name in data)
     ]
     here = Path.cwd()
     yield _entry("Folder", str(folder.relative_to(here) if folder.is_relative_to(here) else folder))

@@ -21,6 +21,7 @@ from synthspec.source.codecs.table.describe import Learning
 from synthspec.source.dataset import Source
 from synthspec.source.detection import detect
 from synthspec.source.formats import open_container
+from synthspec.source.joins import join
 from synthspec.source.people import People, find_people, held_out
 from synthspec.source.personal.screening import describe_records
 from synthspec.source.plan import Plan, framed
@@ -54,7 +55,7 @@ def without_rows(spec: Spec, names: Iterable[str] | None = None) -> Source:
     source.vocabulary.schema.check(source.rows.catalog.names)
     if orders := spec.source.orders:
         plan = Plan("orders", orders.roles.order, items=(orders.roles.item,))
-        return replace(source, reader=Reader(plan=plan), orders=orders)
+        return replace(source, reader=Reader(plan=plan), orders=orders, files=orders.files)
     return source
 
 
@@ -76,8 +77,9 @@ def read(origin: Any, options: SourceOptions, rare: int, prefer_orders: bool = F
     """
     with blaming(origin):
         file = open_container(origin, options)
-        plan = detect(file, options)
-        frame = framed(file, plan.grid)
+        joined = join(file, options) if options.join else None
+        plan = joined.plan if joined else detect(file, options)
+        frame = joined.frame if joined else framed(file, plan.grid)
         if prefer_orders and plan.layout == "long" and has_orders(frame, plan):
             plan = replace(plan, layout="orders")
         if options.time and plan.layout != "orders":
@@ -127,6 +129,9 @@ def read(origin: Any, options: SourceOptions, rare: int, prefer_orders: bool = F
     if export:
         with blaming(origin):
             lines = export.lines(learned, own.numbers, people)
+        if joined:
+            lines, personal = joined.with_levels(lines, options), joined.with_all_rows(source.personal, source.findings)
+            source = replace(source, personal=personal, files=joined.files)
         describer = Describer(lines, rows.catalog, options, described.findings, max(rare, 1))
         uses = {name: use_of(column.description, described.findings) for name, column in describer.columns.items()}
         columns = tuple(uses.get(use.name, use) for use in source.columns)

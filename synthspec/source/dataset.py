@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from synthspec.core.errors import SpecError, nearest
 from synthspec.core.itemsets import Counts, Hashes, Itemsets, Transactions, starts_of
 from synthspec.core.messages import note
-from synthspec.source.arrays import clean, list_cells, to_numpy
+from synthspec.source.arrays import clean, factorize, list_cells, to_numpy
 from synthspec.source.codecs import Codec
 from synthspec.source.codecs.baskets import BasketCodec
 from synthspec.source.codecs.orders import OrdersCodec
@@ -28,7 +28,7 @@ from synthspec.source.plan import ColumnUse
 from synthspec.source.readback import Reader
 from synthspec.source.records import Named
 from synthspec.source.vocabulary import Vocabulary
-from synthspec.spec.orders import Orders
+from synthspec.spec.orders import LinkedFile, Orders
 from synthspec.spec.source import Layout
 
 # Saved models and reports hold the digest, so what goes into it is fixed, whatever a column's description gains.
@@ -80,6 +80,8 @@ class Source:
     """Those of a holdout share, in the same columns."""
     orders: Describer | Orders | None = None
     """How the lines are to be described; or with no file, the description that the spec has."""
+    files: tuple[LinkedFile, ...] = ()
+    """With `source.join`, the file that each column of the lines is from."""
 
     @property
     def layout(self) -> Layout:
@@ -96,7 +98,8 @@ class Source:
             # It loads numba, which reading a source does not need.
             from synthspec.source.codecs.orders.learn import learn
 
-            return OrdersCodec(catalog, learn(self.orders), Taken.of(self.personal.values()))
+            model = learn(self.orders).model_copy(update={"files": self.files})
+            return OrdersCodec(catalog, model, Taken.of(self.personal.values()))
         if self.orders:
             return OrdersCodec(catalog, self.orders)
         return TableCodec(catalog, self.vocabulary.schema) if self.is_table else BasketCodec(catalog)
@@ -110,6 +113,11 @@ class Source:
             digest.update(len(rows).to_bytes(8, "little"))
             digest.update(rows.starts.data)
             digest.update(rows.items.data)
+        if self.lines:
+            for name in self.lines.table.column_names:
+                codes, words = factorize(self.lines.table[name])
+                digest.update(repr((name, words.to_pylist())).encode())
+                digest.update(codes.data)
         return digest.hexdigest()
 
     def item(self, name: str) -> int:

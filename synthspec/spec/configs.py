@@ -17,6 +17,8 @@ from synthspec.spec import SpecLike, Tree, document
 from synthspec.spec.keys import PRESETS, ROOT, Keys, find_shape, shape_at
 from synthspec.spec.overrides import DATA_GOES_IN_SOURCE, UNSET, is_hydra
 
+JOIN = ("source", "join")
+"""The one list that holds paths."""
 MAX_FILES = 50
 MISSING = "???"
 PARAMS = "hydra.sweeper.params."
@@ -213,6 +215,8 @@ def _leaves(keys: Keys, value: Any, origin: Origin) -> list[tuple[Keys, Any]]:
     if value is None and shape.is_nested and not shape.is_nullable:
         # A heading with nothing under it says nothing.
         return [(keys, [] if shape.is_list else {})]
+    if keys[:2] == JOIN and isinstance(value, list | dict):
+        return [(keys, _with_paths(value, origin))]
     if value is None or value is UNSET or isinstance(value, list | dict):
         return [(keys, value)]
     if shape.is_list and not (shape.is_text or shape.is_mapping):
@@ -221,6 +225,14 @@ def _leaves(keys: Keys, value: Any, origin: Origin) -> list[tuple[Keys, Any]]:
     # Names of items and columns are data, whatever they look like.
     is_open = not shape.is_text and isinstance(value, str) and ("${" in value or value == MISSING)
     return [(keys, Unresolved(str(value), origin, shape.is_path) if is_open or shape.is_path else value)]
+
+
+def _with_paths(value: Any, origin: Origin) -> Any:
+    """Entries of `source.join`, whose paths remember where they were written."""
+    if isinstance(value, list):
+        return [_with_paths(entry, origin) for entry in value]
+    is_named = isinstance(value, dict) and isinstance(value.get("path"), str | os.PathLike)
+    return value | {"path": Unresolved(str(value["path"]), origin, is_path=True)} if is_named else value
 
 
 def _hydra_keys(key: str, value: Any, origin: Origin) -> Tree:

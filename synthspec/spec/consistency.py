@@ -14,6 +14,8 @@ def check_consistency(spec: Spec, has_data: bool) -> None:
     if spec.source.path is not None or has_data:
         if spec.catalog is not None or spec.lengths is not None:
             raise SpecError("`catalog` and `lengths` stand in for a source, and this spec has one. Remove them, or it.")
+    elif spec.source.join:
+        raise SpecError("`source.join` adds files to the lines of an export. Name those in `source.path`.")
     elif not spec.is_sourceless:
         _check_starts_from_pins(spec)
 

@@ -22,7 +22,7 @@ from pydantic import ValidationError
 
 from synthspec.core.errors import SpecError, nearest
 from synthspec.spec import Overrides, SpecLike, Tree
-from synthspec.spec.configs import MISSING, Config, ConfigReader, Unresolved
+from synthspec.spec.configs import JOIN, MISSING, Config, ConfigReader, Unresolved
 from synthspec.spec.consistency import check_consistency
 from synthspec.spec.keys import ROOT, Keys, Shape, describe, shape_at
 from synthspec.spec.overrides import INTERPOLATION, UNSET, parse, using_hydra
@@ -90,6 +90,8 @@ class SpecLoader(ConfigReader):
         """The part of `tree` at `keys`, with each `${...}` replaced and each path absolute."""
         if isinstance(value, dict):
             return {key: self.resolve(entry, tree, (*keys, key)) for key, entry in value.items()}
+        if keys == JOIN and isinstance(value, list):
+            return [self.resolve(entry, tree, (*keys, str(place))) for place, entry in enumerate(value)]
         if not isinstance(value, Unresolved):
             return value
         if value.text == MISSING:

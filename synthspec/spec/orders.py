@@ -1,5 +1,7 @@
 """`source.orders`: all that is learned of an export of orders besides its baskets, in terms that are safe to share."""
 
+import re
+from collections.abc import Sequence
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
@@ -9,6 +11,20 @@ from synthspec.spec.values import Section
 Level = Literal["person", "order", "item", "line"]
 Whole = Annotated[int, Field(ge=-(2**62), le=2**62)]
 Start = Annotated[int, Field(ge=1, le=10**18)]
+LINES = "data"
+"""The stem of the file that holds the lines."""
+RESERVED_STEMS = (LINES, "data.long", "data.onehot", "relaxed")
+
+
+def check_stems(stems: Sequence[str]) -> None:
+    """Those of joined files in the output. Some disks take names that differ only in letter case for one."""
+    taken = set(RESERVED_STEMS)
+    for stem in stems:
+        if not re.fullmatch(r'[^\W_][^/\\:*?"<>|\x00-\x1f]{0,99}', stem):
+            raise ValueError(f"{stem[:100]!r} cannot name an output file. Give that entry a plain `name`")
+        if stem.casefold() in taken:
+            raise ValueError(f"two output files would be called {stem}.parquet. Give that entry another `name`")
+        taken.add(stem.casefold())
 
 
 class Layer(Section):
@@ -126,6 +142,17 @@ class Period(Section):
     """The seconds between neighbouring times."""
 
 
+class LinkedFile(Section):
+    name: str
+    """The stem of its output file."""
+    key: str | None = None
+    """The column that it has one row for each value of; null for the lines."""
+    columns: dict[str, str]
+    """Its columns in order, each with the name that it has among the joined ones."""
+    text: tuple[str, ...] = ()
+    """Those that it stores as text, whatever they spell."""
+
+
 class Orders(Section):
     roles: Roles
     """Which column says what."""
@@ -139,6 +166,20 @@ class Orders(Section):
     """The distributions, in the order in which they are drawn."""
     affinities: tuple[Affinity, ...] = ()
     """Which products go with which orders."""
+    files: tuple[LinkedFile, ...] = ()
+    """With `source.join`, the files that the columns are split into: the lines', and then the joined ones."""
+
+    @model_validator(mode="after")
+    def _files_join(self) -> Self:
+        if self.files and (self.files[0].name, self.files[0].key) != (LINES, None):
+            raise ValueError(f"the first of its files holds the lines, so it is named {LINES} and has no key")
+        check_stems([file.name for file in self.files[1:]])
+        names = {column.name for column in self.columns}
+        for place, file in enumerate(self.files[1:], 1):
+            earlier = {name for other in self.files[:place] for name in other.columns.values()}
+            if file.key not in names & earlier & {*file.columns.values()}:
+                raise ValueError(f"the key of {file.name} must be a column of that file and of an earlier one")
+        return self
 
     @model_validator(mode="after")
     def _names_its_own_columns(self) -> Self:

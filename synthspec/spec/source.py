@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, PlainSerializer, PositiveInt, field_validator
 
-from synthspec.spec.orders import Level, Orders
+from synthspec.spec.orders import Level, Orders, check_stems
 from synthspec.spec.values import Amount, Quantity, Section
 
 Layout = Literal["baskets", "long", "orders", "onehot", "table"]
@@ -75,6 +75,25 @@ class Support(Section):
     """How many of `source.rows` contain it."""
 
 
+def stem_of(path: Path) -> str:
+    return Path(path.name.removesuffix(".gz")).stem
+
+
+class Join(Section):
+    path: Path
+    """A file with one row for each value of the key, relative to the spec file that names it."""
+    key: str
+    """The column that refers to it, in the lines or in a file joined before it."""
+    references: str | None = None
+    """What the file itself calls that column, if not the same."""
+    name: str | None = None
+    """The stem of its output file; by default its own."""
+
+    @property
+    def stem(self) -> str:
+        return stem_of(self.path) if self.name is None else self.name
+
+
 class SourceOptions(Section):
     path: Path | None = None
     """The data file, relative to the spec file that names it."""
@@ -90,6 +109,8 @@ class SourceOptions(Section):
     """The column that says who a record is about: the unit of privacy. By default it is detected; false is the row."""
     time: str | None = None
     """In `orders`, the column that says when the order was placed; by default it is detected."""
+    join: tuple[Join, ...] = ()
+    """In `orders`, further files, joined to the lines in turn: [{path: orders.csv, key: orderID}]. Each comes back."""
     ignore: Names = ()
     """Placeholder items, such as NONE."""
     exclude: Names = ()
@@ -120,11 +141,28 @@ class SourceOptions(Section):
     def _number_is_no_path(cls, written: Any) -> Any:
         return Quantity.parse(written) if re.fullmatch(r"[-+\d.\s]+%?", str(written)) else written
 
+    @field_validator("join")
+    @classmethod
+    def _stems_differ(cls, entries: tuple[Join, ...]) -> tuple[Join, ...]:
+        check_stems([entry.stem for entry in entries])
+        return entries
+
     @field_validator("person", mode="before")
     @classmethod
     def _false_is_no_column(cls, written: Any) -> Any:
         """A spec file's words arrive as text."""
         return False if written in ("false", "False", "FALSE") else written
+
+    @property
+    def paths(self) -> list[Path]:
+        """Every file or folder that is read."""
+        named = (self.path, self.holdout, *(entry.path for entry in self.join))
+        return [path for path in named if isinstance(path, Path)]
+
+    @property
+    def stems(self) -> list[str]:
+        """Those of the joined files in the output."""
+        return [file.name for file in self.orders.files[1:]] if self.orders else [entry.stem for entry in self.join]
 
     @property
     def keys(self) -> tuple[str, ...]:

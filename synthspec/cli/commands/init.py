@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from synthspec.core.messages import PASSED, say
+from synthspec.core.messages import PASSED, note, say
 
 if TYPE_CHECKING:
     from synthspec.source import Source
@@ -17,6 +17,7 @@ _COMMENTS = {
     "count": "the column with each row's number of duplicates",
     "person": "the column that says who a record is about; with false, privacy counts rows",
     "time": "the column that says when an order was placed",
+    "join": "further files, joined to the lines in turn; each comes back",
     "header": "whether the first row names the columns",
 }
 # A comma goes without saying.
@@ -39,7 +40,7 @@ output:
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("data", metavar="DATA", type=Path, help="the data file")
+    parser.add_argument("data", metavar="DATA", type=Path, help="the data file, or a folder of linked files")
     parser.add_argument(
         "overrides", metavar="key=value", nargs="*", default=[], help="what the file leaves open: source.id=order"
     )
@@ -58,7 +59,7 @@ def main(args: argparse.Namespace) -> int:
     target = args.output or Path(Path(args.data.resolve().name.removesuffix(".gz") or "data").stem + ".yaml")
     refuse_existing(target)
     options = load({}, args.overrides, has_data=True).source.model_copy(update={"path": args.data.absolute()})
-    source, guessed = _read(options)
+    source, guessed = _read_linked(options)
     text = spec_text(source, guessed, target)
     write_new(target, text)
     print(text, end="")
@@ -66,6 +67,23 @@ def main(args: argparse.Namespace) -> int:
     check = " Check the lines marked as a guess." if in_doubt else ""
     say(f"Wrote {target}.{check} Run it with: synthspec run {shlex.quote(str(target))}")
     return PASSED
+
+
+def _read_linked(options: "SourceOptions") -> "tuple[Source, bool]":
+    """With the files that join to the lines, unless the user has settled that or the data is no export of orders."""
+    from synthspec.source.links import find_joins, left_out
+
+    assert options.path
+    if "join" in options.model_fields_set or options.layout not in ("auto", "orders"):
+        return _read(options)
+    lines, joins = find_joins(options.path, options)
+    if not joins:
+        return _read(options)
+    names = ", ".join(entry.path.name for entry in joins)
+    note(f"Joining {names} to {lines.name}; with source.join=[] a file is read alone.")
+    if lines != options.path and (others := left_out(options.path, [lines, *(entry.path for entry in joins)])):
+        note(f"Left out, since no column of ids refers to them: {', '.join(others)}.")
+    return _read(options.model_copy(update={"path": lines, "join": joins}))
 
 
 def _read(options: "SourceOptions") -> "tuple[Source, bool]":
@@ -98,6 +116,9 @@ def spec_text(source: "Source", guessed: bool, target: Path) -> str:
     ]
     keys = _source_keys(source, target)
     for key, value in keys.items():
+        if key == "join":
+            lines += ["  join:".ljust(26) + f"  # {_COMMENTS[key]}", *(f"    - {inline(entry)}" for entry in value)]
+            continue
         comment = "A GUESS: " * (guessed and key in ("layout", "id", "item")) + _COMMENTS.get(key, "")
         lines.append(f"  {key}: {inline(value)}".ljust(26) + f"  # {comment}" * bool(comment))
     if source.reader.plan.encoding == "cp1252" and "encoding" not in keys:
@@ -148,6 +169,9 @@ def _source_keys(source: "Source", target: Path) -> dict[str, Any]:
     for key in ("path", "holdout"):
         if isinstance(path := getattr(options, key), Path) and path.is_relative_to(folder):
             keys[key] = path.relative_to(folder).as_posix()
+    for entry in keys.get("join", ()):
+        if Path(entry["path"]).is_relative_to(folder):
+            entry["path"] = Path(entry["path"]).relative_to(folder).as_posix()
     one_of_several = plan.layout == "baskets" and len(plan.items) == 1 and plan.unused and plan.headed is None
     found = {
         "path": keys["path"],
