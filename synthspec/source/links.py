@@ -44,7 +44,7 @@ def _holds_lines(frame: Frame | None, options: SourceOptions) -> bool:
     """Whether it has one item a row. A table of orders refers to customers too, but is no export of lines."""
     told = SourceOptions(layout=options.layout, id=options.id, item=options.item)
     try:
-        plan = frame and detect_layout(frame, told)
+        plan = detect_layout(frame, told) if frame else None
     except SpecError as failure:
         plan = failure.likely if isinstance(failure, DoubtError) else None
     return plan is not None and plan.layout in LONG_LAYOUTS and not plan.count
