@@ -134,7 +134,13 @@ def join(file: Container, options: SourceOptions) -> Joined:
         raise SpecError(f"source.columns drops {lost[0]!r}, which source.join needs as a key. Remove one of them.")
     plan = detect(frame, options.model_copy(update={"id": own.keys, "item": own.items[0]}))
     saved = {name: getattr(own, name) for name in ("grid", "encoding", "separator", "sheet")}
-    return Joined(frame, replace(plan, **saved), tuple(read))
+    return Joined(frame, replace(plan, people=_people(plan.people, read), **saved), tuple(read))
+
+
+def _people(candidates: tuple[str, ...], read: Sequence[_Read]) -> tuple[str, ...]:
+    """In a file of people the key tells them apart, and a name does not. Another id may be their household's."""
+    described = {name for one in read if one.description.key in candidates for name in one.table.column_names}
+    return tuple(name for name in candidates if name not in described or hints.is_identifier(name))
 
 
 def _read_all(lines: pa.Table, frames: Sequence[Frame], entries: Sequence[Join]) -> list[_Read]:

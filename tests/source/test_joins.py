@@ -157,6 +157,11 @@ def test_a_key_that_its_file_lacks_gives_empty_cells_and_loses_no_line(shop):
     assert lines[lines.email.isna() & (lines.customer_id != "")].customer_id.nunique() == 20
 
 
+def test_namesakes_in_a_file_of_customers_stay_different_people(shop):
+    edit(shop / "customers.csv", lambda rows: rows.assign(customer_name=[f"Ann Lee{n // 2}" for n in rows.index]))
+    assert load_source(load(shop / "shop.yaml")).person == "customer_id"
+
+
 def test_a_typed_file_keeps_its_types_beside_text_files(shop):
     table = pa.table({"category_id": [f"{n:03}" for n in range(1, 7)], "floor": pa.array([1, 2] * 3, pa.int8())})
     pq.write_table(table, shop / "categories.parquet")
