@@ -275,7 +275,7 @@ def write_report(folder: Path, report: Report, source: Source | None = None, dat
 
 def _of_data(files: dict[str, str], stems: Collection[str]) -> dict[str, str]:
     """A checksum for each format of the data, and of the joined files, which have these stems."""
-    own = {DATA, *FILE_NAMES.values(), *(f"{stem}.{name}" for stem in stems for name in ("parquet", *TABLE_FORMATS))}
+    own = data_names(f"{stem}.{name}" for stem in stems for name in ("parquet", *TABLE_FORMATS))
     parts = defaultdict[str, dict[str, str]](dict)
     for name, value in files.items():
         top, _, part = name.partition("/")
@@ -283,6 +283,11 @@ def _of_data(files: dict[str, str], stems: Collection[str]) -> dict[str, str]:
             parts[f"{top}/"][part] = value
     found = {name: value for name, value in files.items() if name in own}
     return {name: _of_parts(values) for name, values in parts.items()} | found
+
+
+def data_names(checksummed: Iterable[str]) -> set[str]:
+    """What the data is called in a run's folder, in any format, given the names in its report's `checksums`."""
+    return {DATA, *FILE_NAMES.values(), *(name.removesuffix("/") for name in checksummed)}
 
 
 def _of_file(path: Path) -> dict[str, str]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from synthspec.core.messages import counted, one_line
 from synthspec.output import verdict
-from synthspec.output.folder import PAGE, outputs_in
+from synthspec.output.folder import PAGE, data_names, outputs_in
 from synthspec.validation.report import Figure, Report
 
 if TYPE_CHECKING:
@@ -151,7 +151,7 @@ def _span(low: int, high: int) -> str:
 def _files(report: Report, folder: Path) -> Iterator[Line]:
     names = sorted(outputs_in(folder))
     safe = verdict.privacy(report).tone == "good"
-    data = {name.removesuffix("/") for name in report.checksums}
+    data = data_names(report.checksums)
     shareable = [
         name for name in names if (name == PAGE and verdict.page_is_shareable(report)) or (safe and name in data)
     ]

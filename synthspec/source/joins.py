@@ -178,8 +178,8 @@ def _own_key(frame: Frame, entry: Join) -> str:
     wanted = entry.references or entry.key
     if (name := frame.find(wanted) or frame.find(wanted.partition(".")[2] or wanted)) is None:
         raise SpecError(
-            f"{entry.path.name} has no column {wanted!r}, only {listing(frame.names)}. If its key has another name there, "
-            "add that to its entry in source.join, as in `references: id`."
+            f"{entry.path.name} has no column {wanted!r}, only {listing(frame.names)}. If its key has another name "
+            "there, add that to its entry in source.join, as in `references: id`."
         )
     return name
 
