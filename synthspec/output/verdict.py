@@ -10,7 +10,11 @@ from synthspec.validation.report import Figure, Report
 
 Tone = Literal["good", "bad", "warn", "plain"]
 
-_DEFAULT_GATES = {"unique_rows_copied": "validate.copies", "near_copies": "validate.near_copies"}
+_DEFAULT_GATES = {
+    "unique_rows_copied": "validate.copies",
+    "near_copies": "validate.near_copies",
+    "near_copies_of_histories": "validate.histories",
+}
 
 
 class Answer(NamedTuple):

@@ -73,11 +73,27 @@ class Gates(Section):
     """The same over pairs of columns."""
     min_column_accuracy_3: Share | None = None
     """The same over triples of columns."""
+    max_month_distance: Share | None = None
+    """Total variation between the shares of revenue by month. For orders."""
+    max_order_value_distance: Share | None = None
+    """Kolmogorov's distance between the values of orders. For orders."""
+    max_order_lines_distance: Share | None = None
+    """The same for the lines in an order. For orders."""
+    max_orders_per_person_distance: Share | None = None
+    """The same for the orders of a customer. For orders."""
+    max_order_gap_distance: Share | None = None
+    """The same for the days between a customer's orders. For orders."""
+    max_repeat_purchase_distance: Share | None = None
+    """The same for how often a product had been bought before. For orders."""
+    max_returns_error: Share | None = None
+    """Relative error in the share of orders with a return. For orders."""
 
     max_unique_rows_copied: Share | None = None
     """Output rows that equal a unique source row."""
     max_near_copies: Share | None = None
     """Output rows that are close to exactly one source row."""
+    max_near_copies_of_histories: Share | None = None
+    """Customers whose purchases are close to those of exactly one real customer. For orders."""
     max_near_copies_of_source: Share | None = None
     """The longest unique source rows that some output row nearly matches."""
     max_near_copies_of_holdout: Share | None = None
@@ -95,6 +111,8 @@ class Gates(Section):
     """Fail when clearly more unique source rows reappear than unseen real rows would explain."""
     near_copies: bool = True
     """The same for source rows that reappear slightly changed."""
+    histories: bool = True
+    """For orders, both of these on all that each customer bought."""
     unique_size: int = Field(default=2, ge=2)
     """The largest minimal unique itemsets that are looked for; 3 takes much longer than 2."""
     detection: bool = True

@@ -1,7 +1,8 @@
 """All that a report says, recounted from the written rows.
 
 `counts` counts, and `promises` judges. `fidelity` measures how close the rows are to the source; `copying`, `risk`
-and `personal` what they disclose. `figures` defines each number, `plots` holds what is drawn, and
+and `personal` what they disclose. `orders` sums up order lines for `order_figures` and `histories`.
+`figures` defines each number, `plots` holds what is drawn, and
 `disclosure_control` decides what of it may be shown. `validate`, here, puts the `report` together.
 """
 
@@ -19,7 +20,7 @@ from synthspec.models.model import Trace
 from synthspec.problem.instance import Instance
 from synthspec.source import Source
 from synthspec.spec.schema import Spec
-from synthspec.validation import copying, fidelity, personal, plots, promises, risk
+from synthspec.validation import copying, fidelity, histories, order_figures, orders, personal, plots, promises, risk
 from synthspec.validation.counts import Baseline, CountRequest, Recount, count_rows, padded
 from synthspec.validation.disclosure_control import DisclosureControl
 from synthspec.validation.figures import FIDELITY, RISK, in_order, ratio
@@ -72,11 +73,27 @@ def validate(
         figures, charts = fidelity.figures_on_pins(instance, recount), plots.against_spec(instance, recount)
         privacy, overrides_source = [], False
 
+    lines = None
+    if source.orders and tables is not None:
+        # A part that was generated holds whole people. The blocks of a file do not.
+        tables = tables if generated else [pa.concat_tables(tables)]
+        lines = orders.recount(source, tables, request.sample / recount.rows, rng)
+    if mined and lines and (real := orders.in_source(source)):
+        if found := histories.copies(real, lines.sample, mined):
+            privacy.append(promises.history_gate(spec, found[0]))
+            figures.append(found[1])
+        held = None if source.holdout_lines is None else orders.recount(source, [source.holdout_lines], 1, rng)
+        unseen, min_people = held.sample if held else None, spec.privacy.rare_items
+        measured, drawn = order_figures.compare(real, lines.sample, unseen, min_people, overrides_source)
+        figures, charts = [*figures, *measured], replace(charts, orders=drawn)
+
     bounded = promises.bounded_supports(spec, instance, recount)
     violation = sum(int(family.violations.sum()) for family in bounded)
     rules = list(promises.hard_rules(spec, instance.rules, recount, generated))
     if generated and len(protected):
         rules.append(promises.no_distinctive_row(recount.copies[protected]))
+    if generated and lines:
+        rules.append(promises.whole_orders(lines.mixed))
     status = _status(spec, trace, violation == 0 and all(rule.met for rule in rules))
     supports = promises.support_promises(spec, bounded, _ADVICE.get(status, "") if generated else "")
     if source.personal and tables is not None:

@@ -51,6 +51,10 @@ class CopyTest(NamedTuple):
     def passed(self) -> bool:
         return self.hits <= self.limit
 
+    @property
+    def severity(self) -> tuple[bool, float]:
+        return not self.passed, self.hits / (self.limit + 10)
+
 
 class _Targets(NamedTuple):
     """Source rows, and how close the two closest other source rows come to each."""
@@ -131,7 +135,7 @@ def _worst(
 ) -> CopyTest:
     reshuffled = cache(reshuffled)
     tests = (_test(targets, *case, reshuffled) for case in product(closenesses, SHORTEST, attempts))
-    return max(tests, key=lambda test: (not test.passed, test.hits / (test.limit + 10)))
+    return max(tests, key=lambda test: test.severity)
 
 
 def _test(

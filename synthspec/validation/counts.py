@@ -258,7 +258,6 @@ class Baseline:
     mined: Mined
     items: Counts
     lengths: Counts
-    pairs: Pairs
     distinct: Itemsets
     """Each different transaction once."""
     duplicates: Counts
@@ -273,7 +272,11 @@ class Baseline:
         example = np.empty(len(duplicates), np.int64)
         example[kind] = np.arange(len(rows))
         items, lengths = rows.item_counts(len(rows.catalog)), np.bincount(rows.lengths)
-        return Baseline(rows, mined, items, lengths, Pairs.of(rows), rows.take(example), duplicates, kind, people)
+        return Baseline(rows, mined, items, lengths, rows.take(example), duplicates, kind, people)
+
+    @cached_property
+    def pairs(self) -> Pairs:
+        return Pairs.of(self.rows)
 
     @cached_property
     def unrepeated(self) -> Counts:

@@ -61,16 +61,7 @@ class DisclosureControl:
 
         `cells` has the cell of each source row, from 0 to under `size`.
         """
-        people = self._people(cells, size)
-        if not ((people.lengths > 0) & (people.lengths < self.min_people)).any():
-            return np.arange(size)
-        starts, seen = [0], set[int]()
-        for cell in range(size):
-            if len(seen) >= self.min_people:
-                starts.append(cell)
-                seen = set()
-            seen.update(people[cell][: self.min_people].tolist())
-        return np.array(starts if len(seen) >= self.min_people else starts[:-1] or [0])
+        return bar_starts(self._people(cells, size), self.min_people)
 
     def shares(self, counts: Counts, rows: int) -> tuple[float, ...]:
         """Counts of real rows as shares, with NaN for those that are too small to show."""
@@ -79,6 +70,19 @@ class DisclosureControl:
     def _people(self, cells: Counts, size: int) -> Itemsets:
         assert self.source
         return Itemsets.from_cells(cells, self.source.people_of(np.arange(len(cells))), size)
+
+
+def bar_starts(people: Itemsets, min_people: int) -> Counts:
+    """`people` has those of each cell."""
+    if not ((people.lengths > 0) & (people.lengths < min_people)).any():
+        return np.arange(len(people))
+    starts, seen = [0], set[int]()
+    for cell in range(len(people)):
+        if len(seen) >= min_people:
+            starts.append(cell)
+            seen = set()
+        seen.update(people[cell][:min_people].tolist())
+    return np.array(starts if len(seen) >= min_people else starts[:-1] or [0])
 
 
 def _bear_on(itemsets: Itemsets, overridden: Itemsets, catalog: Catalog) -> Mask:

@@ -12,6 +12,8 @@ from synthspec.validation.report import Figure
 
 # An error that exact supports do not settle may be this many times that of real data, and this much more.
 ERROR_MARGIN, ERROR_ALLOWANCE = 2, 0.03
+# The error on returns is relative, and so larger for the same miss.
+RETURNS_ALLOWANCE = 0.15
 # Rows drawn from the source itself, with replacement, have as little as 1 - 1/e of its distinct rows.
 MIN_DISTINCT_RATIO = 0.6
 # A risk figure may be what this many times as many unseen rows would score, and this much more.
@@ -30,6 +32,7 @@ class Definition(NamedTuple):
     limit: Callable[[float], float] | None = None
     """From the reference, the value past which the figure is far off."""
     needs_holdout: bool = False
+    needs_orders: bool = False
     sums_supports: bool = False
     """Where all the other supports are known, such a figure gives the remaining one away."""
 
@@ -44,6 +47,7 @@ _count = partial(Definition, better="lower", unit="count")
 _overlap = partial(_accuracy, sums_supports=True)
 _discrepancy = partial(_share, sums_supports=True)
 _attack = partial(_share, needs_holdout=True)
+_of_orders = partial(_share, limit=_max_error, needs_orders=True)
 
 FIDELITY = (
     _overlap(
@@ -112,6 +116,36 @@ FIDELITY = (
         "The same for the cross-table of three columns.",
         limit=lambda reference: max(0, 1 - ERROR_MARGIN * (1 - reference) - ERROR_ALLOWANCE),
     ),
+    _of_orders(
+        "month_distance",
+        "Distance on revenue by month",
+        "The share of revenue, or with no prices of orders, that must move to another month to match the source.",
+    ),
+    _of_orders(
+        "order_value_distance",
+        "Distance on order values",
+        "The largest gap between the two shares of orders that are worth less than some amount.",
+    ),
+    _of_orders("order_lines_distance", "Distance on lines an order", "The same for the number of lines in an order."),
+    _of_orders(
+        "orders_per_person_distance", "Distance on orders a person", "The same for the number of a customer's orders."
+    ),
+    _of_orders(
+        "order_gap_distance",
+        "Distance on days between orders",
+        "The same for the days from one of a customer's orders to the next.",
+    ),
+    _of_orders(
+        "repeat_purchase_distance",
+        "Distance on repeat purchases",
+        "The same for how often the customer had bought a product before.",
+    ),
+    _of_orders(
+        "returns_error",
+        "Error on returns",
+        "The difference in the share of orders with a return, over the larger of the two shares.",
+        limit=lambda reference: ERROR_MARGIN * reference + RETURNS_ALLOWANCE,
+    ),
 )
 
 RISK = (
@@ -124,6 +158,12 @@ RISK = (
         "near_copies",
         "Near copies",
         "Output rows that have three quarters of their items in common with the rows of exactly one person.",
+    ),
+    _share(
+        "near_copies_of_histories",
+        "Near copies of histories",
+        "Customers in the output who have three quarters of their purchases in common with exactly one real customer.",
+        needs_orders=True,
     ),
     _share(
         "near_copies_of_source",
@@ -162,11 +202,14 @@ RISK = (
 DEFINITIONS = {definition.name: definition for definition in FIDELITY + RISK}
 LEADING = (
     "frequency_accuracy",
+    "month_distance",
+    "order_value_distance",
     "pair_discrepancy",
     "column_accuracy_3",
     "length_distance",
     "unique_rows_copied",
     "near_copies",
+    "near_copies_of_histories",
     "near_copies_of_source",
 )
 """The figures that say the most, wherever there is room for only a few."""

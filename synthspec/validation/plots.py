@@ -82,7 +82,7 @@ class _Histograms:
         edges = np.arange(lengths.min(), last + 1, math.ceil((last + 1 - lengths.min()) / MAX_BARS))
         of_rows = self.source.rows.lengths if self.source else edges[:0]
         edges, source, counts = self._binned(edges, of_rows, _by_length)
-        labels = _ranges(edges, open_below=self.control.too_few(of_rows <= edges[0]))
+        labels = ranges(edges, open_below=self.control.too_few(of_rows <= edges[0]))
         if edges[-1] == lengths.max():
             labels[-1] = f"{edges[-1]}"
         reading = "The share of rows with each number of items."
@@ -95,7 +95,7 @@ class _Histograms:
         edges = np.array([edge for edge in COPIES if edge <= max(of_rows.max(initial=0), *self.output.repeats)])
         edges, source, counts = self._binned(edges, of_rows, lambda recount: _by_copies(recount.repeats))
         reading = "The share of rows by how often their transaction occurs, which rises with the size of a dataset."
-        return self._comparison("Duplicates", reading, _ranges(edges), source, counts, "distinct_share")
+        return self._comparison("Duplicates", reading, ranges(edges), source, counts, "distinct_share")
 
     def _nameable(self) -> Counts:
         counts = self.source.items if self.source else self.output.items[: len(self.control.rules.catalog)]
@@ -150,7 +150,7 @@ def _between(edges: Counts, values: Counts, rows: Counts | None = None) -> Count
     return np.bincount(_bars_of(edges, values), rows, len(edges)).astype(np.int64)
 
 
-def _ranges(edges: Counts, open_below: bool = False) -> list[str]:
+def ranges(edges: Counts, open_below: bool = False) -> list[str]:
     labels = [f"{low}" if high == low + 1 else f"{low}–{high - 1}" for low, high in pairwise(edges)]
     if open_below:
         return [f"≤{edges[1] - 1}", *labels[1:], f"{edges[-1]}+"] if labels else ["any"]

@@ -106,6 +106,10 @@ def _implied_rules(spec: Spec, rules: Rules, recount: Recount) -> Iterator[Promi
         yield _rule("source", "No row is empty.", empty)
 
 
+def whole_orders(mixed: int) -> Promise:
+    return _rule("source.layout", "No order has more than one time or more than one customer.", mixed, "order")
+
+
 def no_distinctive_row(copies: Counts) -> Promise:
     claim, broken = "No row reproduces a rare source row that chance cannot explain.", int(copies.sum())
     found = f"Broken by {counted(broken, 'row')}." if broken else "No row does."
@@ -203,6 +207,8 @@ def refuse_unmeasurable(spec: Spec, source: Source) -> None:
             need = "a source to compare with"
         elif DEFINITIONS[name].needs_holdout and not source.holdout:
             need = "source.holdout, such as 20%"
+        elif DEFINITIONS[name].needs_orders and source.lines is None:
+            need = "source.layout: orders"
         elif name == "detection_auc" and not spec.gates.detection:
             need = "validate.detection to be true"
         elif name.startswith("column_accuracy") and source.rows.catalog.columns < int(name[-1]):
@@ -241,6 +247,22 @@ def privacy_gate(spec: Spec, key: str, test: CopyTest) -> Promise:
     )
     if not test.hits:
         said = "No isolated source row is matched."
+    return _copy_gate(spec, key, claim, test, said)
+
+
+def history_gate(spec: Spec, test: CopyTest) -> Promise:
+    claim = "Customers' histories are copied or nearly copied no more than unseen customers would explain."
+    long = f" with {test.shortest} or more purchases" if test.shortest else ""
+    close = "exactly" if test.closeness == 1 else f"in {test.closeness:.0%} of their purchases"
+    said = (
+        f"The {counted(test.rows, 'customer')} compared reproduce {counted(test.hits, 'isolated real customer')}"
+        f"{long} {close}; unseen customers would match about {test.expected:,.0f}, "
+        f"and the limit is {int(test.limit):,}."
+    )
+    return _copy_gate(spec, "histories", claim, test, said if test.hits else "No isolated real customer is matched.")
+
+
+def _copy_gate(spec: Spec, key: str, claim: str, test: CopyTest, said: str) -> Promise:
     if spec.constraints.duplicates_within is not None:
         off = " The gate is off, because constraints.duplicates_within asks for source rows."
     else:

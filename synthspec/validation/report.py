@@ -128,6 +128,8 @@ class Plots:
     """A scatter of at most 800 pairs."""
     columns: tuple[Comparison, ...] = ()
     """For a table: at most 20 bars for each of at most 60 columns; the title is the column's name."""
+    orders: tuple[Comparison, ...] = ()
+    """For orders: at most 26 bars each, in order."""
     rules: RuleChanges | None = None
     curves: tuple[Curve, ...] = ()
     """Solver or training progress, at most 300 points a curve."""

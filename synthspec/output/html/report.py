@@ -24,6 +24,7 @@ _USES: dict[Use, str] = {
     "kept": "Its values are kept, in new rows. Rare ones have stand-ins.",
     "binned": "Grouped into ranges, within which new values are drawn.",
     "stand-ins": "Every value is invented.",
+    "computed": "Worked out from other columns of the data.",
     "renumbered": "Replaced by running numbers.",
     "key": "Used only to group the records. None of its values is copied.",
     "count": "Used only to count the records.",
@@ -53,6 +54,7 @@ def report_page(report: Report) -> str:
         promises=sorted(report.promises, key=lambda promise: (promise.met, not promise.binding)),
         comparisons=_comparisons(report),
         columns=[_plot(report, column, _bars(column)) for column in report.plots.columns],
+        orders=[_plot(report, one, _upright(one)) for one in report.plots.orders],
         progress=_progress(report.plots.curves) + latent,
         facts=list(_facts(report)),
     )
@@ -129,6 +131,10 @@ def _plot(report: Report, comparison: Comparison, chart: Markup) -> Plot:
 def _sides(comparison: Comparison) -> list[Series]:
     sides = {"source": comparison.source, "synthetic": comparison.synthetic, "holdout": comparison.holdout}
     return [Series(name.title(), values, colour=name) for name, values in sides.items() if values]
+
+
+def _upright(comparison: Comparison) -> Markup:
+    return charts.columns(comparison.labels, _sides(comparison), Scale(), Scale("Share", "share"))
 
 
 def _bars(comparison: Comparison) -> Markup:

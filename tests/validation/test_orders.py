@@ -1,0 +1,155 @@
+"""The report on order lines: the gate on histories, the figures, and what the page gives away."""
+
+import json
+from datetime import datetime, timedelta
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+import pytest
+
+import synthspec
+from synthspec import pipeline
+from synthspec.core.errors import SpecError
+from synthspec.models.model import Trace
+from synthspec.output import verdict
+from synthspec.spec.load import load
+
+SOURCE = {"layout": "orders", "id": "order_id", "item": "product", "person": "customer_id"}
+SPEC = {"source": SOURCE, "support": "5%"}
+FIGURES = {
+    "month_distance", "order_value_distance", "order_lines_distance", "orders_per_person_distance",
+    "order_gap_distance", "repeat_purchase_distance", "returns_error",
+}  # fmt: skip
+
+
+def shop(seed, customers=250, products=25):
+    """Short baskets from a small range, so that no single order tells whose it is."""
+    rng, lines, order = np.random.default_rng(seed), [], 1000
+    for customer in range(customers):
+        taste = rng.dirichlet(np.full(products, 0.6))
+        for _ in range(rng.geometric(0.12)):
+            order, sign = order + 1, -1 if rng.random() < 0.08 else 1
+            time = datetime(2024, 1, 1, 9) + timedelta(days=int(rng.integers(360)), minutes=int(rng.integers(500)))
+            for product in rng.choice(products, rng.integers(1, 3), replace=False, p=taste).tolist():
+                quantity = sign * int(rng.geometric(0.5))
+                lines.append([order, 5000 + customer, time, f"good {product}", quantity, 1.5 + product])
+    names = ["order_id", "customer_id", "ordered_at", "product", "quantity", "unit_price"]
+    return [dict(zip(names, line, strict=True)) for line in lines]
+
+
+REAL = shop(0)
+
+
+def renamed(lines):
+    return [line | {"order_id": 99_999 - line["order_id"], "customer_id": 9999 - line["customer_id"]} for line in lines]
+
+
+@pytest.fixture
+def check(tmp_path):
+    def check(lines, **spec):
+        pyarrow.csv.write_csv(pa.Table.from_pylist(lines), tmp_path / "other.csv")
+        return synthspec.validate(SPEC | spec, tmp_path / "other.csv", source=pa.Table.from_pylist(REAL))
+
+    return check
+
+
+def promise(report, key):
+    return next(promise for promise in report.promises if promise.key == key)
+
+
+def test_a_copy_under_new_ids_fails_though_its_orders_are_ordinary(check):
+    report = check(renamed(REAL))
+    assert promise(report, "validate.histories") in report.missed
+    assert promise(report, "validate.copies").met and promise(report, "validate.near_copies").met
+    assert verdict.privacy(report).tone == "bad"
+    assert {report.figures[name].value for name in FIGURES} == {0}
+    assert not promise(check(renamed(REAL), validate={"histories": False}), "validate.histories").binding
+
+
+@pytest.mark.parametrize("edit", ["dropped", "swapped", "a fifth"])
+def test_an_edited_copy_fails(check, edit):
+    rng = np.random.default_rng(1)
+    lines = {
+        "dropped": [line for line in REAL if rng.random() > 0.15],
+        "swapped": [line | {"product": f"good {rng.integers(25)}"} if rng.random() < 0.15 else line for line in REAL],
+        "a fifth": [line for line in REAL if line["customer_id"] % 5 == 0]
+        + [line | {"order_id": line["order_id"] + 20_000} for line in shop(1) if line["customer_id"] % 5],
+    }[edit]
+    assert not promise(check(renamed(lines)), "validate.histories").met
+
+
+@pytest.mark.parametrize(("seed", "customers", "holdout"), [(1, 250, None), (2, 60, None), (3, 700, "30%")])
+def test_unseen_customers_pass_and_are_good_enough(check, seed, customers, holdout):
+    report = check(shop(seed, customers), source=SOURCE | {"holdout": holdout}, validate={"detection": False})
+    assert promise(report, "validate.histories").met
+    assert not [name for name in [*FIGURES, "near_copies_of_histories"] if report.figures[name].is_far_off]
+
+
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        ("month_distance", lambda line: {"ordered_at": line["ordered_at"].replace(month=3)}),
+        ("order_value_distance", lambda line: {"unit_price": 2 * line["unit_price"]}),
+        ("returns_error", lambda line: {"quantity": abs(line["quantity"])}),
+        ("order_lines_distance", lambda line: {"order_id": line["order_id"] * 100 + int(line["unit_price"])}),
+        ("orders_per_person_distance", lambda line: {"customer_id": line["order_id"] % 250}),
+        ("repeat_purchase_distance", lambda line: {"customer_id": line["order_id"] % 250}),
+        ("order_gap_distance", lambda line: {"customer_id": line["ordered_at"].month}),
+    ],
+)
+def test_each_figure_sees_its_fault(check, name, change):
+    report = check([line | change(line) for line in shop(1)], validate={f"max_{name}": 0.1})
+    assert report.figures[name].is_far_off
+    assert not promise(report, f"validate.max_{name}").met
+    assert report.figures[name].phrase in verdict.fidelity(report).detail
+
+
+def test_revenue_by_month_is_that_of_the_lines(check):
+    lines = shop(1)
+    plot = check(lines, privacy={"rare_items": 1}).plots.orders[0]
+    revenue = np.bincount(
+        [line["ordered_at"].month - 1 for line in REAL], [n["quantity"] * n["unit_price"] for n in REAL]
+    )
+    assert plot.labels[:2] == ("2024-01", "2024-02")
+    assert plot.source == pytest.approx(revenue / revenue.sum())
+
+
+def test_a_gate_on_orders_needs_orders():
+    with pytest.raises(SpecError, match=r"needs source\.layout: orders"):
+        synthspec.generate({"validate": {"max_returns_error": 0.1}}, source=[["a", "b"]] * 20)
+
+
+def test_an_order_with_two_times_or_customers_breaks_a_promise_in_any_part():
+    ready = pipeline.prepare(load(SPEC, has_data=True), pa.Table.from_pylist(REAL))
+    first, second = shop(1, 100), shop(2, 100)
+    first.append(first[0] | {"customer_id": 1})
+    second.append(second[0] | {"ordered_at": datetime(2024, 5, 5)})
+    tables = list(map(pa.Table.from_pylist, (first, second)))
+    report = ready.report_on(list(map(ready.source.encode, tables)), tables, Trace())
+    assert promise(report, "source.layout").finding == "Broken by 2 orders."
+
+
+def test_a_run_passes_and_gives_nothing_of_an_outlier_away(tmp_path):
+    lines = [
+        line | {"country": ["Spain", "Italy"][line["customer_id"] % 2], "description": f"Tin of {line['product']}"}
+        | {"note": ["gift", None, None][line["order_id"] % 3]}
+        for line in REAL
+    ]  # fmt: skip
+    theirs = {"customer_id": 7777, "country": "Tuvalu", "note": "leave it with Mrs Okonkwo"}
+    for number in range(8):
+        order = theirs | {"order_id": 8000 + number, "ordered_at": datetime(2019, 6, 3 + number, 3, 17)}
+        lines.append(lines[0] | order | {"quantity": 80_995, "unit_price": 4321.87})
+        lines.append(lines[0] | order | {"product": "zither", "description": "Engraved harp", "unit_price": 4321.87})
+    source = pa.Table.from_pylist(lines)
+    result = pipeline.run(load(SPEC | {"output": {"dir": tmp_path / "out"}}, has_data=True), source)
+    report, data = result.report, result.table.to_pydict()
+    assert report.passed and promise(report, "validate.histories").met and promise(report, "source.layout").met
+    page = (tmp_path / "out/report.html").read_text()
+    assert all(plot.title in page for plot in report.plots.orders) and len(report.plots.orders) == len(FIGURES)
+    labels = " ".join(label for plot in report.plots.orders for label in plot.labels)
+    for text in (page, repr(data), json.dumps(synthspec.extract(SPEC, source=source))):
+        assert not [word for word in ("Tuvalu", "Okonkwo", "zither", "harp", "80995", "4321.87") if word in text]
+    assert "2019" not in labels and ",000" not in labels
+    assert max(report.plots.orders[0].source) < 0.2
+    assert max(data["quantity"]) < 50 and max(data["unit_price"]) < 50 and min(data["ordered_at"]).year > 2022
