@@ -6,6 +6,8 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from synthspec.core.messages import notes_in_notebook
+
 if TYPE_CHECKING:
     import pyarrow as pa
 
@@ -22,10 +24,12 @@ def generate(spec: SpecLike, overrides: Overrides = (), source: Any = None) -> t
     not, so look at `report.passed`.
     """
     from synthspec import pipeline
+    from synthspec.output.notebook import ShownReport
     from synthspec.spec.load import load
 
-    result = pipeline.run(load(spec, overrides, has_data=source is not None), source)
-    return result.table, result.report
+    with notes_in_notebook():
+        result = pipeline.run(load(spec, overrides, has_data=source is not None), source)
+    return result.table, ShownReport.of(result.report)
 
 
 def generate_tables(
@@ -42,9 +46,12 @@ def generate_tables(
 def validate(spec: SpecLike, path: str | PathLike[str], overrides: Overrides = (), source: Any = None) -> Report:
     """The report on any synthetic file, another tool's too, held against a spec and its source."""
     from synthspec import pipeline
+    from synthspec.output.notebook import ShownReport
     from synthspec.spec.load import load
 
-    return pipeline.validate(load(spec, overrides, has_data=source is not None), Path(path), source).report
+    with notes_in_notebook():
+        result = pipeline.validate(load(spec, overrides, has_data=source is not None), Path(path), source)
+    return ShownReport.of(result.report)
 
 
 def extract(spec: SpecLike, overrides: Overrides = (), source: Any = None) -> dict[str, Any]:
@@ -52,4 +59,5 @@ def extract(spec: SpecLike, overrides: Overrides = (), source: Any = None) -> di
     from synthspec import pipeline
     from synthspec.spec.load import load
 
-    return pipeline.extract(load(spec, overrides, has_data=source is not None), source)
+    with notes_in_notebook():
+        return pipeline.extract(load(spec, overrides, has_data=source is not None), source)

@@ -4,7 +4,7 @@
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -20,6 +20,7 @@ from synthspec.core.errors import SpecError
 from synthspec.core.itemsets import Itemsets, Transactions
 from synthspec.core.messages import counted, note
 from synthspec.measure import Statistics, exact, measure
+from synthspec.measure.table_rules import with_needed_items
 from synthspec.models.model import Trace
 from synthspec.output import linked, parquet
 from synthspec.output.extracted import extracted_spec, users_text
@@ -35,6 +36,7 @@ from synthspec.output.folder import (
 )
 from synthspec.output.formats import open_writer
 from synthspec.problem.instance import Instance, ThresholdTooLow
+from synthspec.problem.learned import giving_way, with_learned_rules
 from synthspec.solve import shards
 from synthspec.source import Source
 from synthspec.source.codecs.orders import OrdersCodec, Written
@@ -42,6 +44,8 @@ from synthspec.source.codecs.orders.baskets import Leeway
 from synthspec.spec.orders import LINES
 from synthspec.spec.schema import Constraints, Spec
 from synthspec.validation import Report, personal, promises
+
+MAX_RAISES_FOR_RULES = 1
 
 Sink = Callable[[pa.Table, Itemsets], None]
 """Takes each part of the output, in the user's shape and as itemsets."""
@@ -62,8 +66,8 @@ class Prepared:
         spec, source, statistics, mined = self.spec, self.source, self.statistics, None
         if len(source.rows) and statistics.threshold:
             mined = exact.mine(spec, source, statistics.threshold, statistics.max_size, self.cache)
-        generated = trace is not None
-        return validation.validate(spec, source, mined, self.instance, parts, trace, generated=generated, tables=tables)
+        given = spec, source, mined, self.instance, parts, trace
+        return validation.validate(*given, generated=trace is not None, tables=tables, learned=statistics.table_rules)
 
     def report_on_linked(
         self, parts: Sequence[Transactions], files: Callable[[], Iterable[linked.Tables]], trace: Trace | None
@@ -98,8 +102,11 @@ def prepare(spec: Spec, data: Any = None, cache: Cache | None = None, with_model
         origin = (spec.source.model_dump_json(), spec.privacy.rare_items, id(data))
         source = cached(cache, "source", origin, lambda: sources.load(spec, data))
     promises.refuse_unmeasurable(spec, source)
+    if (options := with_needed_items(spec, source)) is not None:
+        return prepare(spec.model_copy(update={"source": options}), data, cache, with_model)
     statistics = measure(spec, source, cache, with_model)
-    return Prepared(spec, source, statistics, problem.build(spec, statistics), cache)
+    instance = with_learned_rules(problem.build(spec, statistics), statistics.table_rules.learned)
+    return Prepared(spec, source, statistics, instance, cache)
 
 
 def generate(spec: Spec, statistics: Statistics, instance: Instance, sink: Sink) -> Trace:
@@ -182,28 +189,49 @@ def _leeway(instance: Instance) -> Leeway | None:
 def _solved(
     spec: Spec, data: Any, cache: Cache | None, solve: Callable[[Spec, Statistics, Instance], Trace]
 ) -> tuple[Prepared, Trace]:
-    """Solve, and where `support: auto` proves to have chosen too low, measure again with a higher threshold."""
+    """Solve, and where `support: auto` proves to have chosen too low, measure again with a higher threshold.
+
+    If that is no way out, the rules that were learned from a table give way.
+    """
+    raises = 0
     while True:
         ready = prepare(spec, data, cache, with_model=True)
-        statistics, cache = ready.statistics, ready.cache
-        raised = _next_threshold(ready)
+        spec, statistics, cache = ready.spec, ready.statistics, ready.cache
+        raised, has_rules = _next_threshold(ready), len(ready.instance.rules.exclusions) > 0
         try:
+            if has_rules and _has_shards(ready):
+                # Shards cannot be taken back, so there is no trying first.
+                ready = replace(ready, instance=giving_way(ready.instance)) if _has_constraints(spec) else ready
+            elif has_rules and (raised is None or raises >= MAX_RAISES_FOR_RULES):
+                with suppress(ThresholdTooLow, SpecError):
+                    return ready, solve(spec, statistics, replace(ready.instance, provisional=True))
+                note("The rules that were learned from the table give way, where they must, to the spec's constraints.")
+                ready = replace(ready, instance=giving_way(ready.instance))
             return ready, solve(spec, statistics, replace(ready.instance, provisional=raised is not None))
         except ThresholdTooLow:
             note("That threshold was not solved exactly in good time, so a higher one is tried.")
             spec = spec.model_copy(update={"min_support": raised})
+            raises += 1
 
 
 def _next_threshold(ready: Prepared) -> int | None:
     """None if the spec's own constraints could be the cause of a violation, for that must show; also with shards."""
     spec, supports, size = ready.spec, ready.statistics.supports, len(ready.source.rows)
-    is_default = spec.constraints.model_dump(exclude={"tolerance"}) == Constraints().model_dump(exclude={"tolerance"})
-    if not (size and supports and spec.support == "auto" and spec.is_exact and is_default):
+    if not (size and supports and spec.support == "auto" and spec.is_exact):
         return None
-    if len(shards.shard_edges(ready.instance.rules.rows, size, spec.shards.rows)) > 2:
+    if _has_constraints(spec) or _has_shards(ready):
         return None
     lowest = int(supports.low.min())
     return lowest + min(lowest, size - lowest) // 2 + 1
+
+
+def _has_constraints(spec: Spec) -> bool:
+    return spec.constraints.model_dump(exclude={"tolerance"}) != Constraints().model_dump(exclude={"tolerance"})
+
+
+def _has_shards(ready: Prepared) -> bool:
+    size = 0 if ready.statistics.supports is None else ready.statistics.rows
+    return len(shards.shard_edges(ready.instance.rules.rows, size, ready.spec.shards.rows)) > 2
 
 
 def _generate_files(spec: Spec, statistics: Statistics, instance: Instance, folder: Path) -> Trace:
@@ -241,7 +269,11 @@ def _report_on_file(spec: Spec, path: Path, data: Any) -> tuple[Report, Source]:
             ready.report_on_linked([rows], lambda: [tables], None), ready.source, tables
         )
     else:
-        report = ready.report_on([rows], personal.cells_in(path), None)
+        # Rules that the spec writes are checked in a pass of their own.
+        has_rules = any(
+            getattr(how, "at_least", ()) or getattr(how, "formula", None) for how in spec.source.columns.values()
+        )
+        report = ready.report_on([rows], list(personal.cells_in(path)) if has_rules else personal.cells_in(path), None)
     if ready.source.vocabulary.secret:
         report = replace(report, promises=(*report.promises, promises.rare_items_hidden(spec, rows.rare_names)))
     return report, ready.source

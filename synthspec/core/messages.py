@@ -8,7 +8,7 @@ import re
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from synthspec.core.errors import SpecError
 
@@ -89,3 +89,13 @@ def log_to_stderr() -> Iterator[None]:
     finally:
         log.handlers, level, log.propagate = before
         log.setLevel(level)
+
+
+def notes_in_notebook() -> AbstractContextManager[None]:
+    """Nobody sets up logging in a notebook, so there the notes are shown, unless its user has done so after all."""
+    in_notebook = "ipykernel" in sys.modules or "marimo" in sys.modules
+    return (
+        log_to_stderr()
+        if in_notebook and log.level == logging.NOTSET and not log.isEnabledFor(logging.INFO)
+        else nullcontext()
+    )

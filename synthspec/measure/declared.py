@@ -11,6 +11,7 @@ from synthspec.core.cache import Cache
 from synthspec.core.errors import SpecError
 from synthspec.core.itemsets import Floats, Itemsets
 from synthspec.measure.statistics import RuleItemsets, Statistics
+from synthspec.measure.table_rules import table_rules
 from synthspec.measure.threshold import itemset_size_limit, written_threshold
 from synthspec.source import Source
 from synthspec.spec.schema import Spec
@@ -40,6 +41,7 @@ def statistics(spec: Spec, source: Source, _: Cache, with_model: bool) -> Statis
         item_counts=np.array(list(spec.catalog.values()), float) if isinstance(spec.catalog, dict) else None,
         lengths=lengths,
         has_empty_rows=None if lengths is None else bool(lengths[0]),
+        table_rules=table_rules(spec, source),
         model=models.fit(source.rows, spec) if with_model and spec.is_sourceless else None,
     )
 

@@ -13,6 +13,7 @@ from synthspec.core.errors import SpecError
 from synthspec.core.itemsets import Counts, Floats, Itemsets
 from synthspec.measure.distinctive import distinctive, training_rows
 from synthspec.measure.statistics import RuleItemsets, Statistics
+from synthspec.measure.table_rules import table_rules
 from synthspec.measure.threshold import choose_threshold, may_condense
 from synthspec.models.model import Model
 from synthspec.source import Source
@@ -54,6 +55,7 @@ def statistics(spec: Spec, source: Source, cache: Cache, with_model: bool) -> St
         has_empty_rows=bool((rows.lengths == 0).any()),
         duplicates=Bounds.exactly(Itemsets(distinct.starts, distinct.items), duplicates),
         protected=protected,
+        table_rules=table_rules(spec, source),
         model=_model(spec, source, cache) if with_model else None,
     )
 

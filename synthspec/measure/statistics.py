@@ -9,6 +9,7 @@ import numpy as np
 
 from synthspec.core.bounds import Bounds
 from synthspec.core.itemsets import Catalog, Floats, Hashes, Itemsets
+from synthspec.measure.table_rules import TableRules, order_rules
 from synthspec.models.model import Model
 from synthspec.source import Source
 from synthspec.source.codecs import Codec
@@ -32,7 +33,9 @@ class RuleItemsets(NamedTuple):
             for entry in constraints.suppress
         ]
         pins = numbered(pin.items for pin in constraints.itemsets)
-        return RuleItemsets(pins, numbered(constraints.forbid), Itemsets.concat([Itemsets.of(), *suppressed]))
+        orders = [rule.pairs for rule in order_rules(source) if rule.written]
+        forbidden = Itemsets.concat([numbered(constraints.forbid), *orders])
+        return RuleItemsets(pins, forbidden, Itemsets.concat([Itemsets.of(), *suppressed]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +66,7 @@ class Statistics:
     """Of the empty transaction; of every transaction if `duplicates_within` asks for them."""
     protected: Hashes = field(default_factory=lambda: np.zeros(0, np.uint64))
     """The hashes of the distinctive rows, ascending."""
+    table_rules: TableRules = field(default_factory=TableRules)
     model: Model | None = None
 
     @property

@@ -69,6 +69,16 @@ def load(backend: Backend, source: Transactions, path: Path) -> Model:
         ) from None
 
 
+def fits(path: Path, source: Transactions) -> bool:
+    """Whether the model was fitted to these rows. `load` says what is wrong with a file that cannot be read."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            stored = archive.getinfo(HEADER).compress_type == zipfile.ZIP_STORED
+            return stored and json.loads(archive.read(HEADER))["source"] == _digest(source)
+    except (zipfile.BadZipFile, OSError, EOFError, ValueError, TypeError, LookupError, RuntimeError):
+        return False
+
+
 def _check_header(header: dict[str, Any], name: str, source: Transactions, path: Path) -> None:
     if header["format"] != FORMAT:
         raise SpecError(

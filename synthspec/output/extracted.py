@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from synthspec.core.itemsets import Itemsets, Mask
 from synthspec.core.messages import note
 from synthspec.measure import Statistics
 from synthspec.problem.instance import Instance
+from synthspec.source.codecs.table import TableCodec
 from synthspec.spec.schema import Spec
 
 # They would name real rows, or what the owner means to hide.
@@ -30,7 +32,14 @@ def extracted_spec(spec: Spec, statistics: Statistics, instance: Instance) -> di
     supports = statistics.supports
     supports = supports.take(instance.itemsets.take(~instance.pinned).find(supports.itemsets) >= 0)
     itemsets = [{"items": items, "support": int(supports.low[k])} for k, items in named(supports.itemsets).items()]
-    columns = statistics.codec.declared([catalog.names[item] for item in np.flatnonzero(banned)])
+    codec = statistics.codec
+    if isinstance(codec, TableCodec):
+        overridden = np.concatenate([statistics.named.pins.items, forbidden.items])
+        codec = replace(codec, schema=codec.schema.without_leaves({catalog.names[item] for item in overridden}))
+    columns = codec.declared([catalog.names[item] for item in np.flatnonzero(banned)])
+    learned = statistics.table_rules
+    for one, other in named(learned.exclusions.take(learned.shareable)).values():
+        columns.setdefault("exclusions", {}).setdefault(one, []).append(other)
     tree = {
         "rows": instance.rules.rows,
         "seed": spec.seed,

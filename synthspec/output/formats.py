@@ -26,7 +26,8 @@ from synthspec.source.arrays import (
 )
 from synthspec.source.codecs import Codec
 from synthspec.source.codecs.baskets import BasketCodec
-from synthspec.source.codecs.table.columns import MISSING
+from synthspec.source.codecs.table import TableCodec
+from synthspec.source.codecs.table.columns import MISSING, Schema
 from synthspec.source.formats.delimited import FORMULA
 
 _BATCH_CELLS = 2_000_000
@@ -90,11 +91,16 @@ class BasketCsv(FormatWriter):
 class TableCsv(FormatWriter):
     from_table = True
 
+    def __init__(self, path: Path, codec: Codec) -> None:
+        super().__init__(path, codec)
+        self.schema = codec.schema if isinstance(codec, TableCodec) else Schema()
+
     def header(self, table: pa.Table) -> Sequence[str]:
         return [",".join(map(_csv_cell, table.column_names))]
 
     def lines(self, table: pa.Table, rows: Itemsets, ids: pa.Array) -> pa.Array:
-        lines = pc.binary_join_element_wise(*map(_csv_column, table.columns), _word(","), null_handling="replace")
+        columns = self.schema.as_written(table).columns
+        lines = pc.binary_join_element_wise(*map(_csv_column, columns), _word(","), null_handling="replace")
         # Bare commas are an empty row of a spreadsheet, not a row of missing values.
         return pc.replace_substring_regex(lines, "^(,*)$", MISSING + r"\1")
 

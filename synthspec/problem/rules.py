@@ -60,6 +60,8 @@ class Rules:
     band_high: Counts = field(default_factory=_no_counts)
     exclusions: Itemsets = field(default_factory=Itemsets.of)
     """Pairs of a table's values that no row may hold together. There may be tens of thousands."""
+    avoided: Itemsets = field(default_factory=Itemsets.of)
+    """Exclusions that have given way to other constraints. The start holds none, and later rows as few as may be."""
 
     @cached_property
     def ruled_out(self) -> Itemsets:

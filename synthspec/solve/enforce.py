@@ -38,7 +38,7 @@ def enforce(
         return rows
     frequencies = rows.item_counts(len(rules.catalog)) + 0.01
     # Drawing such rows again would make rare values rarer still, since they are the ones to go wrong.
-    rows = _without_excluded(rows, rules, frequencies, 0, rng)
+    rows = without_excluded(rows, rules, frequencies, 0, rng)
     owed = bounds.as_rows(bounds.low)
     if len(owed):
         rows = rows.take(rank_among_equals(rows.hashes) >= bounds.of(rows)[0])
@@ -65,7 +65,7 @@ def enforce(
         shape = usual if strength < 0.5 and not rules.only_frequent else rules
         favoured = spare if spare is not None and strength < 0.25 else np.ones(len(frequencies), bool)
         edited = _edited(refused, shape, frequencies ** (1 - strength), favoured, strength, rng)
-        kept, refused = _admit(kept, _without_excluded(edited, rules, frequencies, 0.1 + strength, rng), rules)
+        kept, refused = _admit(kept, without_excluded(edited, rules, frequencies, 0.1 + strength, rng), rules)
     return kept if len(kept) == rules.rows else _filled_from_list(kept, rules)
 
 
@@ -79,8 +79,8 @@ def _admit(kept: Itemsets, candidates: Itemsets, rules: Rules) -> tuple[Itemsets
     return Itemsets.concat([kept, candidates.take(taken)]), candidates.take(~fits)
 
 
-def _without_excluded(
-    rows: Itemsets, rules: Rules, frequencies: Floats, disorder: float, rng: np.random.Generator
+def without_excluded(
+    rows: Itemsets, rules: Rules, frequencies: NDArray, disorder: float, rng: np.random.Generator
 ) -> Itemsets:
     """Where two values exclude each other, the rarer one stays, since it says more. `disorder` blurs that order."""
     wrong = rules.holds_excluded(rows)
@@ -91,7 +91,7 @@ def _without_excluded(
     return Itemsets.concat([rows.take(~wrong), mended(broken, keys, rules, frequencies, rng)])
 
 
-def mended(rows: Itemsets, keys: Floats, rules: Rules, frequencies: Floats, rng: np.random.Generator) -> Itemsets:
+def mended(rows: Itemsets, keys: Floats, rules: Rules, frequencies: NDArray, rng: np.random.Generator) -> Itemsets:
     """Of two values that exclude each other, that with the higher key is replaced, if anything can take its place."""
     items, column = rows.items[np.lexsort((keys, rows.row_index))], rules.catalog.column
     by_column = np.argsort(column, kind="stable").astype(np.int32)

@@ -7,6 +7,7 @@ start put it, for fitting those as well would begin to rebuild source rows.
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import combinations
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ from synthspec.core.jit import helper, kernel
 from synthspec.core.messages import Progress
 from synthspec.models.draws import rank_among_equals
 from synthspec.problem.instance import Instance
+from synthspec.solve.enforce import without_excluded
 from synthspec.solve.search.constraints import SoftConstraints
 
 MIN_TARGET = 3
@@ -61,13 +63,18 @@ def fit_marginals(rows: Itemsets, instance: Instance) -> Itemsets:
     marginals = _affordable(sizes.tolist(), int(instance.soft_targets.lengths.max()))
     if not marginals:
         return rows
+    avoiding = replace(instance.rules, exclusions=instance.rules.avoided)
+    rows = without_excluded(rows, avoiding, rows.item_counts(len(column)) + 0.01, 0, np.random.default_rng(0))
     values = np.argsort(column, kind="stable")[-sizes.sum() :]
     single, free = rows.keep_items(column >= 0), rows.keep_items(column < 0)
     codes = np.zeros((len(rows), len(sizes)), np.int32)
     codes[single.row_index, column[single.items]] = rank_among_equals(column)[single.items]
     table = _CodedRows(codes, rows.hashes.copy(), starts_of(sizes), item_hashes(len(column))[values])
 
-    cells = np.concatenate(list(_cell_costs(table, marginals, instance, SoftConstraints.of(rows, instance).exclusions)))
+    exclusions = Itemsets.concat(
+        [instance.rules.exclusions, avoiding.exclusions, SoftConstraints.of(rows, instance).exclusions]
+    )
+    cells = np.concatenate(list(_cell_costs(table, marginals, instance, exclusions)))
     views, progress = _views(marginals, sizes), Progress("Fitting")
     sweeps = int(np.clip(WORK / (len(rows) * np.diff(views.starts) @ sizes), *SWEEPS))
     for sweep in range(sweeps):

@@ -2,9 +2,17 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, PlainSerializer, PositiveInt, field_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeInt,
+    PlainSerializer,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
 
 from synthspec.spec.orders import Level, Orders, check_stems
 from synthspec.spec.values import Amount, Quantity, Section
@@ -16,7 +24,44 @@ Position = Annotated[int, Field(gt=-(2**63), lt=2**63 - 1)]
 Piece = tuple[Position, Position, Annotated[int, Field(gt=0, lt=2**40)]]
 
 
+class Formula(Section):
+    """A column's value, from others of its row. It is rounded to the column's step, and blank if any of them is."""
+
+    sum: Names = ()
+    """The columns to add up."""
+    minus: Names = ()
+    """With `sum`, the columns to take away."""
+    product: Names = ()
+    """The columns to multiply."""
+    discount: str | None = None
+    """With `product`, a column that holds the share to take off, from 0 to 1."""
+    times: float = 1
+    """A constant factor."""
+    unit: Literal["days", "hours", "minutes", "seconds"] = "days"
+    """What a number counts, in a sum with dates."""
+
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        if bool(self.sum) == bool(self.product) or (self.minus and self.product) or (self.discount and self.sum):
+            raise ValueError("a formula is either a `sum`, perhaps with `minus`, or a `product`")
+        return self
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return (*self.sum, *self.minus, *self.product, *filter(None, [self.discount]))
+
+
 class ColumnOptions(Section):
+    type: Literal["number", "date", "text"] | None = None
+    """What the column holds, whatever it looks like."""
+    personal: bool | None = None
+    """Whether it gets stand-ins. False treats it as if nothing personal had been found, and `bins` implies that."""
+    at_least: Names = ()
+    """A rule: in no row is the value below that of these columns."""
+    formula: Formula | None = None
+    """A rule: the value is computed from other columns."""
+    free_of: Names = ()
+    """Learn no rule that ties this column to these."""
     split: str | None = Field(default=None, min_length=1)
     """The separator between the values of a multi-valued cell."""
     bins: PositiveInt | None = None
@@ -40,14 +85,25 @@ class Bin(Section):
     """What values are drawn from: ranges, each as low, high and weight."""
 
 
+class Leaf(Section):
+    """What a bin's values are drawn from, in the rows that hold certain items."""
+
+    items: tuple[str, ...] = Field(min_length=1)
+    """The bin, and then the other items."""
+    draws: tuple[Piece, ...] = ()
+    """Ranges, each as low, high and weight."""
+    others: Annotated[int, Field(ge=0, lt=2**40)] = 0
+    """The weight of the bin's other values."""
+
+
 class ColumnDescription(Section):
     """A table column, in terms that are safe to share."""
 
     name: str
     type: str = "string"
     """The Arrow type of the output column."""
-    kind: Literal["text", "list", "ordered", "id"] = "text"
-    """One text value a row, several, a binned number or date, or `id`: renumbered, or given stand-ins."""
+    kind: Literal["text", "list", "ordered", "id", "computed"] = "text"
+    """One text value a row, several, a binned number or date, `id` (renumbered, or given stand-ins), or computed."""
     split: str | None = Field(default=None, min_length=1)
     """For several values in a text cell, the separator."""
     parsed_as: str | None = None
@@ -56,12 +112,40 @@ class ColumnDescription(Section):
     """For `ordered`, the distance between neighbouring values; dates and times count in their type's unit."""
     bins: tuple[Bin, ...] = ()
     """For `ordered`, the items, ascending."""
+    values: tuple[Piece, ...] = ()
+    """For `ordered`, where there is nothing between its values: those that are drawn, in place of a bin's ranges."""
+    leaves: tuple[Leaf, ...] = ()
+    """For `ordered`, draws that depend on the rest of the row. The first leaf whose items it holds applies."""
+    far: tuple[Annotated[str, Field(pattern=r"^-?\d{1,20}(\.\d{1,20})?(e[-+]?\d{1,3})?$")], ...] = ()
+    """For `ordered`, values too far out to count in steps, such as a fill value; ascending."""
+    spelling: str | None = Field(default=None, min_length=1, max_length=100)
+    """How its dates are written as text or as integers, such as %d/%m/%Y."""
+    zone: str | None = None
+    """The time zone in which its times are written."""
+    day: Annotated[int, Field(gt=0, lt=2**62)] | None = None
+    """With `times` or `weekdays`, the steps in a day."""
+    times: tuple[Piece, ...] = ()
+    """What local times of day are drawn from."""
+    weekdays: tuple[NonNegativeInt, ...] = Field(default=(), max_length=7)
+    """The weights of the days, from Monday."""
+    follows: str | None = None
+    """An earlier column, to which this one stays close."""
+    gaps: tuple[Piece, ...] = ()
+    """With `follows`, what the difference is drawn from."""
+    at_least: Names = ()
+    """The columns that it is never below."""
+    above: Names = ()
+    """The columns that it is always above."""
+    formula: Formula | None = None
+    """For `computed`, how."""
+    levels: tuple[str, ...] | None = None
+    """For ordered categories, their order."""
     format: str | None = Field(default=None, min_length=1, max_length=200)
     """For `id`, what its stand-ins look like, such as `{First} {Last}` or `C-####`; with none, it is renumbered."""
     start: Annotated[int, Field(ge=1, le=10**18)] | None = None
     """For `id`, the number that it counts from; for dates, the first year."""
     blanks: float = Field(default=0, ge=0, le=1)
-    """For stand-ins, the share of cells that are empty."""
+    """For `id`, the share of cells that are empty."""
     repeats: int = Field(default=1, ge=1, le=10**9)
     """For stand-ins, how many rows each made-up person has."""
     entries: float = Field(default=1, ge=1, le=100)
@@ -117,6 +201,8 @@ class SourceOptions(Section):
     """Ids of records to drop before anything is learned."""
     columns: dict[str, ColumnOptions | Treatment] = {}  # noqa: RUF012
     """How to treat each column: options, or drop, id (renumber it), personal (stand-ins) or text (keep its values)."""
+    learn_rules: bool = True
+    """Whether the rules that a table keeps are learned, and kept as hard rules."""
     holdout: Amount | Annotated[Path, PlainSerializer(str)] | None = Field(default=None, union_mode="left_to_right")
     """A share of the rows or a file: real rows kept from the generator, the report's yardstick."""
     separator: str | None = None
@@ -135,6 +221,8 @@ class SourceOptions(Section):
     """With no source file, the columns of the table to generate. `synthspec extract` writes them."""
     orders: Orders | None = None
     """With no source file, all that orders have besides their baskets. `synthspec extract` writes it."""
+    exclusions: dict[str, tuple[str, ...]] = {}  # noqa: RUF012
+    """With no source file, for a value of the table, those that it never meets. `synthspec extract` writes them."""
 
     @field_validator("holdout", mode="before")
     @classmethod

@@ -15,12 +15,24 @@ import pyarrow as pa
 
 from synthspec.core.hashes import locate
 from synthspec.core.itemsets import Catalog, Counts, Itemsets, Transactions
+from synthspec.measure.table_rules import TableRules
 from synthspec.mining import Mined
 from synthspec.models.model import Trace
 from synthspec.problem.instance import Instance
 from synthspec.source import Source
 from synthspec.spec.schema import Spec
-from synthspec.validation import copying, fidelity, histories, order_figures, orders, personal, plots, promises, risk
+from synthspec.validation import (
+    copying,
+    fidelity,
+    histories,
+    order_figures,
+    orders,
+    personal,
+    plots,
+    promises,
+    risk,
+    table_rules,
+)
 from synthspec.validation.counts import Baseline, CountRequest, Recount, count_rows, padded
 from synthspec.validation.disclosure_control import DisclosureControl
 from synthspec.validation.figures import FIDELITY, RISK, in_order, ratio
@@ -53,19 +65,20 @@ def validate(
     *,
     generated: bool = True,
     tables: Iterable[pa.Table] | None = None,
+    learned: TableRules | None = None,
 ) -> Report:
     """The report on these rows. `parts` may load lazily: one is held at a time, and a sample of them all.
 
     `generated` is false for rows that come from a file, which may be another tool's. `tables` are the same rows as
-    written, in which the values of personal columns are looked for.
+    written, in which the values of personal columns are looked for and the `learned` rules are checked.
     """
     promises.refuse_unmeasurable(spec, source)
-    trace = trace or Trace()
+    trace, learned = trace or Trace(), learned or TableRules()
     # A fixed seed, so that the same rows always get the same verdict.
     rng = np.random.default_rng(0)
     baseline = Baseline.of(source.rows, mined, source.people) if mined else None
     protected, _ = source.rows.take(locate(instance.rules.protected, source.rows.hashes) >= 0).distinct()
-    request = promises.count_request(instance, protected, max(MIN_SAMPLE, len(source.rows)))
+    request = promises.count_request(instance, protected, max(MIN_SAMPLE, len(source.rows)), learned.exclusions)
     recount = count_rows(parts, baseline.with_comparisons(request) if baseline else request, rng)
     if baseline:
         figures, privacy, charts, overrides_source = _against_source(spec, source, baseline, instance, recount, rng)
@@ -90,11 +103,15 @@ def validate(
     bounded = promises.bounded_supports(spec, instance, recount)
     violation = sum(int(family.violations.sum()) for family in bounded)
     rules = list(promises.hard_rules(spec, instance.rules, recount, generated))
+    if generated:
+        rules += table_rules.on_pairs(learned, instance.rules, source, recount)
+    if tables is not None:
+        rules += table_rules.on_values(learned, instance.rules, source, tables, generated)
     if generated and len(protected):
         rules.append(promises.no_distinctive_row(recount.copies[protected]))
     if generated and lines:
         rules.append(promises.whole_orders(lines.mixed))
-    status = _status(spec, trace, violation == 0 and all(rule.met for rule in rules))
+    status = _status(spec, trace, violation == 0 and all(rule.met for rule in rules if rule.binding))
     supports = promises.support_promises(spec, bounded, _ADVICE.get(status, "") if generated else "")
     if source.personal and tables is not None:
         rules.append(personal.promise(personal.disclosed(source, tables)))

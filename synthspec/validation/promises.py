@@ -30,16 +30,17 @@ _NOTHING = "There was nothing to measure it on, so the gate shows nothing. Remov
 _WITH_PINS = ("frequency_accuracy", "supports_missed")
 
 
-def count_request(instance: Instance, protected: Itemsets, sample: int) -> CountRequest:
+def count_request(instance: Instance, protected: Itemsets, sample: int, learned: Itemsets) -> CountRequest:
     rules = instance.rules
     copies = [rules.suppressed, protected, rules.banded, _EMPTY]
     if rules.only_frequent or rules.infrequent_duplicates is not None:
         copies.append(rules.frequent)
     supports = [instance.itemsets, rules.forbidden, *([] if instance.border_cap is None else [instance.border])]
+    supports += [learned] if len(learned) else []
     return CountRequest(rules.rows, sample, supports, copies)
 
 
-def _rule(key: str, claim: str, broken: int, noun: str = "row") -> Promise:
+def rule_promise(key: str, claim: str, broken: int, noun: str = "row") -> Promise:
     finding = f"Broken by {counted(broken, noun)}." if broken else f"No {noun} breaks it."
     return Promise(key, "rule", claim, not broken, finding)
 
@@ -53,19 +54,19 @@ def hard_rules(spec: Spec, rules: Rules, recount: Recount, generated: bool) -> I
         yield Promise("rows", "rule", f"The data has exactly {counted(rows, 'row')}.", recount.rows == rows, found)
     if written.suppress:
         broken = int(recount.copies[rules.suppressed].sum())
-        yield _rule("constraints.suppress", "No row is one of the suppressed transactions.", broken)
+        yield rule_promise("constraints.suppress", "No row is one of the suppressed transactions.", broken)
     if written.forbid:
         broken = int(recount.supports[rules.forbidden].sum())
-        yield _rule("constraints.forbid", "No row contains a forbidden itemset.", broken, "occurrence")
+        yield rule_promise("constraints.forbid", "No row contains a forbidden itemset.", broken, "occurrence")
     if (shortest := written.length.min) is not None:
         claim = f"Every row has at least {counted(shortest, 'item')}."
-        yield _rule("constraints.length.min", claim, int(recount.lengths[:shortest].sum()))
+        yield rule_promise("constraints.length.min", claim, int(recount.lengths[:shortest].sum()))
     if (longest := written.length.max) is not None:
         claim = f"Every row has at most {counted(longest, 'item')}."
-        yield _rule("constraints.length.max", claim, int(recount.lengths[longest + 1 :].sum()))
+        yield rule_promise("constraints.length.max", claim, int(recount.lengths[longest + 1 :].sum()))
     if rules.catalog.columns:
         claim = "Every row has exactly one value in each single-valued column."
-        yield _rule("source.columns", claim, recount.malformed)
+        yield rule_promise("source.columns", claim, recount.malformed)
     yield from _duplicate_rules(spec, rules, recount)
     if generated:
         yield from _implied_rules(spec, rules, recount)
@@ -73,7 +74,7 @@ def hard_rules(spec: Spec, rules: Rules, recount: Recount, generated: bool) -> I
 
 def _capped(key: str, which: str, repeats: Counter[int], cap: int) -> Promise:
     broken = sum(times for copies, times in repeats.items() if copies > cap)
-    return _rule(key, f"No {which} occurs more than {counted(cap, 'time')}.", broken, "transaction")
+    return rule_promise(key, f"No {which} occurs more than {counted(cap, 'time')}.", broken, "transaction")
 
 
 def _duplicate_rules(spec: Spec, rules: Rules, recount: Recount) -> Iterator[Promise]:
@@ -85,10 +86,10 @@ def _duplicate_rules(spec: Spec, rules: Rules, recount: Recount) -> Iterator[Pro
             yield _capped("constraints.infrequent_duplicates", "infrequent transaction", infrequent, cap)
         if rules.only_frequent:
             broken = sum(copies * times for copies, times in infrequent.items())
-            yield _rule("constraints.only_frequent", "Every row is a frequent itemset.", broken)
+            yield rule_promise("constraints.only_frequent", "Every row is a frequent itemset.", broken)
     if (band := spec.constraints.duplicates_within) is not None:
         claim = f"Each source transaction keeps its number of duplicates, within {band.written()}."
-        yield _rule("constraints.duplicates_within", claim, _outside_bands(rules, recount), "transaction")
+        yield rule_promise("constraints.duplicates_within", claim, _outside_bands(rules, recount), "transaction")
 
 
 def _outside_bands(rules: Rules, recount: Recount) -> int:
@@ -103,7 +104,7 @@ def _implied_rules(spec: Spec, rules: Rules, recount: Recount) -> Iterator[Promi
         found = f"It has {counted(empty, 'empty row')}."
         yield Promise("source", "rule", claim, not _outside_bands(rules, recount), found)
     elif rules.min_length and spec.constraints.length.min is None and not rules.catalog.columns:
-        yield _rule("source", "No row is empty.", empty)
+        yield rule_promise("source", "No row is empty.", empty)
 
 
 def whole_orders(mixed: int) -> Promise:

@@ -85,7 +85,7 @@ class SoftConstraints(NamedTuple):
     def of(rows: Itemsets, instance: Instance) -> "SoftConstraints":
         rules, counts = instance.rules, rows.item_counts(len(instance.rules.catalog))
         shortest, longest = int(rows.lengths.min()), int(rows.lengths.max())
-        exclusions = _exclusions(rows, counts, rules.catalog)
+        exclusions, _ = Itemsets.concat([_exclusions(rows, counts, rules.catalog), rules.avoided]).distinct()
         counts[instance.itemsets.items] = len(rows) + 1
         return SoftConstraints(
             implied_columns(rows, rules.catalog),

@@ -113,6 +113,8 @@ def personal_columns(table: pa.Table, options: SourceOptions, person: str | None
     found, columns = {}, {}
     for name in table.column_names:
         how = options.columns.get(name)
+        if isinstance(how, ColumnOptions) and (how.personal is not None or how.bins) and name != person:
+            how = "personal" if how.personal else "text"
         if how in ("drop", "text") or not is_flat(table[name].type):
             continue
         told = how == "personal" or name == person

@@ -81,7 +81,7 @@ def describe_records(
         values = {column: texts(named.names).filter(to_arrow(hidden))} if hidden.any() else {}
         described = Described(Schema(), named, (), values, findings)
     else:
-        described, hidden = describe(records.content, frame, plan.keys, options, learning), None
+        described, hidden = describe(records.content, frame, plan.keys, options, learning, related=True), None
         left_out = set(frame.names) - {*plan.columns}
         screened = screen(frame, plan, options, learning.person) if left_out else {}
         findings = described.findings | {name: finding for name, finding in screened.items() if name in left_out}

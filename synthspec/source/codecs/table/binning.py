@@ -97,6 +97,16 @@ def make_bins(
     return tuple(bins)
 
 
+def pieces_of(held: Held, rare: int) -> tuple[Piece, ...]:
+    """The distribution of some values, as safe to share as bins are."""
+    return tuple(piece for one in make_bins(held.values, rare, people=held.people) for piece in one.draws)
+
+
+def ranges_of(held: Held, rare: int, low: int, high: int) -> tuple[Piece, ...]:
+    """Ranges between `low` and `high` that each hold many of these people."""
+    return _ranges(Held.of(held.values.clip(low, high), held.people), rare, (low, high), low - 1, high)
+
+
 def _bound(column: Held, rare: int) -> int:
     """The least that may ever be drawn: above the least value, unless that is common."""
     return int(column.values[0]) + int(column.values[0] != column.values[column.reach(rare) - 1])
@@ -147,24 +157,26 @@ def _draws(
     values, counts, holders = inside.distinct()
     exact = (holders >= rare) & (counts >= min(_EXACT_SHARE * rows, len(inside) / _PIECES))
     pieces = [(value, value, count) for value, count in np.column_stack([values, counts])[exact].tolist()]
-    rest = inside.part(np.repeat(~exact, counts))
+    return tuple(sorted([*pieces, *_ranges(inside.part(np.repeat(~exact, counts)), rare, bounds, above, upto)]))
+
+
+def _ranges(rest: Held, rare: int, bounds: tuple[int, int], above: int | None, upto: int | None) -> tuple[Piece, ...]:
     if not rest.has(rare):
-        return tuple(pieces)
+        return ()
     # The high end is the low end of the mirror image.
     low, least = _low_end(rest, rare, bounds[0], above)
     high, most = (-end for end in _low_end(rest.mirrored(), rare, -bounds[1], None if upto is None else -upto - 1))
     if low >= high:
         low, high = max(high - 1, least), min(low + 1, most)
     if low >= high:
-        return tuple(pieces)
+        return ()
     parts = max(min(_PIECES, rest.count_people() // (2 * rare)), 1)
     knots, below = {}, 0
     for rank in (len(rest) * part // parts for part in range(1, parts)):
         if rest.has(rare, below, rank) and rest.has(rare, rank) and low < (knot := _near(rest, rank, rare)) < high:
             knots[knot] = below = rank
     ends = zip([low, *sorted(knots), high], [0, *sorted(knots.values()), len(rest)], strict=True)
-    pieces += [(first, last, end - start) for (first, start), (last, end) in pairwise(ends)]
-    return tuple(sorted(pieces))
+    return tuple((first, last, end - start) for (first, start), (last, end) in pairwise(ends))
 
 
 def _low_end(held: Held, rare: int, least: int, above: int | None) -> tuple[int, int]:

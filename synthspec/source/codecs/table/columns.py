@@ -3,22 +3,30 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from synthspec.core.errors import SpecError, nearest
-from synthspec.core.itemsets import Counts, Items, Itemsets, starts_of
-from synthspec.source import arrays
+from synthspec.core.itemsets import Counts, Items, Itemsets, Mask, starts_of
+from synthspec.source import arrays, hints
 from synthspec.source.arrays import Column, clean, factorize, is_list, is_text, lists, plain, spread, texts, to_arrow
-from synthspec.source.codecs.table.ordered import Ordered
-from synthspec.source.codecs.table.parse import parse_column
+from synthspec.source.codecs.table.dates import are_integer_dates, spelled
+from synthspec.source.codecs.table.draw import draw_values
+from synthspec.source.codecs.table.ordered import Ordered, Ticks
+from synthspec.source.codecs.table.parse import parse, parse_column
+from synthspec.source.codecs.table.relations import check_rules
+from synthspec.source.codecs.table.within import Unmet
 from synthspec.source.personal.stand_ins import Taken, stand_ins
 from synthspec.source.records import Named, cells_of, split_cells
 from synthspec.spec.source import ColumnDescription, ColumnOptions, SourceOptions
 
 MISSING = "(missing)"
+_NO_ITEMS = ("id", "computed")
+# "None" is an answer.
+_NO_LIST = hints.MISSING - {"none"}
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -29,14 +37,21 @@ class Schema:
     columns: tuple[ColumnDescription, ...] = ()
     taken: Taken = field(default_factory=Taken)
     """The source's personal values, which no stand-in may equal."""
+    unmet: dict[str, Unmet] = field(default_factory=dict)
+    """By column, the items that a value is kept from. An extracted spec lacks them, for they say what is absent."""
 
     @cached_property
     def _places(self) -> dict[str, int]:
-        return {f"{column.name}=": place for place, column in enumerate(self.columns) if column.kind != "id"}
+        return {f"{column.name}=": place for place, column in enumerate(self.columns) if column.kind not in _NO_ITEMS}
+
+    @cached_property
+    def ordered(self) -> dict[str, Ordered]:
+        """The numbers and dates, binned or computed, by name."""
+        return {column.name: Ordered(column) for column in self.columns if column.kind in ("ordered", "computed")}
 
     @cached_property
     def _ordered(self) -> dict[str, Ordered]:
-        return {f"{column.name}=": Ordered(column) for column in self.columns if column.kind == "ordered"}
+        return {f"{name}=": own for name, own in self.ordered.items() if own.column.kind == "ordered"}
 
     def prefix(self, name: str) -> str:
         """`column=`, or nothing if the name is of no column."""
@@ -53,6 +68,9 @@ class Schema:
         """Whether the name gives nothing away, however few rows hold it. Bins are built so."""
         prefix = self.prefix(name)
         return bool(prefix) and (prefix in self._ordered or name == prefix + MISSING)
+
+    def is_bin(self, name: str) -> bool:
+        return self.prefix(name) in self._ordered and self.value(name) != MISSING
 
     def order(self, name: str) -> tuple[int, int, str]:
         prefix = self.prefix(name)
@@ -79,6 +97,7 @@ class Schema:
                 raise SpecError(f"the catalog has no value for the column {lacking[0][:-1]!r} of source.table.")
         for column in self.columns:
             arrays.named_type(column.type)
+        check_rules(self.ordered)
 
     def without(self, names: Collection[str]) -> "Schema":
         """Less the bins of these items. The other bins keep their names."""
@@ -86,7 +105,21 @@ class Schema:
         for prefix, ordered in self._ordered.items():
             bins = zip(ordered.labels, ordered.column.bins, strict=True)
             kept = tuple(one for label, one in bins if prefix + label not in names)
-            columns[self._places[prefix]] = ordered.column.model_copy(update={"bins": kept})
+            column = ordered.column.model_copy(update={"bins": kept})
+            values = tuple(compress(column.values, Ordered(column).listed_bins >= 0))
+            columns[self._places[prefix]] = column.model_copy(update={"values": values})
+        for place, column in enumerate(columns):
+            levels = column.levels and tuple(level for level in column.levels if f"{column.name}={level}" not in names)
+            columns[place] = column.model_copy(update={"levels": levels})
+        return replace(self, columns=tuple(columns)).without_leaves(names)
+
+    def without_leaves(self, names: Collection[str]) -> "Schema":
+        """Less the trees whose weights would say how many rows hold one of these items."""
+        columns = []
+        for column in self.columns:
+            bins = {leaf.items[0] for leaf in column.leaves if any(item in names for item in leaf.items)}
+            leaves = tuple(leaf for leaf in column.leaves if leaf.items[0] not in bins)
+            columns.append(column.model_copy(update={"leaves": leaves}))
         return replace(self, columns=tuple(columns))
 
     def resolve(self, name: str) -> str:
@@ -97,21 +130,28 @@ class Schema:
             return name
         if value.lower() in ("", "null"):
             return prefix + MISSING
-        if prefix in self._ordered:
-            parsed = parse_column(texts([value]), column, ColumnOptions())
-            ordered = self._ordered[prefix]
+        if ordered := self._ordered.get(prefix):
+            dated = ordered.is_time and are_integer_dates(texts([value]))[0]
+            parsed = parse_column(texts([value]), column, ColumnOptions(type="date" if dated else None))
             found = ordered.bins_of(*ordered.ticks_of(parsed))[0] if parsed is not None else -1
             value = ordered.labels[found] if found >= 0 else value
         return prefix + value
+
+    def values_in(self, table: pa.Table, options: SourceOptions) -> dict[str, Ticks]:
+        return {
+            name: own.ticks_of(_typed(own, table[name], options, "."))
+            for name, own in self.ordered.items()
+            if name in table.column_names
+        }
 
     def encode(self, table: pa.Table, options: SourceOptions, mark: str | None = ".") -> Named:
         row_index, items, names = [], [], list[str]()
         exact = np.zeros(len(table), np.uint64)
         for column in self.columns:
-            if column.kind == "id":
+            if column.kind in _NO_ITEMS:
                 continue
             if ordered := self._ordered.get(f"{column.name}="):
-                ticks, present = ordered.ticks_of(_typed(column, table[column.name], options, mark))
+                ticks, present = ordered.ticks_of(_typed(ordered, table[column.name], options, mark))
                 values = [*ordered.labels, MISSING]
                 rows, codes = np.arange(len(table)), ordered.bins_of(ticks, present) % len(values)
                 exact = (exact + (ticks * present).view(np.uint64)) * _ODD
@@ -130,27 +170,63 @@ class Schema:
         row_index, items = named.rows.row_index, named.rows.items
         by_column = np.argsort(places[items].astype(np.int16 if len(self.columns) < 2**15 else np.int32), kind="stable")
         bounds = np.searchsorted(places[items][by_column], np.arange(len(self.columns) + 1))
-        decoded = []
+        decoded, bins = {}, {}
+        chosen_in = dict[int, Counts]()
         for place, column in enumerate(self.columns):
             cells = by_column[bounds[place] : bounds[place + 1]]
             if column.kind == "id" and column.format:
                 array = _made_up(column, column.format, ids, self.taken, rng)
             elif column.kind == "id":
                 array = _renumbered(column, ids + ((column.start or 1) - 1))
+                array = arrays.null_unless(array, rng.random(len(ids)) >= column.blanks) if column.blanks else array
+            elif column.kind == "computed":
+                continue
             elif column.kind == "list":
                 starts = np.searchsorted(row_index[cells], np.arange(len(ids) + 1))
                 array = _listed(column, starts, words.take(to_arrow(items[cells])))
             else:
-                chosen = np.full(len(ids), -1)
-                chosen[row_index[cells]] = np.where(missing[items[cells]], -1, items[cells])
+                chosen = chosen_in[place] = np.full(len(ids), -1, np.int32)
+                chosen[row_index[cells]] = items[cells]
                 if column.kind == "ordered":
-                    ordered = self._ordered[f"{column.name}="]
-                    bins = np.array([*(ordered.numbers.get(value, -1) for value in values), -1])
-                    array = ordered.draw(bins[chosen], rng)
-                else:
-                    array = spread(words, chosen)
-            decoded.append(arrays.cast(array, arrays.named_type(column.type)))
-        return pa.table(decoded, [column.name for column in self.columns])
+                    numbers = self.ordered[column.name].numbers
+                    bins[column.name] = np.array([*(numbers.get(value, -1) for value in values), -1])[chosen]
+                    continue
+                array = spread(words, np.where(missing[chosen], -1, chosen))
+            decoded[column.name] = _in_own_type(array, column)
+        numbered = {name: item for item, name in enumerate(named.names)}
+
+        def holding(name: str, rows: Counts) -> Mask:
+            if (item := numbered.get(name)) is None:
+                return np.zeros(len(rows), bool)
+            if (place := int(places[item])) in chosen_in:
+                return chosen_in[place][rows] == item
+            return named.rows.take(rows).sum_over_items(np.arange(len(places)) == item) > 0
+
+        for name, drawn in draw_values(self.ordered, bins, holding, self.unmet, rng).items():
+            decoded[name] = _in_own_type(self.ordered[name].values(*drawn), self.ordered[name].column)
+        return pa.table({column.name: decoded[column.name] for column in self.columns})
+
+    def as_written(self, table: pa.Table) -> pa.Table:
+        """Decoded rows with their dates as text, in the source's spelling."""
+        for name, own in self.ordered.items():
+            if own.column.spelling and pa.types.is_temporal(table[name].type):
+                place = table.column_names.index(name)
+                table = table.set_column(place, name, spelled(table[name], own.column.spelling, own.column.zone))
+        return table
+
+
+def _in_own_type(values: pa.Array, column: ColumnDescription) -> pa.Array:
+    kind = arrays.named_type(column.type)
+    if column.spelling and column.parsed_as and pa.types.is_temporal(values.type):
+        values = spelled(values, column.spelling, column.zone)
+    elif column.zone and pa.types.is_timestamp(kind):
+        kind = pa.timestamp(kind.unit, column.zone)
+    if column.levels is None or not pa.types.is_dictionary(kind):
+        return arrays.cast(values, kind)
+    values = arrays.cast(values, kind.value_type)
+    # Stand-ins for rare levels come last.
+    levels = pc.unique(pa.concat_arrays([arrays.cast(texts(column.levels), values.type), values.drop_null()]))
+    return pa.DictionaryArray.from_arrays(pc.index_in(values, levels), levels, ordered=True)
 
 
 def column_options(options: SourceOptions, name: str) -> ColumnOptions:
@@ -158,16 +234,19 @@ def column_options(options: SourceOptions, name: str) -> ColumnOptions:
     return chosen if isinstance(chosen, ColumnOptions) else ColumnOptions()
 
 
-def _typed(column: ColumnDescription, cells: Column, options: SourceOptions, mark: str | None) -> Column:
+def _typed(own: Ordered, cells: Column, options: SourceOptions, mark: str | None) -> Column:
     """The cells of a column that is known to hold numbers, dates or times."""
-    cells = plain(cells)
+    cells, column = plain(cells), own.column
+    how = column_options(options, column.name)
+    if (column.spelling or how.type == "date") and not pa.types.is_temporal(cells.type):
+        cells = arrays.as_text(cells)
     if not is_text(cells.type):
         return cells
     # Asking for bins tells the parser so.
-    how = column_options(options, column.name).model_copy(update={"bins": 1})
-    if (typed := parse_column(cells, column.name, how, options.ignore, mark)) is None:
+    how = how.model_copy(update={"bins": 1, "type": "date" if column.spelling else how.type})
+    if (typed := parse(cells, column.name, how, options.ignore, mark, column.spelling)) is None:
         raise SpecError(f"its column {column.name!r} holds text, where the source's has {column.type}.")
-    return typed
+    return typed.values
 
 
 def _words(column: ColumnDescription, cells: Column, options: SourceOptions) -> tuple[Counts, Counts, list[str]]:
@@ -180,6 +259,9 @@ def _words(column: ColumnDescription, cells: Column, options: SourceOptions) -> 
     ignored = {MISSING, *map(clean, options.ignore)}
     gone = np.array([*(value in ignored or f"{column.name}={value}" in ignored for value in values), True])
     if column.kind == "list":
+        # NA is no entry if it is always the whole cell. Beside others it may be North America.
+        in_company = np.bincount(codes[(np.bincount(rows)[rows] > 1) & (codes >= 0)], minlength=len(values)) > 0
+        gone[:-1] |= np.array([value.lower() in _NO_LIST for value in values], bool) & ~in_company
         return rows[~gone[codes]], codes[~gone[codes]].astype(np.int64), values
     values = ["" if value == MISSING else value for value in values]
     return rows, np.where(gone[codes], len(values), codes).astype(np.int64), [*values, MISSING]

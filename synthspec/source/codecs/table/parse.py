@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from datetime import datetime
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +15,7 @@ from synthspec.core.messages import note
 from synthspec.source import arrays, hints
 from synthspec.source.arrays import Column, clean, factorize, matching, texts, to_arrow, to_numpy
 from synthspec.source.codecs.table.binning import FEW_VALUES
+from synthspec.source.codecs.table.dates import DAY, are_integer_dates, nearly_all, read_dates
 from synthspec.spec.source import ColumnOptions
 
 _NO_VALUE = r"(?i)^([-+]?inf(inity)?|#(div/0|value|ref|num|null)!|#name\?)$"
@@ -28,55 +29,79 @@ _WITH_MARK = {
     mark: re.compile(rf"(?:0|[1-9]\d*|[1-9]\d{{0,2}}(?:[{group}' ]\d{{3}})+)?(?:[{mark}]\d+)?(?:[eE][-+]?\d{{1,3}})?")
     for mark, group in (".,", ",.")
 }
-_ISO = r"^\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,9})?)?(Z|[-+]\d\d(:?\d\d)?)?)?$"
 _CLOCK = r"^([01]\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d{1,9})?)?$"
-_DAYS = [f"{a}{mark}{b}{mark}{year}" for mark in "/-" for year in ("%Y", "%y") for a, b in (("%d", "%m"), ("%m", "%d"))]
-_DAYS += ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d.%m.%y", "%d-%b-%Y", "%d-%b-%y"]
-_DAYS += [form for month in ("%b", "%B") for form in (f"%d {month} %Y", f"{month} %d, %Y", f"{month} %d %Y")]
-_TIMES = ["", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p", " %H:%M:%S.%f"]
-_DATE_LIKE = r"^(\d{1,4}[-/. ](\d{1,2}|[A-Za-z]{3,9})[-/. ]\d{1,4}|[A-Za-z]{3,9} \d{1,2},? \d{4})([T ]\d.*)?$"
+# The open end of a scale, such as "Less than 1 year" or "50+".
+_OPEN_END = re.compile(
+    r"(?i)(?:(?P<under>less than |fewer than |under |below |< ?)|(?P<over>more than |over |above |> ?)|[≤≥] ?|[<>]= ?)?"
+    r"(?P<number>\d+(?P<fraction>\.\d+)?)(?P<plus>\+| or (?:more|less|older|younger))?(?: [^\W\d]+){0,2}"
+)
+_NO_DATE = r"^(0+|9{8,})$"
+_SPREADSHEET_1970 = 25_569
+
+
+class Parsed(NamedTuple):
+    values: pa.Array
+    spelling: str | None = None
+    """How the dates were written."""
+    zone: str | None = None
 
 
 def parse_column(
     column: Column, name: str, options: ColumnOptions, ignored: Sequence[str] = (), file_mark: str | None = "."
 ) -> pa.Array | None:
-    """The typed values, or None if the column is text. A stray word among numbers or dates counts as missing.
+    """The typed values, or None if the column is text."""
+    return (parsed := parse(column, name, options, ignored, file_mark)) and parsed.values
 
-    `file_mark` is the decimal mark of the rest of the file, which settles whether 1.234 is over a thousand.
+
+def parse(
+    column: Column,
+    name: str,
+    options: ColumnOptions,
+    ignored: Sequence[str] = (),
+    file_mark: str | None = ".",
+    usual: str | None = None,
+) -> Parsed | None:
+    """None if the column is text. A stray word among numbers or dates counts as missing.
+
+    `file_mark` is the decimal mark of the rest of the file, which settles whether 1.234 is over a thousand. `usual`
+    is the source's spelling of dates, if this column is to be read like it.
     """
     codes, words = factorize(column)
     unwanted = [clean(word).removeprefix(f"{name}=") for word in ignored]
     blank = pc.or_(pc.is_in(pc.utf8_lower(words), texts(hints.MISSING)), pc.match_substring_regex(words, _NO_VALUE))
     filled = ~to_numpy(pc.or_(blank, pc.is_in(words, texts(unwanted))), bool)
     if not filled.any():
-        return pa.nulls(len(codes))
+        return Parsed(pa.nulls(len(codes)))
     counts = np.bincount(codes + 1, minlength=len(words) + 1)[1:][filled]
     words = words.filter(to_arrow(filled))
-    for reading in (_booleans, _dates, _numbers):
-        if (values := reading(words, counts, name, options, file_mark)) is not None:
-            if strays := int(counts[~arrays.valid(values)].sum()):
-                note(f"{name!r} has text among its numbers or dates in {strays:,} of its cells; they count as missing.")
-            return arrays.spread(values, np.append(np.where(filled, np.cumsum(filled) - 1, -1), -1)[codes])
-    return None
+    parsed = _dates(words, counts, name, options, usual) if options.type != "number" else None
+    if parsed is None and options.type != "date":
+        values = _booleans(words) or _numbers(words, counts, name, options, file_mark)
+        parsed = values and Parsed(values)
+    if parsed is None and options.type:
+        raise SpecError(f"source.columns says that {name!r} holds {options.type}s, but its cells cannot be read so.")
+    if parsed is None:
+        return None
+    if strays := int(counts[~arrays.valid(parsed.values)].sum()):
+        note(f"{name!r} has something else among its numbers or dates in {strays:,} cells; they count as missing.")
+    places = np.append(np.where(filled, np.cumsum(filled) - 1, -1), -1)[codes]
+    return parsed._replace(values=arrays.spread(parsed.values, places))
 
 
-def _nearly_all(fits: Mask, counts: Counts) -> bool:
-    """A value that recurs, like 4+ beside 1, 2 and 3, is no slip."""
-    strays, total = counts[~fits].sum(), counts.sum()
-    slips = strays <= max(1, total // 100) and 3 * strays <= total
-    return not strays or bool(slips and (fits.sum() > FEW_VALUES or counts[~fits].max() < 5))
-
-
-def _booleans(words: pa.Array, *_: object) -> pa.Array | None:
+def _booleans(words: pa.Array) -> pa.Array | None:
     return pc.utf8_lower(words).cast(pa.bool_()) if matching(words, "(?i)^(true|false)$").all() else None
 
 
 def _numbers(
     words: pa.Array, counts: Counts, name: str, options: ColumnOptions, file_mark: str | None
 ) -> pa.Array | None:
-    if matching(words, r"^0\d+$").any() or not _nearly_all(matching(words, r"\p{Nd}"), counts):
+    if options.type == "number":
+        words = pc.replace_substring_regex(words, r"^0+(\d)", r"\1")
+    elif matching(words, r"^0\d+$").any() or not nearly_all(matching(words, r"\p{Nd}"), counts):
         return None
     fits = matching(words, _PLAIN)
+    if (~fits).sum() <= 4 and (fits.sum() > FEW_VALUES or options.type or options.bins):
+        words, fits = _with_open_ends(words, fits, name)
     grouped = file_mark != "." and matching(words, r"^-?[1-9]\d{0,2}(\.\d{3})?$|^0$").all()
     if not fits.all() or grouped or options.decimal == ",":
         spelled = _respelled(words.to_pylist(), counts, name, options, file_mark)
@@ -90,6 +115,21 @@ def _numbers(
     return words.cast(pa.int64()) if matching(words, r"^-?\d{1,18}$")[fits].all() else None
 
 
+def _with_open_ends(words: pa.Array, fits: Mask, name: str) -> tuple[pa.Array, Mask]:
+    """ "Less than 1" is 0, and "50+" is 50."""
+    odd = words.filter(to_arrow(~fits))
+    read = odd.to_pylist()
+    for place, word in enumerate(read):
+        if (end := _OPEN_END.fullmatch(word)) and (end["plus"] or end.start("number")):
+            beyond = bool(end["over"]) - bool(end["under"] and end["number"] != "0")
+            read[place] = end["number"] if end["fraction"] else str(int(end["number"]) + beyond)
+    if read == odd.to_pylist():
+        return words, fits
+    note(f"{name!r} is read as numbers. The ends of its scale, which are in words, count as the nearest number.")
+    words = pc.replace_with_mask(words, to_arrow(~fits), texts(read))
+    return words, matching(words, _PLAIN)
+
+
 def _respelled(
     words: list[str], counts: Counts, name: str, options: ColumnOptions, file_mark: str | None
 ) -> list[str] | None:
@@ -97,12 +137,14 @@ def _respelled(
     found = [_SPELLED.fullmatch(unicodedata.normalize("NFKC", word).replace("−", "-")) for word in words]
     units = {(match["currency"] + (match["unit"] or "")).strip() for match in found if match} - {""}
     # A few values such as "36 mo" and "60 mo" are better kept as they are.
-    if len(units) > 1 or (units and min(units).isalpha() and len(words) <= FEW_VALUES and options.bins is None):
+    if len(units) > 1 or (
+        units and min(units).isalpha() and len(words) <= FEW_VALUES and not (options.bins or options.type)
+    ):
         return None
     readings = {}
     for mark in options.decimal or ".,":
         read = [_plain_digits(match, mark) for match in found]
-        if _nearly_all(np.array(list(map(bool, read))), counts):
+        if nearly_all(np.array(list(map(bool, read))), counts) or (options.type and any(read)):
             readings[mark] = read
     if not readings:
         return None
@@ -126,61 +168,36 @@ def _plain_digits(match: re.Match[str] | None, mark: str) -> str:
     return "-" * bool(negative) + re.sub(rf"[^-+\deE{mark}]", "", match["digits"]).replace(",", ".")
 
 
-def _dates(words: pa.Array, counts: Counts, name: str, options: ColumnOptions, _: str | None) -> pa.Array | None:
-    if options.date_format is None:
-        if matching(words, _CLOCK).all() and (len(words) > FEW_VALUES or options.bins):
-            return _clock_times(words)
-        if not _nearly_all(matching(words, _DATE_LIKE), counts):
+def _dates(words: pa.Array, counts: Counts, name: str, options: ColumnOptions, usual: str | None) -> Parsed | None:
+    told = options.type == "date" or options.date_format
+    if not options.date_format and matching(words, _CLOCK).all() and (len(words) > FEW_VALUES or options.bins or told):
+        return Parsed(_clock_times(words))
+    if not told and matching(words, r"^\d+$").mean() > 0.5:
+        # A few common ones are kept as they are, which needs no reading.
+        dated = ~matching(words, _NO_DATE)
+        if (len(words) <= FEW_VALUES and (counts.min() >= 5 or len(words) < 3)) or not dated.any():
             return None
-    # Our own output is in ISO form, whatever the source's.
-    may_be_iso = options.date_format != "%Y-%d-%m" and _nearly_all(iso := matching(words, _ISO), counts)
-    if may_be_iso and (values := _iso(arrays.null_unless(words, iso))) is not None:
-        return values
-    listed = words.to_pylist()
-    forms = [options.date_format] if options.date_format else _DAYS
-    readings = {}
-    for form in forms:
-        if any(_moment(word, form) for word in listed[:10]):
-            read = [_moment(word, form) for word in listed]
-            if _nearly_all(np.array(list(map(bool, read))), counts):
-                readings[form] = read
-    if not readings:
-        if options.date_format:
-            raise SpecError(f"the column {name!r} does not hold dates written as {options.date_format}.")
-        return None
-    first, *others = sorted(readings, key=lambda form: readings[form].count(""))
-    for other in others:
-        if readings[other].count("") == readings[first].count("") and readings[other] != readings[first]:
-            example = next(word for word, a, b in zip(listed, readings[first], readings[other], strict=True) if a != b)
-            raise SpecError(
-                f"in the column {name!r}, {example} could have its day or its month first. Say which, as in "
-                f'source.columns: {{{name}: {{date_format: "{first}"}}}}.'
-            )
-    return _iso(arrays.null_unless(texts(readings[first]), np.array(list(map(bool, readings[first])))))
+        if not nearly_all(are_integer_dates(words)[dated], counts[dated]):
+            return None
+        counts = counts * dated
+    if dates := read_dates(words, counts, name, options, usual):
+        return Parsed(*dates)
+    if options.date_format:
+        raise SpecError(f"the column {name!r} does not hold dates written as {options.date_format}.")
+    return _counted_dates(words) if told and matching(words, r"^\d{1,13}(\.\d+)?$").all() else None
 
 
-def _clock_times(words: pa.Array) -> pa.Array | None:
-    moments = _iso(texts(f"1970-01-01 {word}" for word in words.to_pylist()))
-    return moments and moments.cast(pa.time32("s") if moments.type.unit == "s" else pa.time64(moments.type.unit))
+def _counted_dates(words: pa.Array) -> Parsed:
+    """A spreadsheet's day numbers, or the seconds or milliseconds since 1970."""
+    numbers = to_numpy(words.cast(pa.float64()), np.float64)
+    if numbers.max() < 3e6 and not (numbers % 1).any():
+        return Parsed(to_arrow((numbers - _SPREADSHEET_1970).astype(np.int32)).view(pa.date32()))
+    numbers = (numbers - _SPREADSHEET_1970) * DAY if numbers.max() < 3e6 else numbers
+    return Parsed(to_arrow(np.rint(numbers).astype(np.int64)).view(pa.timestamp("s" if numbers.max() < 1e11 else "ms")))
 
 
-def _moment(word: str, form: str) -> str:
-    """The word in ISO form, if it is a date in this form, with or without a time of day."""
-    for time in _TIMES[1:] if ":" in word and "%M" not in form else [""]:
-        try:
-            moment = datetime.strptime(word, form + time)
-        except (ValueError, re.error):
-            continue
-        return moment.isoformat() if "%M" in form + time else moment.date().isoformat()
-    return ""
-
-
-def _iso(words: pa.Array) -> pa.Array | None:
-    """In the narrowest type that holds them all."""
-    kinds = [pa.date32(), *(pa.timestamp(unit, zone) for zone in (None, "UTC") for unit in ("s", "us", "ns"))]
-    for kind in kinds:
-        try:
-            return words.cast(kind)
-        except pa.ArrowInvalid:
-            continue
-    return None
+def _clock_times(words: pa.Array) -> pa.Array:
+    digits = pc.max(pc.utf8_length(words)).as_py() - len("00:00:00.")
+    unit = "s" if digits < 1 else "us" if digits <= 6 else "ns"
+    moments = texts(f"1970-01-01 {word}" for word in words.to_pylist()).cast(pa.timestamp(unit))
+    return moments.cast(pa.time32(unit) if unit == "s" else pa.time64(unit))
