@@ -188,3 +188,16 @@ def test_a_written_column_with_a_broken_rule_is_refused(fields):
     column = ColumnDescription(name="x", type="int64", kind="ordered", bins=[{"draws": [(1, 2, 1)]}], **fields)
     with pytest.raises(SpecError):
         Schema((column,)).check(["x=1..2"])
+
+
+def test_ticked_option_numbers_are_several_values_of_a_column(load, rng):
+    ticks = [",".join(map(str, np.sort(rng.choice(9, 1 + row % 3, replace=False)) + 1)) for row in range(SIZE)]
+    source = load("town,uses\n" + "".join(f'Rome,"{cell}"\n' for cell in ticks), layout="table")
+    assert drawn(source)["uses"].to_pylist() == ticks
+
+
+def test_numbers_that_arff_declares_nominal_are_not_binned(load):
+    rooms = list(map(str, range(100, 130)))
+    header = f"@relation r\n@attribute room {{{','.join(rooms)}}}\n@attribute use {{a,b}}\n@data\n"
+    source = load(header + "".join(f"{room},{use}\n" for room in rooms for use in "aab"), "a.arff", layout="table")
+    assert {f"room={room}" for room in rooms} <= set(source.rows.catalog.names)
