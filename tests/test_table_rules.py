@@ -123,9 +123,9 @@ def test_points_stay_near_their_town(shared):
 
 def test_a_pin_overrules_a_learned_rule(courses):
     pin = {"items": ["course=c0", "faculty=f1"], "support": 10}
-    frame, _ = generated(courses, {"constraints.itemsets": [pin]})
+    frame, _ = generated(courses, {"constraints.itemsets": [pin], "support": "10%"})
     assert ((frame["course"] == "c0") & (frame["faculty"] == "f1")).sum() == 10
-    assert wrong_faculties(frame) < SIZE / 8
+    assert wrong_faculties(frame) == 10
 
 
 def test_rules_give_way_where_the_spec_leaves_no_room_for_them(courses):

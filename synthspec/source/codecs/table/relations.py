@@ -235,6 +235,7 @@ def _ratio(name: str, other: str, sample: Sample) -> float:
 def learn_orders(sample: Sample) -> list[Order]:
     columns, probe, found = sample.columns, sample.probe(), list[Order]()
     amounts = [name for name, own in columns.items() if own.is_amount][: MAX_COLUMNS_BY_TERMS[1]]
+    lows = {name: set(sample.options(name).at_least) for name in columns}
     for low, high in permutations(amounts, 2):
         # Between two columns of few values, the order is among the pairs that never meet.
         if columns[low].is_time != columns[high].is_time or not (columns[low].is_ranged or columns[high].is_ranged):
@@ -244,10 +245,19 @@ def learn_orders(sample: Sample) -> list[Order]:
         def broken(values: Values, order: Order = order) -> Mask:
             return out_of_order(order, columns, values)
 
-        if broken(probe).any() or Order(high, low, False) in found or not sample.may_tie(low, high):
+        if broken(probe).any() or low in lows[high] or not sample.may_tie(low, high) or high in _below(low, lows):
             continue
-        if high not in sample.options(low).at_least and sample.is_no_accident(broken, [low]):
+        if sample.is_no_accident(broken, [low]):
+            lows[high].add(low)
             found.append(order._replace(strict=not broken(sample.values, order._replace(strict=True)).any()))
+    return found
+
+
+def _below(name: str, lows: Mapping[str, set[str]]) -> set[str]:
+    """Through any chain of orders. A rule the other way would close a circle."""
+    found = set(lows[name])
+    while more := set().union(*(lows[other] for other in found)) - found:
+        found |= more
     return found
 
 

@@ -117,10 +117,13 @@ def learn_unmet(own: Ordered, ticks: Counts, bins: Counts, context: Context) -> 
         if len(pieces) == 1 or not exact or not len(inside):
             continue
         shares = context.rows.take(inside).item_counts(size) / len(inside)
+        likeliest = shares[shares < 1].max(initial=0)
         order = inside[np.argsort(ticks[inside], kind="stable")]
         ordered = ticks[order]
         for value, first, end in zip(exact, *(np.searchsorted(ordered, exact, side) for side in _SIDES), strict=True):
             rows = order[first:end]
+            if len(rows) * likeliest < MIN_EXPECTED:
+                continue
             people = len(rows if context.people is None else np.unique(context.people[rows]))
             never = (context.rows.take(rows).item_counts(size) == 0) & (people * shares >= MIN_EXPECTED)
             if never.any():
