@@ -58,6 +58,8 @@ def moments(rng, hours=(0, 24), days=700):
         "%a %b %d %H:%M:%S +0000 %Y",
         "%B %d, %Y at %I:%M %p",
         "%d%b%Y",
+        "%A, %d %B %Y",
+        "%I:%M %p",
         "%Y年%m月%d日",
         "%Y/%m/%d %I:%M:%S %p GMT+2",
     ],
@@ -97,6 +99,10 @@ def test_opening_hours_weekdays_and_the_zone_are_kept(again, rng):
         moment = dt.datetime.fromisoformat(cell)
         assert moment.astimezone(NEW_YORK).isoformat() == cell
         assert 9 <= moment.hour < 17 and moment.weekday() < 5
+
+
+def test_monthly_dates_stay_on_the_first(again, rng):
+    assert {day.day for day in again([f"{moment:%Y-%m}-01" for moment in moments(rng, days=2500)])} == {1}
 
 
 def test_seconds_since_1970_keep_their_hours(again, rng):

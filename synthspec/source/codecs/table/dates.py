@@ -101,6 +101,8 @@ def nearly_all(fits: Mask, counts: Counts) -> bool:
 def read_dates(words: pa.Array, counts: Counts, name: str, options: ColumnOptions, usual: str | None) -> Dates | None:
     """`usual` is the source's spelling, where these words are to be read like it."""
     written = options.date_format
+    # JavaScript follows the offset with the name of the zone.
+    words = pc.replace_substring_regex(words, r"(GMT[-+]\d{4}) \(.*\)$", r"\1")
     if written and not all(part[-1] in _PATTERNS for part in _DIRECTIVE.findall(written)):
         words = pc.coalesce(_by_strptime(words, written), words)
     known = written or usual
@@ -187,7 +189,7 @@ def _directive_of(part: str) -> str | None:
     word = part.title()
     for names, letter in ((_MONTHS, "b"), (_WEEKDAYS, "a")):
         if len(word) >= 3 and any(name.startswith(word) for name in names):
-            return f"%{letter}"
+            return "%A" if word in _WEEKDAYS else f"%{letter}"
     if word in ("St", "Nd", "Rd", "Th"):
         return "%o"
     return part if part.isdigit() or part in ("T", "at", "of", *"-/.,:_ %年月日") else None
@@ -335,11 +337,12 @@ def _as_written(reading: _Reading, zone: str | None) -> str:
 
 
 def spelled(values: Column, spelling: str, zone: str | None) -> pa.Array:
-    """Dates or timestamps as text."""
+    """Dates, times or timestamps as text."""
     values = whole(values)
     present = valid(values)
-    moments = values if pa.types.is_timestamp(values.type) else cast(values, pa.timestamp("s"))
-    seconds, units = np.divmod(to_numpy(moments.view(pa.int64())) * present, PER_SECOND[moments.type.unit])
+    moments = cast(values, pa.timestamp("s")) if pa.types.is_date(values.type) else values
+    numbers = moments.view(pa.int32() if moments.type.bit_width == 32 else pa.int64())
+    seconds, units = np.divmod(to_numpy(numbers) * present, PER_SECOND[moments.type.unit])
     nanoseconds = units * (10**9 // PER_SECOND[moments.type.unit])
     parts = _parts(spelling, seconds, nanoseconds, zone)
     return null_unless(pc.binary_join_element_wise(*parts, texts([""])[0]), present)

@@ -262,10 +262,9 @@ def _with_details(column: ColumnDescription, parsed: Parsed, stored: Column, lea
         own = Ordered(column.model_copy(update=fields))
         ticks, present = own.ticks_of(values)
         held = Held.of(ticks[present], None if learning.people is None else learning.people[present])
-        if own.is_ranged and (day := _steps_a_day(own, held)):
-            fields |= calendar(own, held, day, rare)
-        elif own.is_ranged:
+        if own.is_ranged:
             fields["values"] = sparse_values(held, rare)
+            fields |= calendar(own, held, day, rare) if (day := _steps_a_day(own, held)) else {}
     return column.model_copy(update=fields)
 
 

@@ -29,7 +29,8 @@ _WITH_MARK = {
     mark: re.compile(rf"(?:0|[1-9]\d*|[1-9]\d{{0,2}}(?:[{group}' ]\d{{3}})+)?(?:[{mark}]\d+)?(?:[eE][-+]?\d{{1,3}})?")
     for mark, group in (".,", ",.")
 }
-_CLOCK = r"^([01]\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d{1,9})?)?$"
+_CLOCK = r"^([01]?\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d{1,9})?)?( ?[AaPp][Mm])?$"
+_ANY_DAY = "1970-01-01 "
 # The open end of a scale, such as "Less than 1 year" or "50+".
 _OPEN_END = re.compile(
     r"(?i)(?:(?P<under>less than |fewer than |under |below |< ?)|(?P<over>more than |over |above |> ?)|[≤≥] ?|[<>]= ?)?"
@@ -171,7 +172,7 @@ def _plain_digits(match: re.Match[str] | None, mark: str) -> str:
 def _dates(words: pa.Array, counts: Counts, name: str, options: ColumnOptions, usual: str | None) -> Parsed | None:
     told = options.type == "date" or options.date_format
     if not options.date_format and matching(words, _CLOCK).all() and (len(words) > FEW_VALUES or options.bins or told):
-        return Parsed(_clock_times(words))
+        return _clock_times(words, counts, name)
     if not told and matching(words, r"^\d+$").mean() > 0.5:
         # A few common ones are kept as they are, which needs no reading.
         dated = ~matching(words, _NO_DATE)
@@ -196,8 +197,11 @@ def _counted_dates(words: pa.Array) -> Parsed:
     return Parsed(to_arrow(np.rint(numbers).astype(np.int64)).view(pa.timestamp("s" if numbers.max() < 1e11 else "ms")))
 
 
-def _clock_times(words: pa.Array) -> pa.Array:
-    digits = pc.max(pc.utf8_length(words)).as_py() - len("00:00:00.")
-    unit = "s" if digits < 1 else "us" if digits <= 6 else "ns"
-    moments = texts(f"1970-01-01 {word}" for word in words.to_pylist()).cast(pa.timestamp(unit))
-    return moments.cast(pa.time32(unit) if unit == "s" else pa.time64(unit))
+def _clock_times(words: pa.Array, counts: Counts, name: str) -> Parsed | None:
+    """Times of day are read as moments of one day."""
+    moments = read_dates(texts(_ANY_DAY + word for word in words.to_pylist()), counts, name, ColumnOptions(), None)
+    if moments is None or moments.spelling is None:
+        return None
+    unit = moments.values.type.unit
+    times = moments.values.cast(pa.time32(unit) if unit == "s" else pa.time64(unit))
+    return Parsed(times, moments.spelling.partition(" ")[2])
