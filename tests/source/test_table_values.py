@@ -69,6 +69,7 @@ def test_dates_come_back_valid_and_in_their_spelling(again, rng, spelling):
     written = again([moment.strftime(spelling) for moment in real], as_written=True)
     read = [dt.datetime.strptime(cell, spelling) for cell in written]
     assert [moment.strftime(spelling) for moment in read] == written
+    real = [dt.datetime.strptime(moment.strftime(spelling), spelling) for moment in real]
     assert max(abs(one - other) for one, other in zip(read, real, strict=True)).days < 100
 
 
