@@ -12,6 +12,10 @@ class ShownReport(Report):
     def of(report: Report) -> "ShownReport":
         return ShownReport(**{field.name: getattr(report, field.name) for field in fields(report)})
 
+    def __repr__(self) -> str:
+        verdict = "passed" if self.passed else f"missed {', '.join(dict.fromkeys(one.key for one in self.missed))}"
+        return f"<Report: {self.rows:,} rows, {self.status}, {verdict}>"
+
     def _repr_html_(self) -> str:
         """The shareable page, in a frame that keeps its styles out of the notebook."""
         from synthspec.output.html.report import report_page

@@ -255,10 +255,6 @@ class Report:
     checksums: dict[str, str] = field(default_factory=dict)
     """The SHA-256 of each data file that it is about."""
 
-    def __repr__(self) -> str:
-        verdict = "passed" if self.passed else f"missed {', '.join(dict.fromkeys(one.key for one in self.missed))}"
-        return f"<Report: {self.rows:,} rows, {self.status}, {verdict}>"
-
     @property
     def missed(self) -> tuple[Promise, ...]:
         """The promises that fail the run."""
