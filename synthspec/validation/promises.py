@@ -108,7 +108,7 @@ def _implied_rules(spec: Spec, rules: Rules, recount: Recount) -> Iterator[Promi
 
 
 def whole_orders(mixed: int) -> Promise:
-    return _rule("source.layout", "No order has more than one time or more than one customer.", mixed, "order")
+    return rule_promise("source.layout", "No order has more than one time or more than one customer.", mixed, "order")
 
 
 def no_distinctive_row(copies: Counts) -> Promise:

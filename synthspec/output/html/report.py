@@ -23,7 +23,6 @@ _USES: dict[Use, str] = {
     "items": "Its values are the items. Rare ones have stand-in names.",
     "kept": "Its values are kept, in new rows. Rare ones have stand-ins.",
     "binned": "Grouped into ranges, within which new values are drawn.",
-    "computed": "Computed from other columns, by a rule under Promises.",
     "stand-ins": "Every value is invented.",
     "computed": "Worked out from other columns of the data.",
     "renumbered": "Replaced by running numbers.",
