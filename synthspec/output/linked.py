@@ -1,6 +1,6 @@
 """Linked files: the lines are split into the files that `source.join` named, and joined again to be validated."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
@@ -15,7 +15,7 @@ from synthspec.core.messages import counted, note
 from synthspec.output import parquet
 from synthspec.output.formats import TABLE_FORMATS, open_writer
 from synthspec.source import Source
-from synthspec.source.arrays import as_text, is_text, plain, spread, whole
+from synthspec.source.arrays import as_text, is_text, plain, spread, texts, whole
 from synthspec.source.codecs import Codec
 from synthspec.source.codecs.orders import OrdersCodec
 from synthspec.source.joins import match, open_linked
@@ -150,20 +150,22 @@ def rejoined(files: Sequence[LinkedFile], tables: Tables) -> pa.Table:
 
 
 def keys_resolve(files: Sequence[LinkedFile], parts: Iterable[Tables]) -> Promise:
-    """Recounted from the written tables. Keys that are fresh in each part are compared within it."""
-    missing, repeated = Counter[str](), Counter[str]()
+    """Recounted from the written tables. A table that the parts share is the same object in each."""
+    missing, keys, latest = Counter[str](), defaultdict[str, list[pa.Array]](list), Tables()
     for tables in parts:
         origins: dict[str, pa.ChunkedArray] = {}
         for file in [file for file in files if file.name in tables]:
             table = renamed(file, tables[file.name])
             if file.key in origins:
-                keys = table[file.key] if file.key in table.column_names else pa.nulls(0)
-                found = match(origins[file.key], keys)
-                missing[file.name] += found.missing
-                repeated[file.name] += len(found.repeats)
+                own = whole(as_text(table[file.key])) if file.key in table.column_names else texts([])
+                missing[file.name] += match(origins[file.key], own).missing
+                if tables[file.name] is not latest.get(file.name):
+                    keys[file.name].append(own)
             origins = dict(zip(table.column_names, table.columns, strict=True)) | origins
-    faults = [f"{stem} lacks {counted(count, 'key')}" for stem, count in (+missing).items()]
-    faults += [f"{stem} repeats {counted(count, 'key')}" for stem, count in (+repeated).items()]
+        latest = tables
+    repeated = {stem: len(match(texts([]), pa.chunked_array(own)).repeats) for stem, own in keys.items()}
+    faults = [f"{stem} lacks {counted(count, 'key')}" for stem, count in missing.items() if count]
+    faults += [f"{stem} repeats {counted(count, 'key')}" for stem, count in repeated.items() if count]
     claim = "Each joined file has one row for each key that refers to it."
     found_text = f"{'; '.join(faults)}." if faults else f"Checked in {counted(len(missing), 'file')}."
     return Promise("source.join", "rule", claim, not faults, found_text)

@@ -13,10 +13,12 @@ import synthspec
 from synthspec import SpecError
 from synthspec.cli import execute
 from synthspec.cli.fixtures.cache import cached_run
+from synthspec.output.linked import keys_resolve
 from synthspec.source import load as load_source
 from synthspec.source.joins import match
 from synthspec.source.links import find_joins
 from synthspec.spec.load import load
+from synthspec.spec.orders import LinkedFile
 from synthspec.spec.source import SourceOptions
 
 EXPORT = Path(__file__).parents[2] / "specs/data/orders.csv"
@@ -148,6 +150,14 @@ def test_validate_checks_the_keys_and_searches_every_row_of_every_file(shop):
     missed = {one.key: one.finding for one in synthspec.validate(shop / "shop.yaml", "out/data.csv").missed}
     assert missed.keys() == {"source.join", "source.columns.personal"}
     assert missed["source.join"] == "products lacks 1 key; products repeats 2 keys."
+
+
+def test_a_key_that_two_parts_both_hold_is_a_repeat():
+    files = [LinkedFile(name="data", columns={"k": "k"}), LinkedFile(name="orders", key="k", columns={"k": "k"})]
+    first, second = pa.table({"k": [1, 2]}), pa.table({"k": [2, 3]})
+    assert keys_resolve(files, [{"data": first, "orders": first}] * 2).met
+    parts = [{"data": table, "orders": table} for table in (first, second)]
+    assert keys_resolve(files, parts).finding == "orders repeats 1 key."
 
 
 def test_a_key_that_its_file_lacks_gives_empty_cells_and_loses_no_line(shop):
