@@ -7,10 +7,10 @@ BIN := $(VENV)/bin
 # The tests pin figures of trained networks, which may move from one release of torch to the next.
 TORCH := torch==2.13.0
 needs-run := -e .
-needs-test := -e '.[test,neural,joblib,submitit]' $(TORCH)
+needs-test := -e '.[test,dp,neural,joblib,submitit]' $(TORCH)
 needs-lint := -e '.[lint,neural]' $(TORCH)
-needs-benchmark := -e '.[benchmark,neural]' $(TORCH)
-needs-everything := -e '.[test,lint,neural,joblib,submitit,ray,optuna]' $(TORCH)
+needs-benchmark := -e '.[benchmark,dp,neural]' $(TORCH)
+needs-everything := -e '.[test,lint,dp,neural,joblib,submitit,ray,optuna]' $(TORCH)
 needs-floors := uv
 
 .PHONY: run test lint floors benchmark everything

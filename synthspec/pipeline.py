@@ -19,11 +19,11 @@ from synthspec.core.cache import Cache, cached
 from synthspec.core.errors import SpecError
 from synthspec.core.itemsets import Itemsets, Transactions
 from synthspec.core.messages import counted, note
-from synthspec.measure import Statistics, exact, measure
+from synthspec.measure import Statistics, exact, measure, private
 from synthspec.measure.table_rules import with_needed_items
 from synthspec.models.model import Trace
 from synthspec.output import linked, parquet
-from synthspec.output.extracted import extracted_spec, users_text
+from synthspec.output.extracted import extracted_spec, private_spec, refuse_revealing, users_text
 from synthspec.output.folder import (
     DATA,
     PAGE,
@@ -41,9 +41,13 @@ from synthspec.solve import shards
 from synthspec.source import Source
 from synthspec.source.codecs.orders import OrdersCodec, Written
 from synthspec.source.codecs.orders.baskets import Leeway
+from synthspec.source.private import PrivateRecords, read_declared
+from synthspec.spec.gates import Gates
 from synthspec.spec.orders import LINES
+from synthspec.spec.release import Release
 from synthspec.spec.schema import Constraints, Spec
 from synthspec.validation import Report, personal, promises
+from synthspec.validation.private import real_source, with_comparison, with_guarantee
 
 MAX_RAISES_FOR_RULES = 1
 
@@ -78,6 +82,23 @@ class Prepared:
 
 
 @dataclass(frozen=True, eq=False)
+class PreparedPrivately(Prepared):
+    """`source` has no rows, and all but the owner's figures comes from the release."""
+
+    release: Release
+    records: PrivateRecords | None
+
+    def report_on(self, parts: Sequence[Transactions], tables: Iterable[pa.Table], trace: Trace | None) -> Report:
+        spec, source, records = self.spec, self.source, self.records
+        # Gates on the source's figures are the owner's, and must not change what the page says.
+        public = spec.model_copy(update={"gates": Gates()}) if records else spec
+        report = with_guarantee(validation.validate(public, source, None, self.instance, parts, trace), self.release)
+        if records is None:
+            return report
+        return with_comparison(report, spec, real_source(spec, source, records), self.statistics, parts, records.digest)
+
+
+@dataclass(frozen=True, eq=False)
 class Result:
     report: Report
     folder: Path | None
@@ -96,6 +117,11 @@ class Result:
 def prepare(spec: Spec, data: Any = None, cache: Cache | None = None, with_model: bool = False) -> Prepared:
     """Read, measure and state the problem. `data` is a source in memory."""
     cache = {} if cache is None else cache
+    if spec.privacy.is_differential:
+        release, records = _release(spec, data)
+        public = private.public_source(release)
+        fitted = private.statistics(spec, release, public, cache)
+        return PreparedPrivately(spec, public, fitted, problem.build(spec, fitted), cache, release, records)
     if data is None and spec.source.path is None:
         source = sources.without_rows(spec, models.items_and_rows(spec)[0] if spec.is_sourceless else None)
     else:
@@ -151,6 +177,11 @@ def run(spec: Spec, data: Any = None, cache: Cache | None = None) -> Result:
 
 def validate(spec: Spec, path: Path, data: Any = None) -> Result:
     """The report on the rows in `path`, which may be another tool's. It is written if `output.dir` is set."""
+    if spec.privacy.is_differential:
+        raise SpecError(
+            "validate cannot show that a file is differentially private, and its page holds true counts. "
+            "To compare a file with the source, use a spec without privacy.epsilon."
+        )
     folder = spec.output.dir
     if folder is None:
         return Result(_report_on_file(spec, path, data)[0], None)
@@ -166,6 +197,9 @@ def extract(spec: Spec, data: Any = None) -> dict[str, Any]:
     """The shareable spec, as plain data."""
     if data is None and spec.source.path is None:
         raise SpecError("the spec has no source.path, so there is nothing to extract: it can be shared as it is.")
+    if spec.privacy.is_differential:
+        refuse_revealing(spec)
+        return private_spec(spec, _release(spec, data)[0])
     ready = prepare(spec, data)
     tree = extracted_spec(spec, ready.statistics, ready.instance)
     if disclosed := personal.disclosed(ready.source, passages=users_text(tree)):
@@ -184,6 +218,14 @@ def _leeway(instance: Instance) -> Leeway | None:
     named = Itemsets.concat([instance.itemsets, instance.border, instance.soft_targets, rules.ruled_out])
     free = named.take(named.lengths > 1).item_counts(len(rules.catalog)) == 0
     return Leeway(free, np.union1d(rules.duplicates.banned, rules.duplicates.listed.hashes))
+
+
+def _release(spec: Spec, data: Any) -> tuple[Release, PrivateRecords | None]:
+    """The spec's own release, or else its source's, with the records for the owner's report."""
+    if spec.privacy.release:
+        return spec.privacy.release, None
+    records = read_declared(spec.source.path if data is None else data, spec.source)
+    return private.stored_release(spec, records), records
 
 
 def _solved(

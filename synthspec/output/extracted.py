@@ -13,6 +13,7 @@ from synthspec.core.messages import note
 from synthspec.measure import Statistics
 from synthspec.problem.instance import Instance
 from synthspec.source.codecs.table import TableCodec
+from synthspec.spec.release import Release
 from synthspec.spec.schema import Spec
 
 # They would name real rows, or what the owner means to hide.
@@ -52,6 +53,24 @@ def extracted_spec(spec: Spec, statistics: Statistics, instance: Instance) -> di
         "source": {"rows": statistics.rows, **columns, "itemsets": itemsets},
     }
     return {key: value for key, value in tree.items() if value is not None}
+
+
+def refuse_revealing(spec: Spec) -> None:
+    """A release cannot be cut down: its other counts, and the clipping, would still tell of what was taken out."""
+    if spec.constraints.forbid or any(pin.support or pin.max for pin in spec.constraints.itemsets):
+        raise SpecError(
+            "the release holds noisy counts of what constraints.forbid, or a pin with `support` or `max`, hides from "
+            "the data. Share the data instead; or keep those items out with source.ignore, or remove those rules."
+        )
+
+
+def private_spec(spec: Spec, release: Release) -> dict[str, Any]:
+    """The release whole, since whatever is computed from it keeps the guarantee, and the spec's own settings."""
+    tree = spec.model_dump(mode="json", exclude_unset=True, include={"rows", "seed", "support", "max_itemset_size"})
+    pins = {number: list(pin.items) for number, pin in enumerate(spec.constraints.itemsets)}
+    if constraints := _own_constraints(spec, pins):
+        tree["constraints"] = constraints
+    return tree | {"privacy": {"release": {"format": 1} | release.model_dump(mode="json", exclude_defaults=True)}}
 
 
 def users_text(tree: dict[str, Any]) -> list[str]:

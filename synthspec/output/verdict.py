@@ -46,6 +46,8 @@ def _constrains_nothing(report: Report) -> bool:
 def _status(report: Report) -> str:
     if _constrains_nothing(report):
         return "No itemset is frequent at this threshold, and none is pinned."
+    if report.status == "exact" and report.private:
+        return f"{privacy(report).headline}. The supports are those of a model of noisy counts."
     if report.status == "exact":
         return "Each support was recounted from the data, and none is outside its bounds."
     if report.status == "sampled":
@@ -101,6 +103,9 @@ def fidelity(report: Report) -> Answer:
 
 def privacy(report: Report) -> Answer:
     """Is it safe to hand over?"""
+    if report.private:
+        release = report.private.release
+        return Answer("good", f"Differentially private, at ε = {release.epsilon:g} and δ = {release.delta:g}")
     if not report.source.rows:
         return Answer("good", "No source rows were read", "The data comes from the spec alone.")
     checks = [promise for promise in report.promises if promise.kind == "privacy"]
@@ -124,7 +129,7 @@ def privacy(report: Report) -> Answer:
 
 
 def protection_is_off(report: Report) -> bool:
-    return bool(report.source.rows) and report.source.min_people < 2
+    return bool(report.source.rows) and not report.private and report.source.min_people < 2
 
 
 def page_is_shareable(report: Report) -> bool:

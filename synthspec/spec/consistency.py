@@ -3,10 +3,16 @@
 from typing import get_args
 
 from synthspec.core.errors import SpecError
+from synthspec.spec.private import check_private
 from synthspec.spec.schema import Sourceless, Spec
 
 
 def check_consistency(spec: Spec, has_data: bool) -> None:
+    if spec.privacy.is_differential:
+        check_private(spec, has_data or spec.source.path is not None)
+        return
+    if spec.privacy.model_dump(exclude_defaults=True).keys() & {"delta", "rows_per_person"}:
+        raise SpecError("privacy.delta and privacy.rows_per_person protect nothing without privacy.epsilon. Set it.")
     sampler, stores_model = spec.sampler, spec.model.save or spec.model.load
     if stores_model and not (sampler and sampler.saved_as):
         chosen = f"ifm.start={spec.ifm.start}" if spec.is_exact else f"backend={spec.backend}"

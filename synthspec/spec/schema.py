@@ -12,6 +12,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, field_va
 from synthspec.core.errors import nearest
 from synthspec.spec.backends import BACKENDS, SOURCE, Backend, imported
 from synthspec.spec.gates import Gates
+from synthspec.spec.release import Release
 from synthspec.spec.source import SourceOptions
 from synthspec.spec.values import HOW_TO_WRITE, Amount, Quantity, Section
 
@@ -129,6 +130,20 @@ class ModelOptions(Section):
 class Privacy(Section):
     rare_items: Annotated[int, Field(ge=0, le=MAX_ROWS)] = 5
     """An item that fewer people than this hold is named in no shareable output."""
+    epsilon: Annotated[float, Field(ge=0.001, le=1000)] | None = None
+    """Turns differential privacy on, with this ε. It needs the extra `dp`."""
+    delta: Annotated[float, Field(ge=1e-12, le=0.0001)] = 1e-9
+    """With `epsilon`, the δ of the guarantee. Keep it far below one over the number of people."""
+    rows_per_person: Annotated[int, Field(gt=0, le=10_000)] | None = None
+    """With `epsilon`, a person with more rows than this counts as this many. By default it is chosen privately."""
+    store: Path | None = None
+    """With `epsilon`, the folder in which noisy releases are kept. The default is in the user's data folder."""
+    release: Release | None = None
+    """With no source file, the noisy counts to generate from. `synthspec extract` writes them."""
+
+    @property
+    def is_differential(self) -> bool:
+        return self.epsilon is not None or self.release is not None
 
 
 class Shards(Section):
@@ -150,7 +165,7 @@ class OutputOptions(Section):
 class Spec(Section):
     source: SourceOptions = _section()
     catalog: tuple[str, ...] | dict[str, NonNegativeInt] | None = None
-    """The item names when there is no source, optionally each with its relative frequency."""
+    """With no source, the item names, perhaps with their frequencies. With `privacy.epsilon`, the public items."""
     lengths: dict[int, NonNegativeInt] | None = None
     """When there is no source, the relative frequency of each transaction length."""
     backend: Literal["ifm"] | Learned | Sourceless = "ifm"

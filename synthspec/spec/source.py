@@ -70,6 +70,10 @@ class ColumnOptions(Section):
     """The decimal mark, where the numbers leave it in doubt."""
     date_format: str | None = None
     """How dates are written, where they leave it in doubt: %d/%m/%Y."""
+    values: Names = ()
+    """With `privacy.epsilon`, the column's categories, as public knowledge."""
+    range: tuple[str, str] | None = None
+    """With `privacy.epsilon`, the least and the greatest number or date, as public knowledge."""
     level: Level | None = None
     """In `orders`, what the column has one value for; by default it is detected."""
 

@@ -11,6 +11,7 @@ from typing import Any, Literal
 import synthspec
 from synthspec.models.model import Curve, Latent
 from synthspec.source.plan import ColumnUse
+from synthspec.spec.release import Release
 
 FORMAT = 1
 
@@ -223,6 +224,18 @@ class OwnerNotes:
     source_digest: str | None = None
 
 
+@dataclass(frozen=True)
+class PrivateFacts:
+    """All of a differentially private run's report that may be shared."""
+
+    release: Release
+    promises: tuple[Promise, ...]
+    """Those that were checked without the source."""
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.release.model_dump(mode="json", exclude={"format", "catalog", "table", "measurements"})
+
+
 @dataclass(frozen=True, eq=False)
 class Report:
     status: Status
@@ -254,6 +267,8 @@ class Report:
     """The day on which the report was written, as YYYY-MM-DD."""
     checksums: dict[str, str] = field(default_factory=dict)
     """The SHA-256 of each data file that it is about."""
+    private: PrivateFacts | None = None
+    """Set under differential privacy. The rest of the report is then the owner's."""
 
     @property
     def missed(self) -> tuple[Promise, ...]:
@@ -307,5 +322,6 @@ class Report:
             "limits": {figure.name: figure.limit for figure in figures if figure.limit is not None},
             "intervals": {figure.name: list(figure.interval) for figure in figures if figure.interval},
             "notes": {figure.name: figure.note for figure in figures if figure.note},
+            **({"differential_privacy": self.private.to_dict()} if self.private else {}),
             **owner,
         }

@@ -30,10 +30,11 @@ def test_a_key_set_to_its_default_is_set(write):
 def test_every_key_can_be_overridden_without_a_plus():
     defaults = load(SOURCE).model_dump(mode="json", by_alias=True)
     for key in all_keys():
-        value = defaults
+        value, is_inside_absent_section = defaults, False
         for part in key.split("."):
+            is_inside_absent_section |= value is None
             value = value[part] if value is not None else None
-        if not shape_at(tuple(key.split("."))).fields:
+        if not is_inside_absent_section and not shape_at(tuple(key.split("."))).fields:
             assert settings(load(SOURCE, [f"{key}={inline(value)}"])) == settings(load(SOURCE)), key
 
 

@@ -10,6 +10,10 @@ _HEADING = """\
 # Written by `synthspec extract`: aggregates only, and no row, rare item or path of the source.
 # It runs as it is, with any seed. source.itemsets refer to source.rows, and scale with `rows`.
 """
+_PRIVATE_HEADING = """\
+# Written by `synthspec extract`: a differentially private release, of noisy counts only.
+# It runs as it is, with any seed and any `rows`, and spends no further privacy budget.
+"""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -32,9 +36,13 @@ def main(args: argparse.Namespace) -> int:
     if target != Path("-"):
         refuse_existing(target)
     tree = pipeline.extract(spec)
-    text = _HEADING + yaml_text(tree)
+    release = tree["privacy"].get("release")
+    text = (_PRIVATE_HEADING if release else _HEADING) + yaml_text(tree)
     if target == Path("-"):
         print(text, end="")
+    elif release:
+        write_new(target, text)
+        say(f"Wrote {target}: noisy counts of {len(release['catalog']):,} items. It is shareable.")
     else:
         write_new(target, text)
         supports = len(tree["source"]["itemsets"])

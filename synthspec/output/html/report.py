@@ -14,6 +14,7 @@ from synthspec.models.model import Curve, Latent
 from synthspec.output import verdict
 from synthspec.output.html import charts, render
 from synthspec.output.html.charts import Scale, Series, written
+from synthspec.output.html.private import private_page
 from synthspec.source.plan import Use
 from synthspec.validation.figures import DEFINITIONS
 from synthspec.validation.report import Comparison, Figure, OwnerNotes, Report
@@ -41,6 +42,8 @@ class Plot(NamedTuple):
 
 
 def report_page(report: Report) -> str:
+    if report.private:
+        return private_page(report.private, report.rows, report.date, report.checksums)
     whole, report = replace(report, owner=OwnerNotes()), _for_sharing(report)
     latent = [_latent(report.plots.latent)] if report.plots.latent else []
     return render(

@@ -1,0 +1,107 @@
+"""The spec that `init` writes for differential privacy. It looks at the data, so the owner has to vouch for it."""
+
+from collections.abc import Iterator
+from datetime import date
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from synthspec.core.errors import SpecError
+from synthspec.core.messages import note
+from synthspec.source import Source
+from synthspec.source.codecs.table.columns import MISSING
+from synthspec.source.codecs.table.ordered import Ordered
+from synthspec.spec.dump import inline
+from synthspec.spec.json_schema import SHIPPED
+from synthspec.spec.load import load
+from synthspec.spec.source import ColumnDescription, ColumnOptions
+
+MAX_LISTED_VALUES = 50
+VOUCH = (
+    "init looked at the data to write this spec, and differential privacy does not cover what it says. By running it "
+    "you vouch that its layout, columns, categories and ranges are public knowledge. Change any that are not."
+)
+_SEPARATORS = {"\t": "tab", " ": "space"}
+
+
+def private_spec_text(source: Source, overrides: list[str], target: Path) -> str:
+    """`overrides` are those under `privacy`."""
+    privacy = load(
+        {"source": {"layout": "baskets", "person": source.person or False}}, overrides, has_data=True
+    ).privacy
+    if not privacy.epsilon:
+        raise SpecError("init takes keys under `privacy` only with privacy.epsilon.")
+    plan, options, folder = source.reader.plan, source.reader.options, target.absolute().parent
+    assert options.path
+    layout = "long" if plan.layout == "orders" else plan.layout
+    has_item = layout == "long" or (
+        layout == "baskets" and len(plan.items) == 1 and not (plan.grid and plan.grid.ragged)
+    )
+    keys = {
+        "path": (options.path.relative_to(folder) if options.path.is_relative_to(folder) else options.path).as_posix(),
+        "layout": layout,
+        "sheet": plan.sheet,
+        "encoding": None if plan.encoding in ("utf_8", "utf-8", "ascii") else plan.encoding,
+        "separator": _SEPARATORS.get(plan.separator or "", plan.separator) if plan.grid else None,
+        "header": plan.headed,
+        "id": plan.keys or None,
+        "item": plan.items[0] if has_item else None,
+        "count": plan.count,
+        "ignore": options.ignore or None,
+    }
+    columns: dict[str, Any] = dict.fromkeys(plan.unused if layout == "onehot" else (), "drop")
+    if source.is_table:
+        columns = {use.name: "drop" for use in source.columns} | dict(_table_columns(source))
+    elif plan.item_separator:
+        columns[plan.items[0]] = {"split": plan.item_separator}
+    note(VOUCH)
+    lines = [f"# yaml-language-server: $schema={SHIPPED.as_uri()}", *(f"# {line}." for line in VOUCH[:-1].split(". "))]
+    lines += ["source:", *(f"  {key}: {inline(value)}" for key, value in keys.items() if value is not None)]
+    lines += [f"  person: {inline(source.person or False)}  # the unit of privacy; false protects each row by itself"]
+    lines += ["  columns:"] * bool(columns) + [f"    {inline(name)}: {inline(how)}" for name, how in columns.items()]
+    lines += (
+        [] if source.is_table else ["# catalog: [ITEM, ITEM]  # the items, if they are public; else they are found"]
+    )
+    chosen = privacy.model_dump(mode="json", exclude_defaults=True) | {"delta": privacy.delta}
+    lines += ["privacy:", *(f"  {key}: {inline(value)}" for key, value in chosen.items())]
+    return "".join(f"{line}\n" for line in lines)
+
+
+def _table_columns(source: Source) -> Iterator[tuple[str, Any]]:
+    catalog, schema = source.rows.catalog, source.vocabulary.schema
+    shown = [name for name, hidden in zip(catalog.names, catalog.hidden, strict=True) if not hidden]
+    for column in schema.columns:
+        told = source.reader.options.columns.get(column.name)
+        how = told.model_dump(exclude_defaults=True) if isinstance(told, ColumnOptions) else {}
+        if column.kind == "id":
+            yield column.name, "drop" if column.format else "id"
+        elif column.kind in ("text", "list") and column.name != source.person:
+            values = [schema.value(name) for name in shown if schema.prefix(name) == f"{column.name}="]
+            values = [value for value in values if value != MISSING]
+            how = {"values": values} if 0 < len(values) <= MAX_LISTED_VALUES else {}
+            yield column.name, how | ({"split": column.split or "|"} if column.kind == "list" else {}) or "text"
+        elif column.kind == "ordered" and column.name != source.person and (ends := _range(column)):
+            yield column.name, {"range": ends} | how
+        else:
+            yield column.name, "drop"
+
+
+def _range(column: ColumnDescription) -> list[str] | None:
+    """Rounded outwards, to two digits or to whole years. None for times of day and durations."""
+    ordered, step = Ordered(column), Decimal(column.step)
+    if not column.bins:
+        return None
+    if pa.types.is_date(ordered.kind) or pa.types.is_timestamp(ordered.kind):
+        first, last = (
+            date.fromisoformat(end[:10]).year for end in (ordered.labels[0], ordered.labels[-1].split("..")[-1])
+        )
+        return [f"{first:04}-01-01", f"{last:04}-12-31"]
+    if pa.types.is_temporal(ordered.kind):
+        return None
+    ticks = [end for one in column.bins for piece in one.draws for end in piece[:2]]
+    places = min(max(-int(step.as_tuple().exponent), 0), 6)
+    low = Context(2, ROUND_FLOOR).create_decimal(min(ticks) * step)
+    high = Context(2, ROUND_CEILING).create_decimal(max(ticks) * step)
+    return [f"{end:.{places}f}" for end in (low, high)]

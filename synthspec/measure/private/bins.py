@@ -1,0 +1,42 @@
+"""Bins for a number or date column: a fine grid over its declared range, merged by the grid's noisy counts."""
+
+import numpy as np
+
+from synthspec.core.itemsets import Counts, Floats
+from synthspec.spec.source import Bin
+
+BINS = 10
+MAX_EXACT_VALUES = 128
+MAX_UNMERGED = 20
+GRID_CELLS = 40
+
+
+def grid(low: int, high: int) -> Counts:
+    """The first value of each cell, and one past the range. Values heap up at the ends, at 0 and just above it."""
+    if high - low < MAX_EXACT_VALUES:
+        return np.arange(low, high + 2)
+    origin = min(max(0, low), high)
+    # Cells widen away from the origin, as the squares do.
+    spaced = np.linspace(0, 1, GRID_CELLS + 1) ** 2
+    edges = [*(origin + (high - origin) * spaced), *(origin + (low - origin) * spaced), low + 1, origin + 1, high + 1]
+    return np.unique(np.rint(edges).astype(np.int64))
+
+
+def merged(edges: Counts, counts: Floats, wanted: int | None) -> tuple[tuple[Bin, ...], Counts]:
+    """Bins of about equal counts, which keep the grid to draw values from; and the first cell of each."""
+    if wanted is None and len(counts) <= MAX_UNMERGED:
+        firsts = list(range(len(counts)))
+    else:
+        share, firsts, held = counts.sum() / (wanted or BINS), [0], 0.0
+        for cell, count in enumerate(counts):
+            # A cell that fills a bin by itself takes no others with it.
+            if held and (held + count / 2 > share or count > share) and (held > share / 8 or counts[cell - 1] > share):
+                firsts.append(cell)
+                held = 0
+            held += count
+        if len(firsts) > 1 and held < share / 8:
+            firsts.pop()
+    weights = np.maximum(np.rint(counts * 16), 1).astype(np.int64)
+    pieces = list(zip(edges[:-1].tolist(), (edges[1:] - 1).tolist(), weights.tolist(), strict=True))
+    parts = [pieces[first:end] for first, end in zip(firsts, [*firsts[1:], len(counts)], strict=True)]
+    return tuple(Bin(first=part[0][0], last=part[-1][1], draws=tuple(part)) for part in parts), np.array(firsts)

@@ -1,0 +1,242 @@
+"""Fitting a model to noisy counts. It sees a release alone, so it spends nothing.
+
+The model's rows are clipped as the source's were, so clipping leaves no bias to correct. The fit is the most probable
+one under a normal prior on each pair's log lift, whose variance is estimated too: noise is never fitted exactly.
+"""
+
+import math
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from synthspec.core.errors import SpecError
+from synthspec.core.itemsets import Floats, Items, Itemsets
+from synthspec.measure.private.marginals import Marginal, tilted
+from synthspec.models.pairwise import Cells, Pairwise, clipped, cooccurrences
+from synthspec.spec.release import Measurement
+
+CHAIN_CELLS = 240_000
+ROUGH_SWEEPS, SWEEPS, POOLED_SWEEPS = 12, 50, 16
+STEP, MAX_STEP = 0.5, 1.0
+PRIOR_VARIANCES = (0.03, 9.0)
+MAX_PAIRED_ITEMS = 4_000
+SWEEPS_PER_TILT, ITEM_PRIOR = 2, 2.0
+TAIL_RATIO = 0.8
+CHAIN_NOISE = 1.0
+
+
+def denoised(counts: Floats, noise: Floats | float) -> Floats:
+    """Posterior means, under the prior on a grid of positive counts that makes these counts most likely."""
+    noise = np.broadcast_to(noise, len(counts))
+    small = counts < 6 * noise
+    if not small.any():
+        return counts.astype(float)
+    grid = np.geomspace(noise[small].min() / 50, 9 * noise[small].max(), 40)
+    likelihoods = np.exp(-(np.minimum((counts[small, None] - grid) / noise[small, None], 30) ** 2) / 2) + 1e-200
+    prior = np.ones(len(grid))
+    for _ in range(20):
+        posterior = likelihoods * prior
+        posterior /= posterior.sum(axis=1, keepdims=True)
+        prior = posterior.sum(axis=0) + 2 / len(grid)
+    means = counts.astype(float)
+    means[small] = posterior @ grid
+    return means
+
+
+def length_shares(measured: Measurement, items: int) -> Floats:
+    """The share of the rows of each length. A count that may be only noise is shrunk towards a falling tail."""
+    counts, firsts, noise = np.array(measured.counts, float), np.minimum(measured.keys, items), measured.noise
+    clear, mode = counts > 3.5 * noise, int(np.argmax(counts))
+    counts[mode] = max(counts[mode], 1)
+    for place in [*range(mode + 1, len(counts)), *range(mode - 1, -1, -1)]:
+        if not clear[place]:
+            way = 1 if place > mode else -1
+            neighbour, before = counts[place - way], counts[np.clip(place - 2 * way, 0, len(counts) - 1)]
+            # The tail is taken to fall ever faster.
+            mean = TAIL_RATIO * neighbour * min(neighbour / max(before, 1), 0.7)
+            variance = (mean / 2) ** 2
+            counts[place] = max(mean + (counts[place] - mean) * variance / (variance + noise**2), 0)
+            # After a steep fall there is no tail.
+            counts[place] *= neighbour < 30 * noise or counts[place] > 2 * noise
+    shares = np.zeros(min(items, 2 * firsts.max()) + 1)
+    for first, end, count in zip(firsts, [*firsts[1:], len(shares)], counts, strict=True):
+        falling = 1 / (1.0 + np.arange(first, max(end, first + 1))) ** 2
+        shares[first : first + len(falling)] += count * falling / falling.sum()
+    return shares / shares.sum()
+
+
+def cells_of(measured: Measurement) -> Cells:
+    return Cells(np.array(measured.keys), np.array(measured.partners) if measured.partners else None)
+
+
+class Fit:
+    """Stochastic approximation: chains of rows follow the model, whose parameters follow the chains' errors."""
+
+    model: Pairwise
+
+    def __init__(self, column: Items, rows: int, seed: int = 0) -> None:
+        self.column, self.rows, self.rng = column, rows, np.random.default_rng([seed, 2])
+        self.pool: list[Itemsets] = []
+        self._started, self._priors = False, dict[tuple[int, ...], float]()
+
+    def expected(self, cells: Cells, clip: float | None = None) -> Floats:
+        chains = self.model.chains
+        weights = np.ones(len(chains)) if clip is None else clipped(cells.sizes(chains), clip)
+        return cells.sums(chains, weights) * (self.rows / len(chains))
+
+    def together(self) -> Floats:
+        """The expected count of every pair."""
+        every = np.arange(len(self.column), dtype=np.int32)
+        chains = self.model.chains
+        return cooccurrences(chains, every, len(every), np.full(len(chains), self.rows / len(chains)))
+
+    def clip_for(self, cells: Cells) -> float:
+        """The norm of a typical row that is in any of the cells."""
+        sizes = cells.sizes(self.model.chains)
+        return max(float(np.sqrt(sizes).sum()) / max(int(np.count_nonzero(sizes)), 1), 1.0)
+
+    def to(self, measurements: Sequence[Measurement], rough: int = 0) -> None:
+        """Go on from the last fit. One that is not rough leaves the chains of its last sweeps in `pool`."""
+        counted = [_Measured(one, self.column) for one in measurements if one.of != "lengths"]
+        if not self._started:
+            self._start(counted, [one for one in measurements if one.of == "lengths"])
+        paired = np.unique([item for one in measurements if one.of == "pairs" for item in one.keys + one.partners])
+        if len(paired) > MAX_PAIRED_ITEMS:
+            raise SpecError(f"privacy.epsilon takes columns with up to {MAX_PAIRED_ITEMS:,} values in all.")
+        self.model = self.model.pairing(paired.astype(np.int64))
+        marginals = [one for one in counted if one.columns]
+        # A marginal that was measured more than once is fitted once, to the mean.
+        marginals = [
+            _Measured.mean([one for one in marginals if one.columns == key])
+            for key in dict.fromkeys(one.columns for one in marginals)
+        ]
+        others = _Steps(self, [one for one in counted if not one.columns])
+        rounds = rough or SWEEPS + POOLED_SWEEPS
+        for sweep in range(rounds):
+            if others.items:
+                others.step(learns=sweep >= ROUGH_SWEEPS)
+            if marginals and sweep % SWEEPS_PER_TILT == 0:
+                self._tilt(marginals)
+            if not rough and sweep >= SWEEPS:
+                self.pool.append(replace(self.model.chains, items=self.model.chains.items.copy()))
+            self.model.sweep(self.model.chains, self.rng)
+
+    def _start(self, counted: list["_Measured"], lengths: list[Measurement]) -> None:
+        counts, free = np.ones(len(self.column)), int((self.column < 0).sum())
+        for one in reversed(counted):
+            if one.cells.partners is None:
+                counts[one.cells.items] = one.counts
+        shares = length_shares(lengths[-1], free) if lengths else np.ones(1)
+        length = int(self.column.max()) + 1 + float(shares @ np.arange(len(shares)))
+        chains = math.ceil(min(CHAIN_CELLS / max(length, 1), max(20 * self.rows, 2_000)))
+        self.model, self._started = Pairwise.independent(self.column, counts, shares, chains, self.rng), True
+        self._first_weights = self.model.weights.copy()
+        self._lengths = np.unique(self.model.chains.lengths, return_counts=True)
+
+    def _tilt(self, measured: list["_Measured"]) -> None:
+        """Fit the marginals on the chains as they are, and draw the chains again by the weights that this gives."""
+        model, chains = self.model, self.model.chains
+        values = [chains.items[chains.starts[:-1] + column] for column in range(int(self.column.max()) + 1)]
+        marginals = []
+        for one in measured:
+            if one.cells.partners is None:
+                parameters, prior = (model.weights - self._first_weights)[one.cells.items], ITEM_PRIOR
+            else:
+                parameters = model.lifts[model.slot[one.cells.items], model.slot[one.cells.partners]]
+                prior = self._priors.get(one.columns, 1.0)
+            places = one.cells.places(*(values[column] for column in one.columns))
+            marginals.append(Marginal(places, one.counts, one.variances, parameters, prior))
+        chances, changes, determined = tilted(marginals, self.rows)
+        for one, marginal, change, known in zip(measured, marginals, changes, determined, strict=False):
+            if one.cells.partners is None:
+                model.weights[one.cells.items] += change
+            else:
+                first, second = model.slot[one.cells.items], model.slot[one.cells.partners]
+                model.lifts[first, second] = model.lifts[second, first] = marginal.parameters + change
+                self._priors[one.columns] = float(_prior(((marginal.parameters + change) ** 2).sum(), known.sum()))
+        # The chains are in order of length, and each length keeps its number of them.
+        edges = np.cumsum(self._lengths[1])
+        chances *= np.repeat(self._lengths[1] / np.add.reduceat(chances, edges - self._lengths[1]), self._lengths[1])
+        drawn = np.searchsorted(np.cumsum(chances), np.arange(len(chains)) + self.rng.uniform(0.01, 0.99))
+        self.model = replace(model, chains=chains.take(drawn))
+
+
+def _prior(squares: ArrayLike, determined: ArrayLike) -> Floats:
+    """MacKay's estimate of the variance of lifts: their squares, over the number that the counts determine."""
+    return np.clip(np.add(squares, 1) / np.add(determined, 1), *PRIOR_VARIANCES)
+
+
+class _Steps:
+    """Gauss-Newton steps on the clipped counts of free items and their pairs, each log count by itself."""
+
+    def __init__(self, fit: Fit, counted: list["_Measured"]) -> None:
+        self.fit, slot = fit, fit.model.slot
+        self.items = [one for one in counted if one.cells.partners is None]
+        self.pairs = [
+            (one, (slot[one.cells.items], slot[one.cells.partners]))
+            for one in counted
+            if one.cells.partners is not None
+        ]
+        # A pair shares its prior variance with the others of the last measurement that has it.
+        self.group, self.priors = np.full(fit.model.lifts.shape, len(self.pairs)), np.ones(len(self.pairs) + 1)
+        for number, (_, where) in enumerate(self.pairs):
+            self.group[where] = number
+
+    def step(self, learns: bool) -> None:
+        fit, model, size = self.fit, self.fit.model, len(self.fit.column)
+        one_row = fit.rows / len(model.chains)
+        slopes, curvatures = np.zeros((2, *model.lifts.shape))
+        for one, where in self.pairs:
+            slope, curvature = one.pull(fit.expected(one.cells, one.clip), one_row)
+            slopes[where] += slope
+            curvatures[where] += curvature
+        precisions, measured = 1 / self.priors[self.group], self.group < len(self.pairs)
+        steps = np.clip((slopes - model.lifts * precisions) / (curvatures + precisions), -MAX_STEP, MAX_STEP)
+        steps *= STEP * measured
+        steps += steps.T
+        model.lifts[:] += steps
+
+        item_slopes, item_curvatures, paired = np.zeros(size), np.full(size, 1e-9), np.flatnonzero(model.slot)
+        for one in self.items:
+            slope, curvature = one.pull(fit.expected(one.cells, one.clip), one_row)
+            item_slopes[one.cells.items] += slope
+            item_curvatures[one.cells.items] += curvature
+        model.weights[:] += STEP * np.clip(item_slopes / item_curvatures, -MAX_STEP, MAX_STEP)
+        # A change of lifts should leave the items' own counts alone.
+        together = cooccurrences(model.chains, model.slot, len(model.lifts), model.strengths(model.chains))
+        held = model.chains.item_counts(size)
+        model.weights[paired] -= (steps * together).sum(axis=1)[1:] / (held[paired] + 1)
+        if learns:
+            groups, size = self.group.ravel(), len(self.priors)
+            determined = np.bincount(groups, (curvatures / (curvatures + precisions)).ravel(), size)
+            self.priors = _prior(np.bincount(groups, model.lifts.ravel() ** 2, size), determined)
+
+
+class _Measured:
+    def __init__(self, measured: Measurement, column: Items) -> None:
+        self.cells, self.clip = cells_of(measured), measured.clip
+        # The counts were rounded to whole rows.
+        self.variances = measured.noise**2 * np.array(measured.sums or [1] * len(measured.keys), float) + 0.1
+        self.counts = np.array(measured.counts, float)
+        if measured.of == "items":
+            self.counts = denoised(self.counts, np.sqrt(self.variances))
+        self.columns = (
+            () if measured.clip else tuple(int(column[key]) for key in measured.keys[:1] + measured.partners[:1])
+        )
+        """Those of a table's marginal."""
+
+    @staticmethod
+    def mean(alike: "list[_Measured]") -> "_Measured":
+        mean = copy(alike[0])
+        mean.variances = 1 / np.sum([1 / one.variances for one in alike], axis=0)
+        mean.counts = np.sum([one.counts / one.variances for one in alike], axis=0) * mean.variances
+        return mean
+
+    def pull(self, expected: Floats, one_row: float) -> tuple[Floats, Floats]:
+        """The slope and curvature of the log likelihood, in the log of each expected count."""
+        scale = expected + one_row / 2
+        variances = self.variances + CHAIN_NOISE * one_row * (scale + 4 * one_row)
+        return (self.counts - expected) * scale / variances, scale**2 / variances

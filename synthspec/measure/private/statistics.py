@@ -1,0 +1,114 @@
+"""`Statistics` from a release alone: the supports that the fitted model expects."""
+
+import math
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from itertools import count, islice
+
+import numpy as np
+
+from synthspec import mining
+from synthspec.core.bounds import Bounds
+from synthspec.core.cache import Cache, cached
+from synthspec.core.itemsets import Counts, Itemsets, Transactions
+from synthspec.measure.private.fit import Fit, length_shares
+from synthspec.measure.statistics import RuleItemsets, Statistics
+from synthspec.measure.threshold import MIN_SCALED_THRESHOLD, itemset_size_limit, written_threshold
+from synthspec.models.model import Model
+from synthspec.source import Source, from_names
+from synthspec.source.codecs.table.columns import Schema
+from synthspec.spec.release import Release
+from synthspec.spec.schema import Spec
+
+# The model's supports are estimates, so the rows need not meet them more closely than this.
+SLACK = 0.01
+AUTO_SHARE, AUTO_ITEMSET_SIZE, MAX_AUTO_ITEMSETS = Fraction(1, 200), 3, 2_000
+MAX_SOFT_TARGETS = 100_000
+STAND_IN_SHARE = 0.0005
+
+
+def public_source(release: Release) -> Source:
+    """It has no rows. A basket that holds no item of the release gets a stand-in, since it is not empty."""
+    lengths = [one for one in release.measurements if one.of == "lengths" and not release.table]
+    empty = length_shares(lengths[-1], len(release.catalog))[0] if lengths else 0
+    taken = set(release.catalog)
+    unused = (name for number in count(1) if (name := f"rare_{number}") not in taken)
+    source = from_names([*release.catalog, *islice(unused, math.ceil(empty / STAND_IN_SHARE))], Schema(release.table))
+    source.vocabulary.schema.check(source.rows.catalog.names)
+    source.rows.catalog.hidden[len(release.catalog) :] = True
+    return source
+
+
+@dataclass(frozen=True, eq=False)
+class _WithStandIns(Model):
+    model: Model
+    stand_ins: Counts
+
+    def sample(self, rows: int, rng: np.random.Generator) -> Itemsets:
+        return self.filled(self.model.sample(rows, rng), rng)
+
+    def filled(self, rows: Itemsets, rng: np.random.Generator) -> Itemsets:
+        empty = np.flatnonzero(rows.lengths == 0) if len(self.stand_ins) else self.stand_ins
+        items = np.append(rows.items, rng.choice(self.stand_ins, len(empty)))
+        return Itemsets.from_cells(np.append(rows.row_index, empty), items, len(rows))
+
+
+def statistics(spec: Spec, release: Release, source: Source, cache: Cache) -> Statistics:
+    """`source` is the release's `public_source`."""
+    named, size, rows = RuleItemsets.of(spec.constraints, source), release.rows, spec.rows or release.rows
+    key = release.model_dump_json(), spec.seed
+    model, pool = cached(cache, "private model", key, lambda: _fitted(release, source, spec.seed))
+    max_size, scale = itemset_size_limit(spec, source), size / len(pool)
+    if spec.support == "auto":
+        max_size = max_size or AUTO_ITEMSET_SIZE
+        floor = max(
+            AUTO_SHARE, Fraction(2 * MIN_SCALED_THRESHOLD, min(rows, size)), Fraction(spec.min_support or 0, size)
+        )
+        threshold, mined = _lowest_threshold(pool, floor, max_size, MAX_AUTO_ITEMSETS)
+    else:
+        threshold = written_threshold(spec.support, size, rows)
+        mined = mining.mine(pool, math.ceil(threshold * len(pool)), max_size)
+    expected = mined.supports * scale
+    low, high = np.floor(expected * (1 - SLACK)).astype(np.int64), np.ceil(expected * (1 + SLACK)).astype(np.int64)
+    if source.is_table:
+        _, cells = _lowest_threshold(pool, Fraction(5, size), 3, MAX_SOFT_TARGETS)
+        soft = Bounds.exactly(cells.frequent, cells.supports).take(cells.supports < mined.threshold)
+    else:
+        soft = Bounds.exactly(mined.border, mined.border_supports)
+        soft = soft.take((soft.low * scale >= 10) & (soft.itemsets.lengths == 2))
+    return Statistics(
+        codec=source.codec,
+        rows=size,
+        threshold=threshold,
+        max_size=max_size,
+        named=named,
+        supports=Bounds(mined.frequent, low, np.minimum(high, size)),
+        border=mined.border,
+        soft_targets=Bounds.exactly(soft.itemsets, np.rint(soft.low * scale).astype(np.int64)),
+        item_counts=(pool.item_counts(len(pool.catalog)) * scale).astype(float),
+        lengths=(np.bincount(pool.lengths) * scale).astype(float),
+        has_empty_rows=bool((pool.lengths == 0).any()),
+        model=model,
+    )
+
+
+def _fitted(release: Release, source: Source, seed: int) -> tuple[Model, Transactions]:
+    """The model, and many of its rows."""
+    catalog, released = source.rows.catalog, len(release.catalog)
+    fit = Fit(catalog.column[:released], release.rows, seed)
+    fit.to(release.measurements)
+    pool = Itemsets.concat(fit.pool)
+    model = _WithStandIns(replace(fit.model, chains=pool), np.arange(released, len(catalog)))
+    return model, Transactions.over(catalog, model.filled(pool, fit.rng))
+
+
+def _lowest_threshold(pool: Transactions, share: Fraction, max_size: int, most: int) -> tuple[Fraction, mining.Mined]:
+    """From `share` up, the first at which no more than `most` itemsets are frequent."""
+    while True:
+        try:
+            mined = mining.mine(pool, math.ceil(share * len(pool)), max_size)
+            if len(mined.frequent) <= most:
+                return share, mined
+            share = Fraction(int(np.sort(mined.supports)[-most - 1]) + 1, len(pool))
+        except mining.Explosion:
+            share *= 3

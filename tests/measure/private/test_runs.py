@@ -1,0 +1,159 @@
+"""Differentially private runs, as users make them."""
+
+import json
+import re
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+import synthspec
+from synthspec import source
+from synthspec.cli import execute
+from synthspec.cli.private_spec import private_spec_text
+from synthspec.core.errors import SpecError
+from synthspec.measure.private import fit
+from synthspec.source.private import read_declared
+from synthspec.spec.dump import yaml_text
+from synthspec.spec.load import load
+
+pytest.importorskip("opendp")
+
+
+@pytest.fixture(autouse=True)
+def small_chains(monkeypatch):
+    monkeypatch.setattr(fit, "CHAIN_CELLS", 12_000)
+
+
+@pytest.fixture
+def shop(tmp_path):
+    """4,321 baskets of 1,500 customers. Milk goes with tea, and one customer buys a secret in 300 more."""
+    rng, lines = np.random.default_rng(0), ["customer,order,product"]
+    for order in range(4_321):
+        basket = {f"item{k}" for k in rng.integers(0, 8, 2)} | ({"tea", "milk"} if rng.random() < 0.3 else set())
+        lines += [f"c{order % 1_500},{order},{item}" for item in sorted(basket)]
+    lines += [f"loner,x{order},secret" for order in range(300)]
+    (tmp_path / "shop.csv").write_text("\n".join(lines))
+    source = {"path": str(tmp_path / "shop.csv"), "layout": "long", "separator": ",", "header": True}
+    source |= {"id": "order", "item": "product", "person": "customer"}
+    return {"source": source, "support": "5%", "privacy": {"epsilon": 5, "store": str(tmp_path / "store")}}
+
+
+def share(table, *items):
+    return np.mean([set(items) <= set(row) for row in table["items"].to_pylist()])
+
+
+def stored(tmp_path):
+    return sorted((tmp_path / "store").glob("*.json"))
+
+
+def test_patterns_survive_and_one_customers_item_does_not(shop):
+    table, report = synthspec.generate(shop)
+    assert report.passed
+    assert share(table, "tea", "milk") == pytest.approx(0.3, abs=0.09)
+    assert share(table, "secret") == 0
+    assert report.figures["frequency_accuracy"].value > 0.8
+
+
+def test_data_and_page_are_a_function_of_the_release_alone(shop, tmp_path):
+    gated = shop | {"validate": {"min_frequency_accuracy": 1}}
+    table, report = synthspec.generate(gated, {"output.dir": str(tmp_path / "own")})
+    (tmp_path / "shared.yaml").write_text(yaml_text(synthspec.extract(shop)))
+    (tmp_path / "shop.csv").unlink()
+    again, _ = synthspec.generate(tmp_path / "shared.yaml", {"output.dir": str(tmp_path / "theirs")})
+    assert table.equals(again) and not report.passed
+    for name in ("data.parquet", "report.html"):
+        assert (tmp_path / "own" / name).read_bytes() == (tmp_path / "theirs" / name).read_bytes()
+    assert "ε = 5" in (tmp_path / "own/report.html").read_text("utf-8")
+    owners = json.loads((tmp_path / "own/report.json").read_text())
+    assert owners["source"]["rows"] == 4_621 and owners["differential_privacy"]["epsilon"] == 5
+    assert not re.search("[0-9a-f]{32}|shop", (tmp_path / "shared.yaml").read_text("utf-8"))
+
+
+def test_other_sizes_seeds_and_parallel_runs_share_one_release(shop, tmp_path):
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(synthspec.extract, [shop, shop | {"seed": 1, "rows": 50, "support": "9%"}])
+    assert first["privacy"] == second["privacy"] and len(stored(tmp_path)) == 1
+
+
+def test_noise_does_not_come_from_the_seed(shop, tmp_path):
+    assert synthspec.extract(shop) != synthspec.extract(shop, {"privacy.store": str(tmp_path / "other")})
+
+
+def test_a_second_release_says_what_the_two_spend(shop, tmp_path, capsys):
+    (tmp_path / "spec.yaml").write_text(yaml_text(shop))
+    for epsilon in (5, 4):
+        assert execute(["extract", str(tmp_path / "spec.yaml"), f"privacy.epsilon={epsilon}", "-o", "-"]) == 0
+    together = re.search(r"2 releases. Together they spend ε = ([\d.]+), δ = 2e-09", capsys.readouterr().err)
+    assert 6 < float(together[1]) < 9
+
+
+def test_a_damaged_release_is_not_made_again_unasked(shop, tmp_path):
+    synthspec.extract(shop)
+    stored(tmp_path)[0].write_text("{")
+    with pytest.raises(SpecError, match="damaged"):
+        synthspec.extract(shop)
+
+
+def test_rules_and_pins_hold_over_a_public_catalog(shop):
+    rules = {"forbid": [["item0", "item1"]], "itemsets": [{"items": ["new"], "support": 30}], "length": {"max": 3}}
+    catalog = ["tea", "milk", "new", *(f"item{k}" for k in range(8))]
+    table, _ = synthspec.generate(shop | {"catalog": catalog, "constraints": rules, "rows": 600}, ["ifm.effort=0.05"])
+    assert (len(table), share(table, "new"), share(table, "item0", "item1")) == (600, 0.05, 0)
+    assert max(map(len, table["items"].to_pylist())) <= 3
+
+
+def test_extract_refuses_to_show_what_a_rule_hides(shop, tmp_path):
+    for rules in ({"forbid": [["tea"]]}, {"itemsets": [{"items": ["tea"], "max": 5}]}):
+        with pytest.raises(SpecError, match="hides"):
+            synthspec.extract(shop | {"constraints": rules})
+    assert not stored(tmp_path)
+
+
+def test_a_person_named_on_one_line_of_an_order_owns_all_of_it(shop):
+    options = load(shop).source
+    who = ["ann", None, "bob", None, None, "Ann", None, None]
+    lines = {"customer": who, "order": [1, 1, 2, 2, 3, 3, 4, 1], "product": list("abcdefgh")}
+    records = read_declared(pa.table(lines), options)
+    assert records.named.rows.lengths.tolist() == [3, 2, 2, 1]
+    assert records.people.tolist() == [0, 1, 0, 2]
+    with pytest.raises(SpecError, match="no basket key"):
+        read_declared(pa.table(lines | {"order": [1, None] * 4}), options)
+
+
+def test_init_declares_a_table_that_comes_back_in_its_types(tmp_path, capsys):
+    rng, lines = np.random.default_rng(0), ["email,age,price,day,plan,tags"]
+    for row, age in enumerate(rng.integers(20, 80, 3_000)):
+        tags = "|".join(rng.choice(["red", "green", "blue"], rng.integers(1, 3), replace=False))
+        day = f"2021-{rng.integers(1, 13):02}-{rng.integers(1, 29):02}"
+        lines.append(f"u{row}@x.org,{age},{rng.uniform(1, 90):.2f},{day},{'senior' if age > 60 else 'basic'},{tags}")
+    (tmp_path / "t.csv").write_text("\n".join(lines))
+    looked_at = source.load(load({"source": {"path": str(tmp_path / "t.csv")}}))
+    (tmp_path / "t.yaml").write_text(private_spec_text(looked_at, ["privacy.epsilon=10"], tmp_path / "t.yaml"))
+    assert "vouch" in (tmp_path / "t.yaml").read_text()
+    table, report = synthspec.generate(tmp_path / "t.yaml", {"privacy.store": str(tmp_path / "store"), "support": "5%"})
+    assert table.schema.types == [pa.int64(), pa.float64(), pa.date32(), pa.string(), pa.string()]
+    ages, plans = table["age"].to_numpy(), np.array(table["plan"].to_pylist())
+    assert report.passed and np.mean((ages > 60) == (plans == "senior")) > 0.85
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        (["source.layout=auto", "source.person=null"], r"layout: baskets.*\n  person: NAME"),
+        (["source.header=null", "source.separator=null"], r"header: true.*\n  separator"),
+        (["source.layout=table", "source.item=null"], r"source.columns, add:\n  product: \{values"),
+        (["source.layout=orders"], "layout: long"),
+        (["source.holdout=20%"], "source.holdout"),
+        (["backend=mixture"], "backend"),
+        (["constraints.duplicates_within=1"], "source rows"),
+        (["constraints.suppress=[7]"], "source rows"),
+        (["privacy.epsilon=0.01"], "no item is held by enough people"),
+        (["privacy.epsilon=null", "privacy.delta=1e-6"], "without privacy.epsilon"),
+    ],
+)
+def test_what_is_undeclared_or_needs_source_rows_is_refused(shop, tmp_path, overrides, message):
+    with pytest.raises(SpecError, match=message):
+        synthspec.generate(shop, overrides)
+    assert not stored(tmp_path)
