@@ -11,9 +11,12 @@ from synthspec.models.draws import rank_among_equals
 from synthspec.models.model import Model
 from synthspec.models.trees import Trees
 from synthspec.problem.instance import Instance
+from synthspec.problem.rules import Rules
 from synthspec.solve.calibrate import Targets, calibrate
 
-# For every two rows wanted the pool has a spare one, and up to this many more where that is cheap.
+# Of a large start only a share is open to choice, which makes up for the errors of the rest too.
+MIN_OPEN_ROWS, OPEN_SHARE = 50_000, 0.25
+# For every two open rows the pool has a spare one, and up to this many more where that is cheap.
 MAX_SPARES_A_ROW, CHEAP_ROWS = 12, 20_000
 # How many targets a row may count towards, on average.
 MAX_TARGETS_A_ROW = 600
@@ -29,8 +32,11 @@ def select(
     """As many rows as `start`, which meets the hard rules. They may break a bound on duplicates, but no other rule."""
     if deadline is not None and time.monotonic() >= deadline:
         return start
-    pool, log_weights = _pool(start, instance, model, rng)
-    return pool.take(calibrate(pool, len(start), _targets(pool, instance), rng, log_weights, deadline))
+    is_open = rng.permutation(len(start)) < max(MIN_OPEN_ROWS, OPEN_SHARE * len(start))
+    staying, open_rows = start.take(~is_open), start.take(is_open)
+    pool, log_weights = _pool(open_rows, instance.rules, model, rng)
+    chosen = calibrate(pool, len(open_rows), _targets(pool, staying, instance), rng, log_weights, deadline)
+    return Itemsets.concat([staying, pool.take(chosen)])
 
 
 def surprise_under(model: Model) -> Callable[[Itemsets], Floats] | None:
@@ -40,13 +46,15 @@ def surprise_under(model: Model) -> Callable[[Itemsets], Floats] | None:
     return None
 
 
-def _pool(start: Itemsets, instance: Instance, model: Model, rng: np.random.Generator) -> tuple[Itemsets, Floats]:
+def _pool(start: Itemsets, rules: Rules, model: Model, rng: np.random.Generator) -> tuple[Itemsets, Floats]:
     """`start` and further rows of the model, with the log of a weight for each."""
-    rules, wanted = instance.rules, min(len(start) // 2 + CHEAP_ROWS, MAX_SPARES_A_ROW * len(start))
+    wanted = min(len(start) // 2 + CHEAP_ROWS, MAX_SPARES_A_ROW * len(start))
     others = model.others if isinstance(model, Trees) else ()
     spare = Itemsets.concat([one.sample(wanted // (1 + len(others)), rng) for one in (model, *others)])
     pool = Itemsets.concat([start, spare.take(rules.allows(spare))])
-    pool = pool.take(rank_among_equals(pool.hashes) < rules.duplicates.of(pool)[1] * len(pool) / len(start))
+    # A cap on duplicates grows with the pool, or a capped row would be chosen less often than it may be.
+    caps = rules.duplicates.of(pool)[1] * max(len(pool) / rules.rows, 1)
+    pool = pool.take(rank_among_equals(pool.hashes) < caps)
     if not (isinstance(model, Trees) and others):
         return pool, np.zeros(len(pool))
     # The pool follows the mean of the orders' likelihoods. Their geometric mean is low if any one of them objects.
@@ -54,20 +62,22 @@ def _pool(start: Itemsets, instance: Instance, model: Model, rng: np.random.Gene
     return pool, WEIGHT_POWER * (logs.mean(axis=0) - np.logaddexp.reduce(logs) + np.log(len(logs)))
 
 
-def _targets(pool: Itemsets, instance: Instance) -> list[Targets]:
-    """The supports, the soft targets, and the pool's own lengths and rates of the other items."""
-    share = instance.rules.rows / len(pool)
-    rates = share * pool.item_counts(len(instance.rules.catalog))
+def _targets(pool: Itemsets, staying: Itemsets, instance: Instance) -> list[Targets]:
+    """The supports, the soft targets, and the model's own lengths and rates of the other items; less what stays."""
+    drawn = Itemsets.concat([staying, pool])
+    share = instance.rules.rows / len(drawn)
+    rates = share * drawn.item_counts(len(instance.rules.catalog))
     known = Itemsets.concat([instance.itemsets, instance.soft_targets])
     others = np.setdiff1d(np.flatnonzero(rates), known.take(known.lengths == 1).items)
     itemsets = Itemsets.concat([known, Itemsets(np.arange(len(others) + 1), others)])
-    supports = np.clip(share * mining.supports(pool, instance.itemsets), instance.low, instance.high)
+    supports = np.clip(share * mining.supports(drawn, instance.itemsets), instance.low, instance.high)
     soft = np.concatenate([instance.soft_supports, rates[others]])
     counts, variances = np.append(supports, soft), np.append(np.ones(len(supports)), 1 + SOFT_VARIANCE * soft)
     shortest = np.argsort(itemsets.lengths, kind="stable")
     kept = shortest[np.cumsum(counts[shortest]) <= MAX_TARGETS_A_ROW * instance.rules.rows]
-    lengths = share * np.bincount(pool.lengths).astype(float)
+    itemsets, lengths = itemsets.take(kept), share * np.bincount(drawn.lengths).astype(float)
+    lengths -= np.bincount(staying.lengths, minlength=len(lengths))
     return [
-        Targets.of_supports(pool, itemsets.take(kept), counts[kept], variances[kept]),
+        Targets.of_supports(pool, itemsets, counts[kept] - mining.supports(staying, itemsets), variances[kept]),
         Targets.of_lengths(pool, lengths, np.ones(len(lengths))),
     ]

@@ -14,7 +14,9 @@ def prepared(source, **keys):
     return enforce(model.sample(instance.rules.rows, rng), instance.rules, model, rng), instance, model
 
 
-def test_selected_rows_are_nearer_the_supports_and_the_pairs_under_the_threshold():
+@pytest.mark.parametrize("open_rows", [700, 2000])
+def test_selected_rows_are_nearer_the_supports_and_the_pairs_under_the_threshold(open_rows, monkeypatch):
+    monkeypatch.setattr("synthspec.solve.selection.MIN_OPEN_ROWS", open_rows)
     start, instance, model = prepared(baskets(rows=2000))
     rows = select(start, instance, model, None, np.random.default_rng(1))
 
