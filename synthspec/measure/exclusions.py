@@ -70,7 +70,7 @@ def learn_exclusions(rows: Transactions, people: Counts | None, rare: int, order
         lost = {*zip(*(np.delete(column[side], likeliest).tolist() for side in (first, second)), strict=True)}
         fixes = [pair for pair in fixes if pair not in lost and pair[::-1] not in lost]
         first, second = first[likeliest], second[likeliest]
-    pairs = Itemsets(2 * np.arange(len(first) + 1), np.column_stack([items[first], items[second]]).ravel())
+    pairs = Itemsets(2 * np.arange(len(first) + 1), items[np.column_stack([first, second])].ravel().astype(np.int32))
     # Were both sides listed, an exception would stand out as the one pair that is missing from both.
     widths = np.where(column < 0, len(items), np.bincount(column + 1)[column + 1])
     listed = np.where(widths[first] >= widths[second], shareable[first, second], shareable[second, first])

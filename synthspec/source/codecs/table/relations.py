@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from synthspec.core.errors import SpecError, nearest
-from synthspec.core.itemsets import Counts, Floats, Mask
+from synthspec.core.itemsets import Counts, Mask
 from synthspec.source.codecs.table.binning import Held, pieces_of
 from synthspec.source.codecs.table.ordered import FAR, Ordered, Ticks
 from synthspec.spec.source import ColumnDescription, ColumnOptions, Formula
@@ -96,7 +96,7 @@ def in_sequence(needs: Mapping[str, Sequence[str]]) -> list[str]:
 def computed(name: str, formula: Formula, columns: Columns, values: Values) -> tuple[NDArray, Mask]:
     """In the column's own steps, but not rounded; and the rows in which every input is present."""
 
-    def amount(other: str, times: bool = False) -> Floats:
+    def amount(other: str, times: bool = False) -> NDArray:
         """Dates and times count seconds, and so do the numbers that are added to them."""
         seconds = _SECONDS[formula.unit] if times and not columns[other].is_time else 1
         return values[other].ticks * float(columns[other].size * seconds)
