@@ -5,6 +5,7 @@ Each figure is the distance between two distributions, and each has a plot of th
 
 import math
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import pairwise
 from statistics import fmean
 from typing import NamedTuple
@@ -88,23 +89,31 @@ def compare(
 
 
 def _measures(real: OrderTotals, min_people: int) -> Iterator[Measure]:
-    priced = Sample.of(np.abs(real.values), real.people)
-    if _people(priced) >= max(min_people, 1):
-        largest = np.zeros(len(real))
-        np.maximum.at(largest, priced.people, priced.values)
-        cap = np.sort(largest)[-max(min_people, 1)]
-        title = "Revenue by month"
-        reading = "Each month's share of the revenue. The very largest orders are capped, so that none stands out."
+    by_month: Callable[[OrderTotals], Sample]
+    spent, enough = _by_month(real, real.values), max(min_people, 1)
+    if _people(spent) < enough:
+        title, reading, by_month = "Orders by month", "Each month's share of the orders.", _by_month
     else:
-        cap, title, reading = 0, "Orders by month", "Each month's share of the orders."
-
-    def by_month(orders: OrderTotals) -> Sample:
-        dated = np.isfinite(orders.days)
-        months = orders.days[dated].astype(np.int64).astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
-        return Sample.of(months, orders.people[dated], orders.values[dated].clip(-cap, cap) if cap else None)
-
+        title = "Revenue by month"
+        reading = "Each month's share of the revenue. The very largest customers are capped, so that none stands out."
+        largest = np.zeros(len(real))
+        np.maximum.at(largest, spent.people, np.abs(spent.weights))
+        by_month = partial(_revenue, cap=np.sort(largest)[-enough])
     yield Measure("month_distance", title, reading, by_month, _total_variation, None, _months)
     yield from _MEASURES
+
+
+def _revenue(orders: OrderTotals, cap: float) -> Sample:
+    spent = _by_month(orders, orders.values)
+    return spent._replace(weights=spent.weights.clip(-cap, cap))
+
+
+def _by_month(orders: OrderTotals, weights: Floats | None = None) -> Sample:
+    """The months in which each person ordered, and their sum in each."""
+    days, people, weights = Sample.of(orders.days, orders.people, weights)
+    months = days.astype(np.int64).astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
+    _, first, places = np.unique(months << 32 | people, return_index=True, return_inverse=True)
+    return Sample.of(months[first], people[first], np.bincount(places, weights))
 
 
 def _values(orders: OrderTotals) -> Sample:

@@ -153,3 +153,11 @@ def test_a_run_passes_and_gives_nothing_of_an_outlier_away(tmp_path):
     assert "2019" not in labels and ",000" not in labels
     assert max(report.plots.orders[0].source) < 0.2
     assert max(data["quantity"]) < 50 and max(data["unit_price"]) < 50 and min(data["ordered_at"]).year > 2022
+
+
+def test_one_customer_with_many_large_orders_does_not_show_in_their_month(tmp_path):
+    theirs = REAL[0] | {"customer_id": 1, "ordered_at": datetime(2024, 6, 6), "quantity": 500}
+    source = pa.Table.from_pylist([*REAL, *(theirs | {"order_id": number} for number in range(60))])
+    pyarrow.csv.write_csv(pa.Table.from_pylist(shop(1)), tmp_path / "other.csv")
+    months = synthspec.validate(SPEC, tmp_path / "other.csv", source=source).plots.orders[0]
+    assert months.source[5] < 1.3 * np.median(months.source)
