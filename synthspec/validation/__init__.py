@@ -95,6 +95,8 @@ def validate(
         if found := histories.copies(real, lines.sample, mined):
             privacy.append(promises.history_gate(spec, found[0]))
             figures.append(found[1])
+        elif lines.may_hide_people:
+            privacy.append(promises.histories_unread(spec))
         held = None if source.holdout_lines is None else orders.recount(source, [source.holdout_lines], 1, rng)
         unseen, min_people = held.sample if held else None, spec.privacy.rare_items
         measured, drawn = order_figures.compare(real, lines.sample, unseen, min_people, overrides_source)

@@ -113,7 +113,7 @@ def _by_month(orders: OrderTotals, weights: Floats | None = None) -> Sample:
     days, people, weights = Sample.of(orders.days, orders.people, weights)
     months = days.astype(np.int64).astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
     _, first, places = np.unique(months << 32 | people, return_index=True, return_inverse=True)
-    return Sample.of(months[first], people[first], np.bincount(places, weights))
+    return Sample.of(months[first], people[first], np.bincount(places, weights).astype(float))
 
 
 def _values(orders: OrderTotals) -> Sample:

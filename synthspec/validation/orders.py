@@ -81,9 +81,10 @@ class Purchases(NamedTuple):
 class OrderRecount(NamedTuple):
     sample: OrderTotals
     """All the orders of some people drawn at random, or of all."""
-    orders: int
     mixed: int
     """The orders whose lines differ in their time or their customer."""
+    may_hide_people: bool
+    """Whether the person column is missing, and another is there that may be it under a new name."""
 
 
 def in_source(source: Source) -> OrderTotals | None:
@@ -97,10 +98,12 @@ def recount(source: Source, tables: Iterable[pa.Table], share: float, rng: np.ra
     codec = source.codec
     if not isinstance(codec, OrdersCodec):
         return None
-    roles, samples, count, mixed = codec.model.roles, [], 0, 0
+    roles, samples, mixed = codec.model.roles, [], 0
     # The clicks of one visit each have a time of their own.
     is_timed = any(one.name == roles.time and one.level in ("order", "person") for one in codec.model.columns)
+    expected, found = {one.name for one in codec.model.columns}, set[str]()
     for table in tables:
+        found.update(table.column_names)
         if not {*roles.order, roles.item} <= set(table.column_names):
             return None
         if source.reader.plan.fills_keys or any(one.heading for one in codec.model.columns if one.name in roles.order):
@@ -119,8 +122,9 @@ def recount(source: Source, tables: Iterable[pa.Table], share: float, rng: np.ra
         people = np.unique(np.where(named, owners, -1 - np.arange(size)), return_inverse=True)[1]
         totals = _totals(source, roles, table, orders, _items(source, codec, table[roles.item]), people, named)
         samples.append(totals if share >= 1 else totals.take((rng.random(size) < share)[people]))
-        count, mixed = count + size, mixed + int(differs.sum())
-    return OrderRecount(OrderTotals.concat(samples), count, mixed) if samples else None
+        mixed += int(differs.sum())
+    may_hide_people = roles.person in expected - found and bool(found - expected)
+    return OrderRecount(OrderTotals.concat(samples), mixed, may_hide_people) if samples else None
 
 
 def _totals(

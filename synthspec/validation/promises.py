@@ -27,6 +27,7 @@ from synthspec.validation.report import Promise, Report, Violation
 MAX_VIOLATIONS_LISTED = 20
 _EMPTY = Itemsets.of([()])
 _NOTHING = "There was nothing to measure it on, so the gate shows nothing. Remove it, or lower support."
+_HISTORIES = "Customers' histories are copied or nearly copied no more than unseen customers would explain."
 _WITH_PINS = ("frequency_accuracy", "supports_missed")
 
 
@@ -252,7 +253,6 @@ def privacy_gate(spec: Spec, key: str, test: CopyTest) -> Promise:
 
 
 def history_gate(spec: Spec, test: CopyTest) -> Promise:
-    claim = "Customers' histories are copied or nearly copied no more than unseen customers would explain."
     long = f" with {test.shortest} or more purchases" if test.shortest else ""
     close = "exactly" if test.closeness == 1 else f"in {test.closeness:.0%} of their purchases"
     said = (
@@ -260,7 +260,17 @@ def history_gate(spec: Spec, test: CopyTest) -> Promise:
         f"{long} {close}; unseen customers would match about {test.expected:,.0f}, "
         f"and the limit is {int(test.limit):,}."
     )
-    return _copy_gate(spec, "histories", claim, test, said if test.hits else "No isolated real customer is matched.")
+    return _copy_gate(
+        spec, "histories", _HISTORIES, test, said if test.hits else "No isolated real customer is matched."
+    )
+
+
+def histories_unread(spec: Spec) -> Promise:
+    finding = (
+        "The file lacks the source's person column, so no history was compared. Give that column the source's name, "
+        "or if the file names no customers, set validate.histories to false."
+    )
+    return Promise("validate.histories", "privacy", _HISTORIES, False, finding, binding=spec.gates.histories)
 
 
 def _copy_gate(spec: Spec, key: str, claim: str, test: CopyTest, said: str) -> Promise:

@@ -161,3 +161,10 @@ def test_one_customer_with_many_large_orders_does_not_show_in_their_month(tmp_pa
     pyarrow.csv.write_csv(pa.Table.from_pylist(shop(1)), tmp_path / "other.csv")
     months = synthspec.validate(SPEC, tmp_path / "other.csv", source=source).plots.orders[0]
     assert months.source[5] < 1.3 * np.median(months.source)
+
+
+def test_a_renamed_person_column_does_not_slip_past_the_gate(check):
+    nameless = [{name: cell for name, cell in line.items() if name != "customer_id"} for line in REAL]
+    assert "validate.histories" not in {promise.key for promise in check(nameless).promises}
+    report = check([line | {"client": real["customer_id"]} for line, real in zip(nameless, REAL, strict=True)])
+    assert promise(report, "validate.histories") in report.missed
