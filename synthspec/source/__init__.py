@@ -15,7 +15,7 @@ from synthspec.core.errors import SpecError
 from synthspec.core.itemsets import Counts, Itemsets, Transactions
 from synthspec.source.arrays import clean
 from synthspec.source.codecs.orders.columns import Describer, use_of
-from synthspec.source.codecs.orders.levels import Export, has_orders
+from synthspec.source.codecs.orders.levels import Export, has_orders, in_memory
 from synthspec.source.codecs.table.columns import Schema
 from synthspec.source.codecs.table.describe import Learning
 from synthspec.source.dataset import Source
@@ -84,6 +84,8 @@ def read(origin: Any, options: SourceOptions, rare: int, prefer_orders: bool = F
             plan = replace(plan, layout="orders")
         if options.time and plan.layout != "orders":
             raise SpecError("source.time is for source.layout: orders. Set that, or remove it.")
+        if plan.layout == "orders":
+            frame = in_memory(frame, plan, options)
         records = read_records(frame, plan)
         if not records.size:
             raise SpecError("it holds no rows of data.")

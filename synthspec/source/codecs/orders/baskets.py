@@ -19,9 +19,12 @@ from synthspec.spec.orders import Affinity
 MAX_CONTEXTS = 32
 MIN_DEVIATIONS = 2.5
 # How many baskets an order chooses among, if its person has a past and if not.
-_CANDIDATES, _FIRST_CANDIDATES = 300, 40
-_TRIES = 40
-_OVERLAP_WEIGHT = 6.0
+_CANDIDATES, _FIRST_CANDIDATES = 300, 100
+_TRIES = 60
+import os
+
+_SORTING_ROUNDS, _MIN_GAIN = int(os.environ.get("SR", 2)), float(os.environ.get("MG", 2))
+_OVERLAP_WEIGHT, _VALUE_WEIGHT = 6.0, 4.0
 _contains = helper(hashes.contains)
 
 
@@ -68,21 +71,34 @@ class _Orders(NamedTuple):
     """(items, contexts)"""
     shares: Floats
     """Of each one's items, how many should be repeats."""
+    bases: Floats
+    """The logarithm of what each should be worth in usual quantities."""
+
+
+class Wanted(NamedTuple):
+    """What the orders look for in a basket, besides their length and their affinities."""
+
+    people: Counts
+    shares: Floats
+    bases: Floats
 
 
 def assign(
     baskets: Itemsets,
     orders: Sampler,
-    owners: Counts,
-    shares: Floats,
+    wishes: Wanted,
     products: Counts,
+    values: Floats,
     affinities: Sequence[Affinity],
     leeway: Leeway | None,
 ) -> Itemsets:
-    """The basket of each order. `products` has the place of each item among the products, or -1."""
+    """The basket of each order. `products` has the place of each item among the products, or -1; `values`
+    what a usual line of it is worth."""
     from scipy.sparse import csr_array
 
-    wanted, state = _Orders(owners, *_lifts(orders, products, affinities), shares), random_state(orders.rng)
+    owners, state = wishes.people, random_state(orders.rng)
+    wanted = _Orders(owners, *_lifts(orders, products, affinities), wishes.shares, wishes.bases)
+    bases = np.log1p(np.bincount(baskets.row_index, values[baskets.items], len(baskets)))
     # Items that go together tell much the same, so a basket's evidence grows more slowly than its length.
     weights = (1 / np.sqrt(np.maximum(baskets.lengths, 1), dtype=np.float32))[baskets.row_index]
     fits = csr_array((weights, baskets.items, baskets.starts), (len(baskets), len(products))) @ wanted.lifts
@@ -91,12 +107,13 @@ def assign(
     bounds = np.append(np.searchsorted(rough(baskets.lengths)[pool], sizes), len(pool))
     chosen, last_buyers = np.empty(len(pool), np.int64), np.full(len(products), -1)
     pools = _Pools(pool, bounds[:-1].copy(), bounds[1:].copy(), strata)
-    _match(wanted, baskets.starts, baskets.items, fits, pools, last_buyers, chosen, state)
+    _match(wanted, baskets.starts, baskets.items, fits, bases, pools, last_buyers, chosen, state)
     baskets = baskets.take(chosen)
     if leeway is None or not leeway.free.any():
         return baskets
     lines = _Lines.of(baskets, owners, len(products))
     last_buyers[:] = -1
+    _sort_out(wanted, lines, leeway, np.flatnonzero(leeway.free[baskets.items] & ~lines.needed), state)
     _exchange(wanted, lines, leeway, last_buyers, np.full(len(products), -1), state)
     return Itemsets.from_cells(lines.orders, lines.items, len(baskets))
 
@@ -130,6 +147,7 @@ def _match(
     starts: Counts,
     items: NDArray[np.int32],
     fits: NDArray[np.float32],
+    bases: Floats,
     pools: _Pools,
     last_buyers: Counts,
     chosen: Counts,
@@ -144,7 +162,7 @@ def _match(
         for step in range(min(left, _CANDIDATES if has_past else _FIRST_CANDIDATES)):
             place = first + (offset + step) % left
             basket = pools.baskets[place]
-            score = -np.log(-np.log(uniform(state) + 1e-300))
+            score = -np.log(-np.log(uniform(state) + 1e-300)) - _VALUE_WEIGHT * abs(bases[basket] - orders.bases[order])
             for affinity in range(orders.contexts.shape[1]):
                 score += fits[basket, orders.contexts[order, affinity]]
             if has_past and score > best_score:
@@ -187,6 +205,16 @@ class _Lines(NamedTuple):
 
 
 @kernel
+def _sort_out(orders: _Orders, lines: _Lines, leeway: Leeway, movable: Counts, state: RandomState) -> None:
+    """Orders exchange items that suit each other's season and kind far better than their own."""
+    for _ in range(_SORTING_ROUNDS):
+        for line in movable:
+            other = movable[below(state, len(movable))]
+            if _gain(orders, lines, line, other) > _MIN_GAIN:
+                _exchanged(orders, lines, leeway.refused, line, other)
+
+
+@kernel
 def _exchange(
     orders: _Orders, lines: _Lines, leeway: Leeway, last_buyers: Counts, last_orders: Counts, state: RandomState
 ) -> None:
@@ -212,7 +240,8 @@ def _exchange(
                     continue
                 first = lines.item_starts[item]
                 other = lines.by_item[first + below(state, lines.item_starts[item + 1] - first)]
-                if _exchanged(orders, lines, leeway.refused, line, other, state):
+                suits = uniform(state) < np.exp(_gain(orders, lines, line, other) / 2)
+                if suits and _exchanged(orders, lines, leeway.refused, line, other):
                     lines.needed[line] = lines.needed[earlier] = True
                     last_orders[item] = order
                     lacking -= 1
@@ -222,18 +251,25 @@ def _exchange(
 
 
 @helper
-def _exchanged(orders: _Orders, lines: _Lines, refused: Hashes, line: int, other: int, state: RandomState) -> bool:
-    """Swap the items of two lines if no rule stands against it, and by chance if they suit their new orders less."""
+def _gain(orders: _Orders, lines: _Lines, line: int, other: int) -> float:
+    """The logarithm of how much likelier two lines' items would be in each other's orders."""
+    given, taken, gain = lines.items[line], lines.items[other], 0.0
+    for affinity in range(orders.contexts.shape[1]):
+        here, there = orders.contexts[lines.orders[line], affinity], orders.contexts[lines.orders[other], affinity]
+        gain += orders.lifts[taken, here] - orders.lifts[taken, there]
+        gain += orders.lifts[given, there] - orders.lifts[given, here]
+    return gain
+
+
+@helper
+def _exchanged(orders: _Orders, lines: _Lines, refused: Hashes, line: int, other: int) -> bool:
+    """Swap the items of two lines, unless a rule stands against it or the other's person needs theirs."""
     ours, theirs, given, taken = lines.orders[line], lines.orders[other], lines.items[line], lines.items[other]
     if lines.needed[other] or orders.people[ours] == orders.people[theirs]:
         return False
-    gain = 0.0
-    for affinity in range(orders.contexts.shape[1]):
-        here, there = orders.contexts[ours, affinity], orders.contexts[theirs, affinity]
-        gain += orders.lifts[taken, here] - orders.lifts[taken, there]
-        gain += orders.lifts[given, there] - orders.lifts[given, here]
-    if uniform(state) >= np.exp(gain):
-        return False
+    for place in range(lines.starts[ours], lines.starts[ours + 1]):
+        if lines.items[place] == taken:
+            return False
     for place in range(lines.starts[theirs], lines.starts[theirs + 1]):
         if lines.items[place] == given:
             return False

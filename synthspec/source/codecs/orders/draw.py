@@ -1,6 +1,6 @@
 """From baskets to lines: people, their orders and times, the basket of each order, and then every column."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -10,13 +10,29 @@ from synthspec.core.itemsets import Counts, Floats, Itemsets
 from synthspec.source.codecs.orders import formulas
 from synthspec.source.codecs.orders import lines as line_model
 from synthspec.source.codecs.orders import people as people_model
-from synthspec.source.codecs.orders.baskets import Leeway, assign
+from synthspec.source.codecs.orders.baskets import Leeway, Wanted, assign
 from synthspec.source.codecs.orders.columns import per_step
 from synthspec.source.codecs.orders.draws import NULL, Sampler, places_within, rough, rounded
 from synthspec.source.codecs.orders.times import DAY, draw_times, rising
 from synthspec.spec.orders import Level, OrderColumn, Orders, Roles
 
-LINE_TRAITS = ("item", "kind", "bulk", "length", "era", "month", "weekday", "hour", "first line", "usual price")
+import os
+
+SH = int(os.environ.get("SH", 3))
+USUAL = ("usual price", "usual quantity")
+LINE_TRAITS = (
+    "item",
+    "kind",
+    "bulk",
+    "markup",
+    "length",
+    "era",
+    "month",
+    "weekday",
+    "hour",
+    "first line",
+    "usual price",
+)
 """What a line's cells may depend on, besides the other columns."""
 
 
@@ -40,6 +56,14 @@ def line_values(roles: Roles, numbers: Callable[[str], Floats], size: int) -> Fl
     for name in filter(None, [roles.price, None if roles.price_is_total else roles.quantity]):
         values *= np.nan_to_num(numbers(name))
     return values.clip(-1e12, 1e12)
+
+
+def unit_sizes(roles: Roles, usual: dict[str, Counts], values: Mapping[str, Counts | None]) -> tuple[Floats, Floats]:
+    """The usual prices and quantities, in steps, or ones. `values` has a price that is the same in all of a product's lines."""
+    prices = usual.get("usual price", values.get(roles.price or ""))
+    found = (np.ones(1, np.int64) if one is None else one for one in (prices, usual.get("usual quantity")))
+    sizes = [line_model.sizes_of(one) for one in found]
+    return sizes[0], sizes[1]
 
 
 class Drawn(NamedTuple):
@@ -74,23 +98,47 @@ class _Drawing:
     def lines_for(self, baskets: Itemsets, products: Counts, leeway: Leeway | None) -> Drawn:
         model, people, orders, owners = self.model, self.people, self.orders, self.owners
         of_people = self._draw_columns(people, "person")
-        people_model.draw_orders(orders, owners, baskets.lengths)
+        people_model.draw_kinds(orders, owners)
         if model.period:
             seconds = self._told_apart(draw_times(people, orders, owners, model.period), model.period.step)
         else:
             seconds = np.argsort(np.argsort(_sorted_within(owners, orders.rng.random(orders.size))))
+        worth = people_model.draw_sizes(orders, baskets.lengths)
+        bases = np.log1p(worth) - np.log(2) * (people_model.above_usual(orders) + orders.draw("stretch") / 3)
         of_orders = self._draw_columns(orders, "order", late=False)
         shares = people_model.draw_repeats(people, orders, owners)
-        baskets = assign(baskets, orders, owners, shares, products, model.affinities, leeway)
 
-        products, places = np.append(products, -1), np.array([product.place for product in model.products])
+        # The last of these stands for no item.
+        products = np.append(products, -1)
+        catalog, every = Sampler(len(products), orders.variables, orders.rng), np.arange(len(products))
+        catalog["item"] = products
+        of_items = self._draw_columns(catalog, "item", keys=every)
+        usual = {name: catalog.draw(name, NULL, every) for name in USUAL if name in catalog.variables}
+        prices, quantities = (np.broadcast_to(one, len(products)) for one in unit_sizes(self.roles, usual, of_items))
+        wanted = Wanted(owners, shares, bases)
+        baskets = assign(baskets, orders, wanted, products[:-1], prices * quantities, model.affinities, leeway)
+
+        places = np.array([product.place for product in model.products])
         self.of_line, items = line_model.draw_lines(orders, baskets, products, places)
         lines = orders.at(self.of_line)
-        lines["item"] = products[items]
+        lines.known |= {name: values[items] for name, values in catalog.known.items()}
         self.values |= {name: values[owners[self.of_line]] for name, values in of_people.items()}
         self.values |= {name: values[self.of_line] for name, values in of_orders.items()}
-        self.values |= self._draw_columns(lines, "item", keys=items)
-        seconds = seconds[self.of_line] + self._draw_lines(lines, items, seconds[self.of_line])
+        self.values |= {name: values[items] for name, values in of_items.items()}
+        lines["first line"] = places_within(self.of_line) == 0
+        paid = prices[items]
+        if (name := self.roles.price) and "usual price" in usual:
+            listed = np.maximum(usual["usual price"], 0)[items]
+            self.values[name] = line_model.draw_prices(lines, variable_of(name), listed)
+            paid = line_model.sizes_of(self.values[name])
+        if (name := self.roles.quantity) and "usual quantity" in usual:
+            # Where no basket had the wanted value, the quantities make up for it.
+            found = np.log1p(np.bincount(baskets.row_index, (prices * quantities)[baskets.items], orders.size))
+            orders["bulk"] = orders["bulk"] + rounded(3 * (bases - found) / np.log(2)).clip(-SH, SH)
+            self.values[name] = line_model.draw_quantities(
+                orders, lines, self.of_line, variable_of(name), paid, prices[items], worth
+            )
+        seconds = seconds[self.of_line] + self._draw_lines(lines, seconds[self.of_line])
         orders["value"] = rough(rounded(np.bincount(self.of_line, line_values(self.roles, self._known, lines.size))))
         self.values |= {
             name: values[self.of_line] for name, values in self._draw_columns(orders, "order", True).items()
@@ -124,17 +172,9 @@ class _Drawing:
         seconds[order] = rising(seconds[order] // step, groups[order]) * step + seconds[order] % step
         return seconds
 
-    def _draw_lines(self, lines: Sampler, items: Counts, seconds: Counts) -> Counts:
+    def _draw_lines(self, lines: Sampler, seconds: Counts) -> Counts:
         """Fill in the columns of the line level, and give how long after its order's time each line comes."""
         roles, values = self.roles, self.values
-        traits = [name for name in ("usual price", "usual quantity") if name in lines.variables]
-        usual = {name: lines.draw(name, NULL, items) for name in traits}
-        lines["first line"] = places_within(self.of_line) == 0
-        if roles.quantity and "usual quantity" in usual:
-            values[roles.quantity] = line_model.draw_quantities(lines, variable_of(roles.quantity))
-        if roles.price and "usual price" in usual:
-            prices = np.where(usual["usual price"] == NULL, 0, usual["usual price"])
-            values[roles.price] = line_model.draw_prices(lines, variable_of(roles.price), prices)
         for column in self.model.columns:
             if is_drawn(column, roles, "line") and column.name not in values:
                 values[column.name] = lines.draw(variable_of(column.name), self._default(column))

@@ -22,11 +22,12 @@ NULL = -(2**62)
 """An empty cell."""
 MAX_GIVEN = 3
 MAX_COMPARED = 50_000
+MAX_STRATIFIED = 100_000
 # In nats a unit: a variable that tells less than this about another is not worth thinner cells.
-MIN_GAIN = 0.01
+MIN_GAIN = 0.005
 # How many ranges a doubling is cut into, from fine to coarse.
 _GRAINS = (8, 2, 1, 0.5)
-_PRIOR = 8
+_PRIORS = (0.5, 3, 20, 100)
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -91,20 +92,23 @@ def places_within(groups: Counts) -> Counts:
     return places - np.maximum.accumulate(np.where(np.diff(groups, prepend=groups[:1] - 1) != 0, places, 0))
 
 
-def inner_bounds(values: Counts, people: Counts, rare: int) -> tuple[int, int]:
-    """A least and a greatest value that enough people reach. Each is common, or a point of the grid."""
+def pooled_tails(values: Counts, people: Counts, rare: int) -> Counts:
+    """With the greatest values of `rare` people pooled near their mean, unless they are common; and so the least."""
 
-    def greatest(values: Counts) -> int:
+    def pooled(values: Counts) -> Counts:
         own = np.full(people.max() + 1, NULL)
         np.maximum.at(own, people, values)
-        reached = np.sort(own[own != NULL])[-rare:][:1]
-        is_common = len(np.unique(people[values == reached[0]])) >= rare
-        return int(reached[0] if is_common else rough(reached, _GRAINS[0])[0])
+        reached = np.sort(own[own != NULL])[-rare]
+        if len(np.unique(people[values == reached])) >= rare:
+            return np.minimum(values, reached)
+        # One outlier is not to show through the mean.
+        mean = np.minimum(values[values >= reached], reached + abs(reached)).mean()
+        top = rough(rounded(np.array([mean])), _GRAINS[0])[0]
+        return np.where(values >= reached, top, np.minimum(values, top))
 
-    if len(values) == 0 or np.count_nonzero(np.bincount(people)) < rare:
-        return NULL, NULL
-    low, high = -greatest(-values), greatest(values)
-    return min(low, high), max(low, high)
+    if np.count_nonzero(np.bincount(people)) < rare:
+        return np.full(len(values), NULL)
+    return -pooled(-pooled(values))
 
 
 @dataclass(eq=False)
@@ -163,8 +167,9 @@ class Learner(_Units):
         self[name] = rough(values) if grouped else values
         filled, bounds, is_scattered = values != NULL, (NULL, -NULL), False
         if ranged:
-            bounds = inner_bounds(values[filled], self.people[filled], self.rare)
-            values = np.where(filled, values.clip(*bounds), NULL)
+            values = values.copy()
+            values[filled] = inner = pooled_tails(values[filled], self.people[filled], self.rare)
+            bounds = (int(inner.min()), int(inner.max())) if len(inner) else (NULL, NULL)
             cells = groups_of(self.contexts(layers[-1]), values)[0]
             is_scattered = 2 * (holders(cells, self.people)[cells] < self.rare).sum() > self.size
         left, counted = np.arange(self.size), []
@@ -221,13 +226,19 @@ class Learner(_Units):
             return np.bincount(2 * groups + half, minlength=2 * len(examples))[2 * groups + 1 - half]
 
         def refined(chances: Floats, names: Sequence[str]) -> Floats:
+            """By the counts in these contexts, with as much weight left on the `chances` as predicts best."""
             contexts = sample.contexts(names)
-            return (in_other_half(contexts, values) + _PRIOR * chances) / (in_other_half(contexts) + _PRIOR)
+            hits, tries = in_other_half(contexts, values), in_other_half(contexts)
+            return max(
+                ((hits + prior * chances) / (tries + prior) for prior in _PRIORS), key=lambda one: np.log(one).sum()
+            )
 
         chances = refined(refined(np.full(sample.size, 1 / len(np.unique(values))), ()), given)
         while len(chosen) < MAX_GIVEN:
             tried = {name: refined(chances, [*given, *chosen, name]) for name in maybe if name not in (*given, *chosen)}
-            gains = {name: np.log(better / chances).mean() for name, better in tried.items()}
+            # Counting in the same contexts again may gain a little too.
+            again = max(np.log(one).mean() for one in (chances, refined(chances, [*given, *chosen])))
+            gains = {name: np.log(better).mean() - again for name, better in tried.items()}
             best = max(gains, key=gains.__getitem__, default=None)
             if best is None or gains[best] <= MIN_GAIN * min(1, -np.log(chances).mean()) + 1e-4:
                 break
@@ -286,6 +297,8 @@ class Sampler(_Units):
 
     def _spread_evenly(self, contexts: Counts) -> Floats:
         """Random shares that are stratified within each context, so that totals vary less than by chance."""
+        if self.size > MAX_STRATIFIED:
+            return self.rng.random(self.size)
         order = np.argsort(contexts + self.rng.random(self.size))
         shares = np.empty(self.size)
         shares[order] = places_within(contexts[order]) + self.rng.random(self.size)

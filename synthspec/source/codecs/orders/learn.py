@@ -7,8 +7,8 @@ from synthspec.source.codecs.orders import lines as line_model
 from synthspec.source.codecs.orders import people as people_model
 from synthspec.source.codecs.orders.baskets import learn_affinities
 from synthspec.source.codecs.orders.columns import Column, Describer
-from synthspec.source.codecs.orders.draw import LINE_TRAITS, is_drawn, line_values, variable_of
-from synthspec.source.codecs.orders.draws import NULL, Learner, commonest, groups_of, places_within, rough, rounded
+from synthspec.source.codecs.orders.draw import LINE_TRAITS, is_drawn, line_values, unit_sizes, variable_of
+from synthspec.source.codecs.orders.draws import Learner, commonest, groups_of, means, places_within, rough, rounded
 from synthspec.source.codecs.orders.levels import numbers_of
 from synthspec.source.codecs.orders.people import FORMATS, FREE, GUEST, RETURNED, History
 from synthspec.source.codecs.orders.times import learn_times, period_of
@@ -44,21 +44,28 @@ class _Learning:
         usual = {name: self._usual(role) for name, role in self._roles_with_usual_values().items()}
         of_line, examples = groups_of(self.of_line, items)
         of_pair, pairs = self.of_line[examples], lines.at(examples)
-        history = self._history(of_pair[items[examples] >= 0], items[examples][items[examples] >= 0], usual)
+        self._learn_products(usual)
+        prices, quantities = unit_sizes(self.roles, usual, {name: one.values for name, one in self.columns.items()})
+        prices, held = np.broadcast_to(prices, lines.size), items[examples] >= 0
+        paid = line_model.sizes_of(self._values(str(self.roles.price))) if "usual price" in usual else prices
+        history = self._history(of_pair[held], items[examples][held], usual, paid, prices)
 
         people_model.learn_people(people, history)
         self._learn_columns(people, self.owners[self.of_line], "person")
-        people_model.learn_orders(orders, history)
+        people_model.learn_kinds(orders, history)
         if self.period:
             learn_times(people, orders, self.owners, self.times, self.period)
+        people_model.learn_sizes(orders, history)
+        bases = np.bincount(of_pair, (prices * quantities)[examples])
+        stretch = rounded(3 * (np.log2((history.worth + 1) / (bases + 1)) - people_model.above_usual(orders)))
+        orders.learn("stretch", stretch, ["kind"], ["length", "bulk", "dearness", "markup"])
         self._learn_columns(orders, self.of_line, "order", late=False)
         people_model.learn_repeats(people, orders, history)
-        context = ["kind", "length", "bulk", *(["month", "weekday", "hour"] if self.period else ())]
+        context = ["kind", "length", "rough bulk", "dearness", *(["month", "weekday", "hour"] if self.period else ())]
         affinities = learn_affinities(pairs, [*context, *self._drawn_columns(orders)])
 
         line_model.learn_copies(orders, pairs, of_pair, np.bincount(of_line))
-        self._learn_products(usual)
-        self._learn_lines()
+        self._learn_lines(paid, prices)
         orders["value"] = rough(rounded(np.bincount(self.of_line, line_values(self.roles, self._numbers, lines.size))))
         self._learn_columns(orders, self.of_line, "order", late=True)
         return Orders(
@@ -87,10 +94,13 @@ class _Learning:
         }
 
     def _usual(self, name: str) -> Counts:
-        values = self._values(name)
-        return line_model.usual_values(self.lines, self.source.items, np.where(values > 0, values, NULL))
+        if name == self.roles.price:
+            return line_model.usual_prices(self.lines, self.source.items, self._values(name))
+        return line_model.usual_quantities(self.source.items, self._values(name))
 
-    def _history(self, orders: Counts, items: Counts, usual: dict[str, Counts]) -> History:
+    def _history(
+        self, orders: Counts, items: Counts, usual: dict[str, Counts], prices: Floats, listed: Floats
+    ) -> History:
         """`orders` and `items` are those of each different item of each order."""
         roles, size = self.roles, self.orders.size
 
@@ -104,12 +114,16 @@ class _Learning:
             kinds += FREE * throughout(self._numbers(roles.price) == 0)
         if key := self.describer.key:
             kinds += FORMATS * np.maximum(self._values(key)[self.source.firsts][self.sequence], 0)
-        bulk = np.zeros(size)
+        bulk, quantities = np.zeros(size), np.ones(self.lines.size, np.int64)
         if roles.quantity and "usual quantity" in usual:
             quantities = self._values(roles.quantity)
             bulk = line_model.bulk_of(self.source.orders, quantities, usual["usual quantity"])[self.sequence]
         repeats = people_model.repeats_in(self.owners, orders, items, size)
-        return History(self.owners, kinds, np.bincount(orders, minlength=size), repeats, bulk)
+        worth = np.bincount(self.of_line, line_model.sizes_of(quantities) * prices).clip(0, 1e18)
+        logs = np.log2(np.maximum(listed, 1))
+        markup = means(self.of_line, np.log2(np.maximum(prices, 1)) - logs, size, prices > 0)
+        dearness = means(self.of_line, logs - logs.mean(), size)
+        return History(self.owners, kinds, np.bincount(orders, minlength=size), repeats, bulk, worth, markup, dearness)
 
     def _drawn(self, level: Level, late: bool | None = None) -> list[Column]:
         return [one for one in self.columns.values() if is_drawn(one.description, self.roles, level, late)]
@@ -126,28 +140,34 @@ class _Learning:
     def _learn_products(self, usual: dict[str, Counts]) -> None:
         """All that is the same in every line of a product. Rare products are learned together, as one."""
         lines, items, known = self.lines, self.source.items + 1, list[str]()
+        # A rare product counts once, so that no one of them fills a cell.
+        is_counted = lines["item"] >= 0
+        is_counted[groups_of(items)[1]] = True
+        counted = np.flatnonzero(is_counted)
         for description, values in self._drawn("item"):
             assert values is not None
             own, name = commonest(items, values, int(items.max()) + 1)[items], variable_of(description.name)
-            agreeing = np.flatnonzero(own == values)
+            agreeing = np.flatnonzero(is_counted & (own == values))
             lines.at(agreeing).learn(name, own[agreeing], ["item"], known, description.kind == "number")
             lines[name] = rough(own) if lines.variables[name].grouped else own
             known.append(name)
         for name, values in usual.items():
-            lines.learn(name, values, ["item"], known, ranged=True)
+            lines.at(counted).learn(name, values[counted], ["item"], known, ranged=True)
+            lines[name] = rough(values) if lines.variables[name].grouped else values
             known.append(name)
 
-    def _learn_lines(self) -> None:
+    def _learn_lines(self, paid: Floats, listed: Floats) -> None:
         lines, roles, usual = self.lines, self.roles, self._roles_with_usual_values().values()
         lines["first line"] = places_within(self.source.orders) == 0
-        if roles.quantity and roles.quantity in usual:
-            line_model.learn_quantities(lines, variable_of(roles.quantity), self._values(roles.quantity))
 
         def maybe() -> list[str]:
             return [*(name for name in LINE_TRAITS if name in lines.names), *self._drawn_columns(lines)]
 
         if roles.price and roles.price in usual:
             line_model.learn_prices(lines, variable_of(roles.price), self._values(roles.price), maybe())
+        if roles.quantity and roles.quantity in usual:
+            name, quantities = variable_of(roles.quantity), self._values(roles.quantity)
+            line_model.learn_quantities(self.orders, lines, self.of_line, name, quantities, paid, listed)
         for description, values in self._drawn("line"):
             assert values is not None
             if description.name not in usual:

@@ -1,7 +1,8 @@
 """The source's lines: their columns as typed cells, the role that each plays, and the level at which it varies."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -17,7 +18,7 @@ from synthspec.source.arrays import Column, factorize, is_list, is_text, to_arro
 from synthspec.source.codecs.orders.draws import commonest, groups_of, holders, places_within
 from synthspec.source.codecs.table.columns import column_options
 from synthspec.source.codecs.table.describe import _typed
-from synthspec.source.formats.frame import Frame, listing
+from synthspec.source.formats.frame import Block, Frame, listing
 from synthspec.source.people import People
 from synthspec.source.personal import Finding, personal_values
 from synthspec.source.personal.detect import is_flat
@@ -82,6 +83,21 @@ def numbers_of(cells: Column) -> Floats:
 def has_orders(frame: Frame, plan: Plan) -> bool:
     """Whether a long file has more to give back than baskets."""
     return bool(plan.unused or len(plan.keys) > 1) and not plan.count and plan.items[0] not in frame.listed
+
+
+def in_memory(frame: Frame, plan: Plan, options: SourceOptions) -> Frame:
+    """The same frame, with the columns that come back parsed once for the baskets and the lines."""
+    told = frame.treatments(options)
+    kept = frame.read(
+        [name for name in frame.names if name in (*plan.columns, *plan.people) or told.get(name) != "drop"]
+    )
+
+    def blocks(chosen: Sequence[str], size: int | None = None) -> Iterator[Block]:
+        if size or not set(chosen) <= set(kept.table.column_names):
+            return frame.blocks(chosen, size)
+        return iter([Block(kept.table.select(chosen), kept.lines)])
+
+    return replace(frame, blocks=blocks)
 
 
 @dataclass(frozen=True, eq=False)

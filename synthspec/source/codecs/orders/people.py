@@ -21,7 +21,8 @@ from synthspec.source.codecs.orders.draws import (
 
 # What the `kind` of an order is made of. Above these bits is the number of its id's format.
 GUEST, RETURNED, FREE, FORMATS = 1, 2, 4, 8
-SHARES = 20
+# The steps in a whole share, and in a doubling of prices and of quantities.
+SHARES, MARKUP, BULK = 20, 20, 3
 
 
 class History(NamedTuple):
@@ -35,6 +36,12 @@ class History(NamedTuple):
     """How many of the items the person has had before."""
     bulk: Floats
     """The mean binary logarithm of its quantities, each relative to its product's usual one."""
+    worth: Floats
+    """Its value, in steps of price and quantity, and without a sign."""
+    markup: Floats
+    """The same mean for its prices."""
+    dearness: Floats
+    """The mean binary logarithm of its products' usual prices, relative to that of all lines."""
 
 
 def repeats_in(people: Counts, orders: Counts, items: Counts, size: int) -> Counts:
@@ -53,6 +60,7 @@ def learn_people(people: Learner, history: History) -> None:
     people["frequency"] = rough(counts, 1.5)
     traits = {
         "usual length": np.log2(1 + means(owners, history.lengths, people.size, sales)),
+        "usual worth": 1.5 * np.log2(1 + means(owners, history.worth, people.size, sales)),
         "usual bulk": 1.5 * means(owners, history.bulk, people.size, sales),
         "returning": np.ceil(5 * means(owners, history.kinds & RETURNED > 0, people.size)),
     }
@@ -77,26 +85,53 @@ def draw_people(model: Sampler) -> tuple[Sampler, Counts]:
     counts[-1] -= counts.sum() - wanted
     people = crowd.at(np.arange(size))
     people["frequency"] = rough(counts, 1.5)
-    for name in ("usual length", "usual bulk", "returning"):
+    for name in ("usual length", "usual worth", "usual bulk", "returning"):
         people.draw(name)
     return people, np.repeat(np.arange(size), counts)
 
 
-def learn_orders(orders: Learner, history: History) -> None:
+def learn_kinds(orders: Learner, history: History) -> None:
     orders["first"] = places_within(history.people) == 0
     orders.learn("kind", history.kinds, ["guest"], ["returning", "first", "frequency", "usual length"])
-    orders.learn("length", rough(history.lengths), ["kind"], ["usual length", "frequency", "usual bulk", "first"])
-    orders.learn("bulk", rounded(3 * history.bulk), ["kind"], ["usual bulk", "length", "frequency"])
 
 
-def draw_orders(orders: Sampler, owners: Counts, lengths: Counts) -> None:
-    """The orders get the rough `lengths` of the baskets, the longest where the longest were drawn."""
+def draw_kinds(orders: Sampler, owners: Counts) -> None:
     orders["first"] = places_within(owners) == 0
     orders["kind"] = orders.draw("kind") & ~GUEST | orders["guest"]
+
+
+def learn_sizes(orders: Learner, history: History) -> None:
+    maybe = [name for name in orders.names if name != "guest"]
+    orders.learn("length", rough(history.lengths), ["kind"], maybe)
+    orders.learn("worth", rounded(history.worth), ["kind"], [*maybe, "length"], ranged=True)
+    orders["worth a line"] = _worth_a_line(orders)
+    orders.learn("markup", rough(rounded(MARKUP * history.markup), 1), ["kind"], [*maybe, "length", "worth a line"])
+    sizes = ["length", "worth", "worth a line", "markup"]
+    orders.learn("bulk", rounded(BULK * history.bulk), ["kind"], ["usual bulk", *sizes])
+    orders.learn("dearness", rounded(2 * history.dearness).clip(-8, 8), ["kind"], ["bulk", *sizes])
+    orders["rough bulk"] = orders["bulk"] // 4
+
+
+def draw_sizes(orders: Sampler, lengths: Counts) -> Counts:
+    """The worth of each order. They get the rough `lengths` of the baskets, the longest where the longest were drawn."""
     drawn = orders.draw("length")
     drawn[np.argsort(drawn + orders.rng.random(orders.size))] = np.sort(rough(lengths))
     orders["length"] = drawn
-    orders.draw("bulk")
+    worth = np.maximum(orders.draw("worth"), 0)
+    orders["worth a line"] = _worth_a_line(orders)
+    for name in ("markup", "bulk", "dearness"):
+        orders.draw(name)
+    orders["rough bulk"] = orders["bulk"] // 4
+    return worth
+
+
+def above_usual(orders: Learner | Sampler) -> Floats:
+    """The binary logarithm of how far an order's prices and quantities take its value above its items' usual one."""
+    return orders["markup"] / MARKUP + orders["bulk"] / BULK
+
+
+def _worth_a_line(orders: Learner | Sampler) -> Counts:
+    return rounded(1.5 * np.log2(np.maximum(orders["worth"], 1) / np.maximum(orders["length"], 1)))
 
 
 def _with_past(orders: Learner | Sampler, owners: Counts) -> Mask:

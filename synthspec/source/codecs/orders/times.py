@@ -15,9 +15,9 @@ from synthspec.source.codecs.orders.draws import (
     NULL,
     Learner,
     Sampler,
-    inner_bounds,
     means,
     places_within,
+    pooled_tails,
     rough,
     rounded,
 )
@@ -71,8 +71,8 @@ def period_of(seconds: Counts, people: Counts, rare: int) -> Period:
     days = seconds // DAY
     # Each end is sought from a round day just outside it, where the grid is fine.
     before, after = int(days.min()) // 32 * 32, -(-int(days.max()) // 32) * 32
-    first = before + inner_bounds(days - before, people, rare)[0]
-    last = after + inner_bounds(days - after, people, rare)[1]
+    first = before + int(pooled_tails(days - before, people, rare).min())
+    last = after + int(pooled_tails(days - after, people, rare).max())
     steps = (DAY, HOUR, HOUR // 2, HOUR // 4, 300, 60, 1)
     step = next(step for step in steps if len(np.unique(people[seconds % step > 0])) < rare)
     return Period(first=min(first, last), days=abs(last - first) + 1, step=step)
@@ -107,8 +107,9 @@ def learn_times(people: Learner, orders: Learner, owners: Counts, seconds: Count
     days = (seconds // DAY - period.first).clip(0, period.days - 1)
     later = places_within(owners) > 0
     same_day = later & (np.diff(days, prepend=0) == 0)
-    orders.at(np.flatnonzero(later)).learn("same day", same_day[later], maybe=["kind", "frequency", "length"])
+    orders.at(np.flatnonzero(later)).learn("same day", same_day[later], maybe=["kind", "frequency", "usual length"])
     visits, counts, has_gap = _visits(people, owners, same_day)
+    orders["same day"] = same_day
 
     calendar, days = orders.at(visits), days[visits]
     calendar.learn("weeks", days // (7 * _WEEKS), ranged=True)
@@ -132,7 +133,7 @@ def learn_times(people: Learner, orders: Learner, owners: Counts, seconds: Count
     if period.step < DAY:
         hours, opening = orders["hour"], orders.at(visits)
         people.learn("usual hour", rounded(means(owners, hours, people.size, ~same_day) / 2), ["guest"], ["visits"])
-        opening.learn("hour", hours[visits], maybe=["usual hour", "kind", "weekday", "length", "bulk", "visits"])
+        opening.learn("hour", hours[visits], ["weekday"], ["usual hour", "kind", "usual bulk", "visits"])
         opening.learn("minute", seconds[visits] % HOUR // period.step, maybe=["hour"], ranged=True)
         pauses = np.diff(seconds, prepend=0)[same_day] % DAY // period.step
         orders.at(np.flatnonzero(same_day)).learn("pause", pauses, maybe=["kind"], ranged=True)
@@ -143,6 +144,7 @@ def draw_times(people: Sampler, orders: Sampler, owners: Counts, period: Period)
     later, same_day = places_within(owners) > 0, np.zeros(orders.size, bool)
     same_day[later] = orders.at(np.flatnonzero(later)).draw("same day") > 0
     visits, counts, has_gap = _visits(people, owners, same_day)
+    orders["same day"] = same_day
     along = _draw_visits(people, orders.at(visits), owners[visits], counts, has_gap)
     days = np.empty(len(visits), np.int64)
     days[np.argsort(along)] = np.sort(_draw_calendar(orders.at(visits), period))
