@@ -160,6 +160,10 @@ class Orders(Section):
     """The columns of the output."""
     period: Period | None = None
     """When the orders fall."""
+    monthly_worth: dict[int, Annotated[float, Field(ge=-1e18, le=1e18)]] = {}  # noqa: RUF012
+    """The mean value of an order in each month from 1970 on, in steps of price and quantity."""
+    repeats: float | None = Field(default=None, ge=0, le=1)
+    """The share of the items in people's later orders that they have had before."""
     products: tuple[Product, ...] = ()
     """The items that enough people hold. Variables and affinities refer to them by their places here."""
     variables: tuple[Variable, ...] = ()

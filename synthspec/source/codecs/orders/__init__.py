@@ -1,7 +1,7 @@
 """Orders: each row is the basket of an order, and comes back as its lines, with all the columns of the export.
 
 `levels` reads the lines and `columns` says how each column is made. `learn` counts distributions (`draws`) for
-`people`, `times` and `lines`, and `draw` samples them; `baskets` gives each order its basket.
+`people`, `times`, `lines` and `quantities`, and `draw` samples them; `baskets` gives each order its basket.
 Here the cells are spelled.
 """
 

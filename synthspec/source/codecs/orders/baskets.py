@@ -20,10 +20,10 @@ MAX_CONTEXTS = 32
 MIN_DEVIATIONS = 2.5
 # How many baskets an order chooses among, if its person has a past and if not.
 _CANDIDATES, _FIRST_CANDIDATES = 300, 100
+_FEW_ITEMS = 8
 _TRIES = 60
-import os
 
-_SORTING_ROUNDS, _MIN_GAIN = int(os.environ.get("SR", 2)), float(os.environ.get("MG", 2))
+_SORTING_ROUNDS, _MIN_GAIN = 3, 1.5
 _OVERLAP_WEIGHT, _VALUE_WEIGHT = 6.0, 4.0
 _contains = helper(hashes.contains)
 
@@ -100,7 +100,7 @@ def assign(
     wanted = _Orders(owners, *_lifts(orders, products, affinities), wishes.shares, wishes.bases)
     bases = np.log1p(np.bincount(baskets.row_index, values[baskets.items], len(baskets)))
     # Items that go together tell much the same, so a basket's evidence grows more slowly than its length.
-    weights = (1 / np.sqrt(np.maximum(baskets.lengths, 1), dtype=np.float32))[baskets.row_index]
+    weights = np.sqrt(_FEW_ITEMS / np.maximum(baskets.lengths, _FEW_ITEMS), dtype=np.float32)[baskets.row_index]
     fits = csr_array((weights, baskets.items, baskets.starts), (len(baskets), len(products))) @ wanted.lifts
     pool = np.argsort(rough(baskets.lengths), kind="stable")
     sizes, strata = np.unique(orders["length"], return_inverse=True)
@@ -219,12 +219,15 @@ def _exchange(
     orders: _Orders, lines: _Lines, leeway: Leeway, last_buyers: Counts, last_orders: Counts, state: RandomState
 ) -> None:
     """An order with too few repeats gives a new item to a stranger's order, for one that its person has had before."""
-    past = 0
+    past = owed = 0
     for order in range(len(orders.people)):
         person, start, end = orders.people[order], lines.starts[order], lines.starts[order + 1]
         if order == 0 or orders.people[order - 1] != person:
             past = start
-        lacking = int(orders.shares[order] * (end - start) + 0.5) if past < start else 0
+        wanted = int(orders.shares[order] * (end - start) + 0.5) if past < start else 0
+        # What earlier orders could not get is made up a little at a time.
+        extra = min(max(owed, 0), wanted // 5)
+        lacking = wanted + extra
         for line in range(start, end):
             lacking -= last_buyers[lines.items[line]] == person
             last_orders[lines.items[line]] = order
@@ -246,6 +249,7 @@ def _exchange(
                     last_orders[item] = order
                     lacking -= 1
                     break
+        owed += lacking - extra
         for line in range(start, end):
             last_buyers[lines.items[line]] = person
 

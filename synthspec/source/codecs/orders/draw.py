@@ -13,12 +13,14 @@ from synthspec.source.codecs.orders import people as people_model
 from synthspec.source.codecs.orders.baskets import Leeway, Wanted, assign
 from synthspec.source.codecs.orders.columns import per_step
 from synthspec.source.codecs.orders.draws import NULL, Sampler, places_within, rough, rounded
+from synthspec.source.codecs.orders.quantities import (
+    Priced,
+    draw_quantities,
+    sizes_of,
+)
 from synthspec.source.codecs.orders.times import DAY, draw_times, rising
 from synthspec.spec.orders import Level, OrderColumn, Orders, Roles
 
-import os
-
-SH = int(os.environ.get("SH", 3))
 USUAL = ("usual price", "usual quantity")
 LINE_TRAITS = (
     "item",
@@ -59,10 +61,10 @@ def line_values(roles: Roles, numbers: Callable[[str], Floats], size: int) -> Fl
 
 
 def unit_sizes(roles: Roles, usual: dict[str, Counts], values: Mapping[str, Counts | None]) -> tuple[Floats, Floats]:
-    """The usual prices and quantities, in steps, or ones. `values` has a price that is the same in all of a product's lines."""
+    """The usual prices and quantities, in steps, or ones. A price that never varies is among `values`."""
     prices = usual.get("usual price", values.get(roles.price or ""))
     found = (np.ones(1, np.int64) if one is None else one for one in (prices, usual.get("usual quantity")))
-    sizes = [line_model.sizes_of(one) for one in found]
+    sizes = [sizes_of(one) for one in found]
     return sizes[0], sizes[1]
 
 
@@ -104,9 +106,10 @@ class _Drawing:
         else:
             seconds = np.argsort(np.argsort(_sorted_within(owners, orders.rng.random(orders.size))))
         worth = people_model.draw_sizes(orders, baskets.lengths)
+        worth = people_model.fitted_to_months(worth, orders["kind"], seconds, model.monthly_worth)
         bases = np.log1p(worth) - np.log(2) * (people_model.above_usual(orders) + orders.draw("stretch") / 3)
         of_orders = self._draw_columns(orders, "order", late=False)
-        shares = people_model.draw_repeats(people, orders, owners)
+        shares = people_model.draw_repeats(people, orders, owners, model.repeats)
 
         # The last of these stands for no item.
         products = np.append(products, -1)
@@ -130,14 +133,14 @@ class _Drawing:
         if (name := self.roles.price) and "usual price" in usual:
             listed = np.maximum(usual["usual price"], 0)[items]
             self.values[name] = line_model.draw_prices(lines, variable_of(name), listed)
-            paid = line_model.sizes_of(self.values[name])
+            paid = sizes_of(self.values[name])
         if (name := self.roles.quantity) and "usual quantity" in usual:
             # Where no basket had the wanted value, the quantities make up for it.
             found = np.log1p(np.bincount(baskets.row_index, (prices * quantities)[baskets.items], orders.size))
-            orders["bulk"] = orders["bulk"] + rounded(3 * (bases - found) / np.log(2)).clip(-SH, SH)
-            self.values[name] = line_model.draw_quantities(
-                orders, lines, self.of_line, variable_of(name), paid, prices[items], worth
-            )
+            orders["bulk"] = orders["bulk"] + rounded(3 * (bases - found) / np.log(2)).clip(-2, 2)
+            orders["rough bulk"] = orders["bulk"] // 4
+            priced = Priced(self.of_line, paid, prices[items])
+            self.values[name] = draw_quantities(orders, lines, priced, variable_of(name), worth)
         seconds = seconds[self.of_line] + self._draw_lines(lines, seconds[self.of_line])
         orders["value"] = rough(rounded(np.bincount(self.of_line, line_values(self.roles, self._known, lines.size))))
         self.values |= {

@@ -151,12 +151,18 @@ class Learner(_Units):
         return replace(super().at(places), people=self.people[places])
 
     def learn(
-        self, name: str, values: NDArray, given: Sequence[str] = (), maybe: Sequence[str] = (), ranged: bool = False
+        self,
+        name: str,
+        values: NDArray,
+        given: Sequence[str] = (),
+        maybe: Sequence[str] = (),
+        ranged: bool = False,
+        first: Sequence[str] = (),
     ) -> None:
-        """Always `given` some variables, and as far as the data goes, those of `maybe` that tell most about it."""
+        """Always `given` some variables, and as far as the data goes, `first` and the most telling of `maybe`."""
         values = values.astype(np.int64, copy=False)
         grouped = ranged and len(groups_of(values)[1]) > 24
-        chosen = self._telling(rough(values, 4) if grouped else values, given, maybe)
+        chosen = self._telling(rough(values, 4) if grouped else values, given, maybe, first)
         layers = [(*given, *chosen[:depth]) for depth in range(len(chosen), -1, -1)]
         self.learn_layers(name, values, layers, ranged, grouped)
 
@@ -175,12 +181,12 @@ class Learner(_Units):
         left, counted = np.arange(self.size), []
         for depth, given in enumerate(layers, 1):
             is_last = depth == len(layers)
-            grains = _GRAINS if ranged and is_last else _GRAINS[:2] if is_scattered else ()
+            grains = _GRAINS[: 4 if is_last else 2 if depth == 1 else 3] if is_scattered or (ranged and is_last) else ()
             layer, passed = self.at(left)._layer(values[left], given, grains, bounds, is_last)
             left = left[passed]
             counted.append(layer)
         if ranged and not any(layer.cells for layer in counted):
-            counted = [Layer(cells=((*bounds, 1),))]
+            counted = [Layer(cells=((*bounds, self.rare),))]
         self.variables[name] = Variable(name=name, grouped=grouped, layers=tuple(counted))
 
     def _layer(
@@ -212,9 +218,9 @@ class Learner(_Units):
         mean = round(float(rests[small].mean()), 2) if enough else 0
         return layer.model_copy(update={"rests": _sorted_rows(own), "rest": mean}), passed
 
-    def _telling(self, values: Counts, given: Sequence[str], maybe: Sequence[str]) -> list[str]:
+    def _telling(self, values: Counts, given: Sequence[str], maybe: Sequence[str], first: Sequence[str]) -> list[str]:
         """The variables that best predict the values of half of the people from those of the others."""
-        chosen: list[str] = []
+        chosen = list(first)
         if not maybe or not self.size:
             return chosen
         places = np.flatnonzero(hashed([np.arange(self.size)], self.size) % -(-self.size // MAX_COMPARED) == 0)
@@ -234,6 +240,7 @@ class Learner(_Units):
             )
 
         chances = refined(refined(np.full(sample.size, 1 / len(np.unique(values))), ()), given)
+        chances = refined(chances, [*given, *first]) if first else chances
         while len(chosen) < MAX_GIVEN:
             tried = {name: refined(chances, [*given, *chosen, name]) for name in maybe if name not in (*given, *chosen)}
             # Counting in the same contexts again may gain a little too.

@@ -11,6 +11,12 @@ from synthspec.source.codecs.orders.draw import LINE_TRAITS, is_drawn, line_valu
 from synthspec.source.codecs.orders.draws import Learner, commonest, groups_of, means, places_within, rough, rounded
 from synthspec.source.codecs.orders.levels import numbers_of
 from synthspec.source.codecs.orders.people import FORMATS, FREE, GUEST, RETURNED, History
+from synthspec.source.codecs.orders.quantities import (
+    Priced,
+    learn_quantities,
+    sizes_of,
+    usual_quantities,
+)
 from synthspec.source.codecs.orders.times import learn_times, period_of
 from synthspec.spec.orders import Level, Orders, Product
 
@@ -41,13 +47,14 @@ class _Learning:
 
     def orders_description(self) -> Orders:
         people, orders, lines, items = self.people, self.orders, self.lines, self.source.items
+        rare = self.describer.rare
         usual = {name: self._usual(role) for name, role in self._roles_with_usual_values().items()}
         of_line, examples = groups_of(self.of_line, items)
         of_pair, pairs = self.of_line[examples], lines.at(examples)
         self._learn_products(usual)
         prices, quantities = unit_sizes(self.roles, usual, {name: one.values for name, one in self.columns.items()})
         prices, held = np.broadcast_to(prices, lines.size), items[examples] >= 0
-        paid = line_model.sizes_of(self._values(str(self.roles.price))) if "usual price" in usual else prices
+        paid = sizes_of(self._values(str(self.roles.price))) if "usual price" in usual else prices
         history = self._history(of_pair[held], items[examples][held], usual, paid, prices)
 
         people_model.learn_people(people, history)
@@ -72,6 +79,8 @@ class _Learning:
             roles=self.roles,
             columns=tuple(column.description for column in self.columns.values()),
             period=self.period,
+            monthly_worth=people_model.monthly_worth(history, self.times, rare) if self.period else {},
+            repeats=people_model.repeat_share(history, rare),
             products=self._products(),
             variables=tuple(people.variables.values()),
             affinities=affinities,
@@ -96,7 +105,7 @@ class _Learning:
     def _usual(self, name: str) -> Counts:
         if name == self.roles.price:
             return line_model.usual_prices(self.lines, self.source.items, self._values(name))
-        return line_model.usual_quantities(self.source.items, self._values(name))
+        return usual_quantities(self.source.items, self._values(name))
 
     def _history(
         self, orders: Counts, items: Counts, usual: dict[str, Counts], prices: Floats, listed: Floats
@@ -117,9 +126,10 @@ class _Learning:
         bulk, quantities = np.zeros(size), np.ones(self.lines.size, np.int64)
         if roles.quantity and "usual quantity" in usual:
             quantities = self._values(roles.quantity)
-            bulk = line_model.bulk_of(self.source.orders, quantities, usual["usual quantity"])[self.sequence]
+            bulk = means(self.of_line, np.log2(np.maximum(sizes_of(quantities), 1) / usual["usual quantity"]), size)
+            bulk = bulk.clip(-5, 7)
         repeats = people_model.repeats_in(self.owners, orders, items, size)
-        worth = np.bincount(self.of_line, line_model.sizes_of(quantities) * prices).clip(0, 1e18)
+        worth = np.bincount(self.of_line, sizes_of(quantities) * prices).clip(0, 1e18)
         logs = np.log2(np.maximum(listed, 1))
         markup = means(self.of_line, np.log2(np.maximum(prices, 1)) - logs, size, prices > 0)
         dearness = means(self.of_line, logs - logs.mean(), size)
@@ -164,10 +174,12 @@ class _Learning:
             return [*(name for name in LINE_TRAITS if name in lines.names), *self._drawn_columns(lines)]
 
         if roles.price and roles.price in usual:
-            line_model.learn_prices(lines, variable_of(roles.price), self._values(roles.price), maybe())
+            line_model.learn_prices(
+                lines, variable_of(roles.price), self._values(roles.price), rounded(listed), maybe()
+            )
         if roles.quantity and roles.quantity in usual:
             name, quantities = variable_of(roles.quantity), self._values(roles.quantity)
-            line_model.learn_quantities(self.orders, lines, self.of_line, name, quantities, paid, listed)
+            learn_quantities(self.orders, lines, Priced(self.of_line, paid, listed), name, quantities)
         for description, values in self._drawn("line"):
             assert values is not None
             if description.name not in usual:

@@ -4,6 +4,7 @@ A person has traits, such as a usual length of order, and each of their orders i
 is a fresh draw of each trait, so no real history is behind them.
 """
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +14,10 @@ from synthspec.source.codecs.orders.draws import (
     Learner,
     Sampler,
     groups_of,
+    holders,
     means,
     places_within,
+    pooled_tails,
     rough,
     rounded,
 )
@@ -23,6 +26,8 @@ from synthspec.source.codecs.orders.draws import (
 GUEST, RETURNED, FREE, FORMATS = 1, 2, 4, 8
 # The steps in a whole share, and in a doubling of prices and of quantities.
 SHARES, MARKUP, BULK = 20, 20, 3
+# A month's revenue is kept where it has this many times the fewest people that a figure may rest on.
+MANY = 10
 
 
 class History(NamedTuple):
@@ -103,9 +108,11 @@ def draw_kinds(orders: Sampler, owners: Counts) -> None:
 def learn_sizes(orders: Learner, history: History) -> None:
     maybe = [name for name in orders.names if name != "guest"]
     orders.learn("length", rough(history.lengths), ["kind"], maybe)
-    orders.learn("worth", rounded(history.worth), ["kind"], [*maybe, "length"], ranged=True)
+    orders.learn("worth", rounded(history.worth), ["kind"], maybe, ranged=True, first=["length"])
     orders["worth a line"] = _worth_a_line(orders)
-    orders.learn("markup", rough(rounded(MARKUP * history.markup), 1), ["kind"], [*maybe, "length", "worth a line"])
+    orders.learn(
+        "markup", rough(rounded(MARKUP * history.markup), 1), ["kind"], [*maybe, "worth a line"], first=["length"]
+    )
     sizes = ["length", "worth", "worth a line", "markup"]
     orders.learn("bulk", rounded(BULK * history.bulk), ["kind"], ["usual bulk", *sizes])
     orders.learn("dearness", rounded(2 * history.dearness).clip(-8, 8), ["kind"], ["bulk", *sizes])
@@ -113,7 +120,7 @@ def learn_sizes(orders: Learner, history: History) -> None:
 
 
 def draw_sizes(orders: Sampler, lengths: Counts) -> Counts:
-    """The worth of each order. They get the rough `lengths` of the baskets, the longest where the longest were drawn."""
+    """The worth of each order. They get the baskets' rough `lengths`, the longest where the longest were drawn."""
     drawn = orders.draw("length")
     drawn[np.argsort(drawn + orders.rng.random(orders.size))] = np.sort(rough(lengths))
     orders["length"] = drawn
@@ -155,9 +162,46 @@ def learn_repeats(people: Learner, orders: Learner, history: History) -> None:
     orders.at(np.flatnonzero(later)).learn("repeats", rounded(SHARES * shares[later]), ["kind"], maybe)
 
 
-def draw_repeats(people: Sampler, orders: Sampler, owners: Counts) -> Floats:
+def repeat_share(history: History, rare: int) -> float | None:
+    """Of all the items in the orders of people who come back, if they are enough."""
+    later = places_within(history.people) > 0
+    if len(np.unique(history.people[later])) < rare:
+        return None
+    return round(float(history.repeats.sum() / max(history.lengths[later].sum(), 1)), 3)
+
+
+def draw_repeats(people: Sampler, orders: Sampler, owners: Counts, overall: float | None) -> Floats:
     """The share of each order's items that its person should have had before."""
     later, shares = _with_past(orders, owners), np.zeros(orders.size)
     people.draw("loyalty")
     shares[later] = orders.at(np.flatnonzero(later)).draw("repeats") / SHARES
-    return shares.clip(0, 1)
+    shares, lengths = shares.clip(0, 1), orders["length"] * later
+    if overall is None:
+        return shares
+    # The most loyal are too few to be learned, so the others make up for them. A power leaves none and all as they are.
+    powers = np.geomspace(0.5, 2, 41)
+    return shares ** min(powers, key=lambda power: abs(shares**power @ lengths - overall * lengths.sum()))
+
+
+def _months(seconds: Counts) -> tuple[Counts, Counts]:
+    """The different months, counted from 1970, and the place of each order's among them."""
+    return np.unique(seconds.astype("datetime64[s]").astype("datetime64[M]").astype(np.int64), return_inverse=True)
+
+
+def monthly_worth(history: History, seconds: Counts, rare: int) -> dict[int, float]:
+    """The mean worth of an order, less returns, in each month that has many people. No one's is far above the rest."""
+    months, places = _months(seconds)
+    worth = pooled_tails(rounded(history.worth * np.where(history.kinds & RETURNED, -1, 1)), history.people, rare)
+    shown = holders(places, history.people) >= MANY * rare
+    found = zip(months[shown].tolist(), means(places, worth, len(months))[shown].tolist(), strict=True)
+    return {month: float(f"{mean:.2g}") for month, mean in found}
+
+
+def fitted_to_months(worth: Counts, kinds: Counts, seconds: Counts, monthly: Mapping[int, float]) -> Counts:
+    """The largest sales grow or shrink until each month has its revenue, which they would otherwise leave to chance."""
+    months, places = _months(seconds)
+    signed = worth * np.where(kinds & RETURNED, -1.0, 1.0)
+    excess = np.maximum(signed - np.quantile(signed, 0.8), 0) * (signed > 0)
+    wanted = np.array([monthly.get(month, np.nan) for month in months.tolist()]) * np.bincount(places)
+    growth = np.nan_to_num((wanted - np.bincount(places, signed)) / np.maximum(np.bincount(places, excess), 1))
+    return worth + rounded(excess * growth.clip(-0.7, 1)[places])

@@ -27,6 +27,8 @@ DAY, HOUR = 86_400, 3_600
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _MIN_MILLISECONDS = 10**11
 _WEEKS = 8
+_EXACT_DAYS = 64
+_RHYTHM_ROUNDS = 80
 _EDGE = 1e-4
 
 
@@ -128,6 +130,7 @@ def learn_times(people: Learner, orders: Learner, owners: Counts, seconds: Count
     mean_gaps = ((last - first) / np.maximum(counts - 1, 1))[owners[visits[uneven]]]
     gaps = rounded(2 * np.log2(np.diff(along, prepend=0)[uneven] / mean_gaps))
     orders.at(visits[uneven]).learn("gap", gaps, maybe=["kind", "visits"])
+    calendar.at(np.flatnonzero(has_gap)).learn("days between", np.diff(days, prepend=0)[has_gap], ranged=True)
 
     _note_parts(orders, seconds, period)
     if period.step < DAY:
@@ -148,7 +151,9 @@ def draw_times(people: Sampler, orders: Sampler, owners: Counts, period: Period)
     along = _draw_visits(people, orders.at(visits), owners[visits], counts, has_gap)
     days = np.empty(len(visits), np.int64)
     days[np.argsort(along)] = np.sort(_draw_calendar(orders.at(visits), period))
-    days = period.first + _one_visit_a_day(days, owners[visits], counts)
+    days = _one_visit_a_day(days, owners[visits], counts)
+    wanted = orders.at(visits[has_gap]).draw("days between").clip(1, period.days)
+    days = period.first + _in_rhythm(days, has_gap, wanted, orders.rng)
     seconds = DAY * days[np.cumsum(~same_day) - 1]
     _note_parts(orders, seconds, period)
     if period.step < DAY:
@@ -190,6 +195,33 @@ def _one_visit_a_day(days: Counts, owners: Counts, counts: Counts) -> Counts:
     open_days, places = np.unique(days, return_inverse=True)
     places = np.minimum(rising(places, owners), len(open_days) - counts[owners] + places_within(owners))
     return open_days[np.maximum(places, 0)] + np.minimum(places, 0)
+
+
+def _in_rhythm(days: Counts, has_gap: Mask, wanted: Counts, rng: np.random.Generator) -> Counts:
+    """Visits swap days with nearby ones until the gaps are spread as `wanted` are, as when people shop once a week."""
+    if not has_gap.any():
+        return days
+    lengths = np.arange(max(np.ptp(days), wanted.max()) + 1)
+    bins = np.unique(np.where(lengths < _EXACT_DAYS, lengths, rough(lengths, 4)), return_inverse=True)[1]
+    goal, likes = np.bincount(bins[wanted], minlength=bins[-1] + 1), np.zeros(bins[-1] + 1)
+    has_next, days = np.append(has_gap[1:], False), days.copy()
+
+    def liking(visits: Counts, moved: Counts) -> Floats:
+        gaps = np.stack([moved - days[visits - 1], days[(visits + 1) % len(days)] - moved])
+        return (np.where(gaps > 0, likes[bins[np.abs(gaps)]], -1e9) * [has_gap[visits], has_next[visits]]).sum(axis=0)
+
+    for turn in range(_RHYTHM_ROUNDS):
+        found = np.bincount(bins[np.diff(days, prepend=0)[has_gap]], minlength=len(goal))
+        likes = (likes + np.log((goal + 10) / (found + 10)) / 4).clip(-8, 8)
+        # Every other visit stays, so that no gap changes at both ends.
+        visits = np.arange(turn % 2, len(days), 2)
+        visits = visits[np.argsort(days[visits] + rng.normal(0, 3, len(visits)))]
+        one, other = visits[: len(visits) // 2 * 2].reshape(-1, 2).T
+        gain = liking(one, days[other]) + liking(other, days[one]) - liking(one, days[one]) - liking(other, days[other])
+        swapped = gain > -rng.standard_exponential(len(gain))
+        one, other = one[swapped], other[swapped]
+        days[one], days[other] = days[other], days[one]
+    return days
 
 
 def _draw_times_of_day(orders: Sampler, same_day: Mask, step: int) -> Counts:

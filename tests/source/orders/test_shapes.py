@@ -1,0 +1,101 @@
+"""Exports of other shapes than the grocer's."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+import synthspec
+from tests.sample_orders import grocer
+
+
+@pytest.fixture(scope="module")
+def real():
+    return grocer(people=120, items=30).to_pandas()
+
+
+def generated(lines, rare=5, **source):
+    spec = {"source": {"layout": "orders", "id": "order_id", "item": "sku"} | source, "backend": "poisson"}
+    table = pa.Table.from_pandas(lines, preserve_index=False)
+    made, report = synthspec.generate(spec | {"privacy": {"rare_items": rare}}, source=table)
+    assert made.schema.equals(table.schema) and report.rows == len(made.group_by(spec["source"]["id"]).aggregate([]))
+    return made.to_pandas(), report
+
+
+def test_an_order_that_is_known_by_its_person_and_day_stays_one_order(real):
+    lines = real.dropna().assign(day=real["ordered_at"].dt.date)[["customer_id", "day", "sku"]]
+    _, report = generated(lines, id=["customer_id", "day"])
+    assert report.rows == len(lines.groupby(["customer_id", "day"]))
+
+
+def test_a_price_for_the_whole_line_is_a_multiple_of_the_unit_price(real):
+    made, _ = generated(
+        real.assign(price=(real["qty"] * real["unit_price"]).round(2))[["order_id", "sku", "qty", "price"]]
+    )
+    assert set((made["price"] / made["qty"]).round(2)) <= set(real["unit_price"])
+
+
+def test_a_tax_and_a_discount_in_money_follow_the_line(real):
+    gross = (real["qty"] * real["unit_price"]).round(2)
+    lines = real[["order_id", "sku", "qty", "unit_price"]].assign(saved=(gross * real["discount"]).round(2))
+    lines["net"] = (gross - lines["saved"]).round(2)
+    made, _ = generated(lines.assign(tax=(0.2 * lines["net"]).round(2)))
+    gross = made["qty"] * made["unit_price"]
+    assert np.allclose(made["net"], gross - made["saved"]) and np.allclose(made["tax"], 0.2 * made["net"], atol=0.006)
+    assert (made["saved"] / gross).between(0, 0.27).all() and made["saved"].any()
+
+
+def test_dates_and_their_parts_agree_with_the_time(real):
+    time = real["ordered_at"].dt
+    later = time.normalize() + pd.to_timedelta(1 + time.minute % 3, "D")
+    lines = real[["order_id", "sku"]].assign(date=time.date, clock=time.time, month=time.month, shipped=later.dt.date)
+    made, _ = generated(lines)
+    placed = pd.to_datetime(made["date"].astype(str) + " " + made["clock"].astype(str))
+    assert placed.is_monotonic_increasing and placed.dt.hour.between(8, 20).all()
+    assert (made["month"] == placed.dt.month).all()
+    assert set((pd.to_datetime(made["shipped"]) - placed.dt.normalize()).dt.days) == {1, 2, 3}
+
+
+def test_cells_that_only_a_first_line_has_come_back_so(real):
+    lines = real[["order_id", "sku", "line_total"]].copy()
+    lines["total"] = real.groupby("order_id")["line_total"].transform("sum").round(2).where(real["line_no"] == 1)
+    made, _ = generated(lines)
+    assert (made["total"].isna() == made["order_id"].duplicated()).all()
+    assert np.allclose(made["total"].dropna(), made.groupby("order_id", sort=False)["line_total"].sum())
+
+
+def test_a_little_dirt_leaves_a_column_its_level_and_the_spec_can_name_another(real):
+    lines = real[["order_id", "sku", "product"]].copy()
+    lines.loc[::60, "product"] = "damaged"
+    assert "damaged" not in set(generated(lines)[0]["product"])
+    assert "damaged" in set(generated(lines, columns={"product": {"level": "line"}})[0]["product"])
+
+
+def test_line_ids_notes_and_staff_are_made_up(real):
+    number = real["order_id"].str[3:].astype(int)
+    staff = np.array(["Anna Meyer", "John Smith", "Maria Garcia", "Peter Brown"])[number % 4]
+    lines = real[["order_id", "customer_id", "sku"]].assign(
+        line_id=real.index + 1, note="call me about " + number.astype(str) + " things", cashier=staff
+    )
+    made, report = generated(lines, columns={"cashier": "personal"})
+    assert report.passed and made["line_id"].is_unique and 2 <= made["cashier"].nunique() <= 5
+    assert not any(set(made[name]) & set(lines[name]) for name in ("line_id", "note", "cashier"))
+
+
+def test_clicks_keep_their_times_within_a_visit(real):
+    seconds = real["ordered_at"].astype("datetime64[s]").astype(int) + 30 * real["line_no"]
+    made, _ = generated(real[["order_id", "sku"]].assign(timestamp=seconds))
+    assert made.groupby("order_id")["timestamp"].diff().median() == 30
+
+
+@pytest.mark.parametrize(("lines", "rare"), [(1, 0), (2, 1), (40, 0), (40, 5), (200, 20)])
+def test_a_tiny_export_comes_back(real, lines, rare):
+    made, _ = generated(real[:lines].drop(columns=["customer_id", "email"]), rare)
+    assert made["sku"].notna().all()
+
+
+def test_an_order_with_no_item_has_one_line_without_one(real):
+    lines = real[["order_id", "sku", "qty"]].astype({"sku": str})
+    lines.loc[lines["qty"] < 0, "sku"] = "NONE"
+    made, _ = generated(lines, ignore=["NONE"])
+    assert made["sku"].isna().sum() == (lines["qty"] < 0).sum() and "NONE" not in set(made["sku"])
