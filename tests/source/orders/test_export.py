@@ -182,11 +182,11 @@ def test_constraints_hold_for_the_orders(table, backend):
     assert not any({1100, 1000} <= items or {1101, 1102} <= items for items in baskets)
 
 
-def test_shards_share_no_order_and_no_person(table, real):
+def test_shards_share_no_order_and_no_person(table, real, tmp_path):
     rows = 2 * real["order_id"].nunique()
-    result = pipeline.run(load(SPEC | {"rows": rows, "shards": {"rows": rows // 2}}, has_data=True), table)
-    first, second = (part.to_pandas() for part in result.tables)
-    assert result.report.passed
+    keys = {"rows": rows, "shards": {"rows": rows // 2}, "output": {"dir": str(tmp_path)}}
+    assert synthspec.generate(SPEC | keys, source=table)[1].passed
+    first, second = map(pd.read_parquet, (tmp_path / "data.parquet").iterdir())
     for column in ("order_id", "customer_id", "email"):
         assert not set(first[column].dropna()) & set(second[column].dropna())
 
@@ -199,7 +199,8 @@ def test_init_writes_the_levels_and_the_csv_reads_back(table, tmp_path, monkeypa
     written = ["layout: orders", "time: ordered_at", "city: {level: person}", "channel: {level: order}"]
     assert all(line in text for line in [*written, "category: {level: item}", "discount: {level: line}"])
     assert execute(["run", "shop.yaml", "support=6%", "output.dir=out", "output.formats=[csv,long]"]) == 0
-    assert list(lines := pd.read_csv("out/data.csv")) == table.column_names
+    lines = pd.read_csv("out/data.csv")
+    assert list(lines) == table.column_names
     assert_hangs_together(lines)
     for name in ("data.csv", "data.long.csv"):
         assert synthspec.validate("shop.yaml", f"out/{name}", {"support": "6%", "output.dir": None}).violation == 0

@@ -99,3 +99,19 @@ def test_an_order_with_no_item_has_one_line_without_one(real):
     lines.loc[lines["qty"] < 0, "sku"] = "NONE"
     made, _ = generated(lines, ignore=["NONE"])
     assert made["sku"].isna().sum() == (lines["qty"] < 0).sum() and "NONE" not in set(made["sku"])
+
+
+def test_one_outlying_customer_shows_nowhere_and_changes_no_price(real):
+    lines = real[["order_id", "customer_id", "sku", "qty", "unit_price"]]
+    odd = lines[lines["sku"] == 1020].iloc[[0] * 400].assign(customer_id="C987654", qty=80_995, unit_price=55_555.5)
+    odd["order_id"] = [f"VIP-{880_000 + number}" for number in range(400)]
+    spec = {"source": {"layout": "orders", "id": "order_id", "item": "sku"}, "support": "10%"}
+    orders = synthspec.extract(spec, source=pd.concat([lines, odd]).reset_index(drop=True))["source"]["orders"]
+    assert not orders["roles"].get("price_is_total")
+    assert max(column.get("start", 0) for column in orders["columns"]) <= 10_000
+    cells = {
+        one["name"]: [cell for layer in one.get("layers", ()) for cell in layer.get("cells", ())]
+        for one in orders["variables"]
+    }
+    assert max(cell[-2] for name in ("usual quantity", "column qty") for cell in cells[name]) < 50
+    assert max(cell[-2] for name in ("usual price", "column unit_price") for cell in cells[name]) < 5000

@@ -113,7 +113,7 @@ class OrdersCodec:
             step = int(float(column.step)) or 1
             return cells_at(np.where(filled, (steps + column.after_time * drawn.seconds // step) * step, NULL), kind)
         ordered = Ordered(ColumnDescription(name=column.name, type=arrays.type_name(kind), step=column.step))
-        return ordered._values(steps, filled)
+        return ordered.values(steps, filled)
 
     def _names_in(self, column: OrderColumn) -> list[str]:
         """A product whose own may not be shown gets one that is made from its item."""

@@ -126,8 +126,8 @@ def _lifts(orders: Sampler, products: Counts, affinities: Sequence[Affinity]) ->
         block = np.zeros((int(products.max()) + 2, len(values)), np.float32)
         known = (product >= 0) & (product <= products.max())
         block[product[known], columns[known]] = lift[known] / 10
-        found = hashes.locate(values, orders[affinity.given])
-        contexts[:, number] = np.where(found < 0, 0, found + sum(earlier.shape[1] for earlier in blocks))
+        found = np.searchsorted(values, orders[affinity.given])
+        contexts[:, number] = (found + sum(one.shape[1] for one in blocks)) * np.isin(orders[affinity.given], values)
         blocks.append(block[products])
     return contexts, np.hstack(blocks)
 

@@ -42,6 +42,11 @@ def variable_of(column: str) -> str:
     return f"column {column}"
 
 
+def habit_of(column: str) -> str:
+    """A person's commonest value of a column of their orders, such as their usual shop."""
+    return f"usual column {column}"
+
+
 def is_drawn(column: OrderColumn, roles: Roles, level: Level, late: bool | None = None) -> bool:
     """Whether the column has a variable of this level. An order's amounts come `late`, once its value is known."""
     if column.kind in ("key", "stand-in"):
@@ -154,7 +159,12 @@ class _Drawing:
         self, units: Sampler, level: Level, late: bool | None = None, keys: Counts | None = None
     ) -> dict[str, Counts]:
         drawn = [column for column in self.model.columns if is_drawn(column, self.roles, level, late)]
-        return {one.name: units.draw(variable_of(one.name), self._default(one), keys) for one in drawn}
+        values = {}
+        for column in drawn:
+            if habit_of(column.name) in units.variables:
+                self.people.draw(habit_of(column.name), self._default(column))
+            values[column.name] = units.draw(variable_of(column.name), self._default(column), keys)
+        return values
 
     def _default(self, column: OrderColumn) -> int:
         """For a column of which too few people hold any one value."""

@@ -54,6 +54,11 @@ def holders(groups: NDArray, people: Counts, size: int = 0) -> Counts:
     return np.bincount(groups[groups_of(groups, people)[1]], minlength=size)
 
 
+def one_each(groups: NDArray, people: Counts) -> Mask:
+    """One unit of each person in each group, so that people vote and not their lines."""
+    return np.bincount(groups_of(groups, people)[1], minlength=len(groups)) > 0
+
+
 def commonest(groups: NDArray, values: NDArray, size: int) -> Counts:
     """The commonest value of each group, or NULL."""
     cells, places = groups_of(groups, values)

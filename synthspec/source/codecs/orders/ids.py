@@ -16,6 +16,8 @@ MAX_FORMATS = 16
 MIN_COVERED = 0.8
 PLAIN = "{1}"
 """A format has `{width}` for its number, and may have `{year}`."""
+# How many times its source's size an output may be before its ids could reach an outlying one.
+_MAX_GROWTH = 100
 _SERIAL = re.compile(r"([^{}]{0,30}?)([0-9]{1,17})(?:\.0)?([^{}\d]{0,10})")
 _FIELD = re.compile(r"\{(\d\d?|year)\}")
 
@@ -60,7 +62,20 @@ def find_serials(cells: Column, people: Counts, rare: int, years: Counts | None 
         return None
     places = np.zeros(len(formats) + 1, np.int64)
     places[np.add(kept, 1)] = np.arange(len(kept))
-    return Serials(tuple(formats[place].as_py() for place in kept), past(max(map(int, numbers))), places[of_cell])
+    is_kept = np.isin(of_cell - 1, kept)
+    own = np.array([int(match[2]) if match else 0 for match in found])[codes[is_kept]]
+    start = _clear_start(own, people[is_kept], rare)
+    return Serials(tuple(formats[place].as_py() for place in kept), start, places[of_cell])
+
+
+def _clear_start(numbers: Counts, people: Counts, rare: int) -> int:
+    """Past the numbers, but for a few people's that lie too far out to be reached: they would show in the start."""
+    greatest = np.zeros(people.max() + 1, np.int64)
+    np.maximum.at(greatest, people, numbers)
+    start, reach = past(int(np.sort(greatest)[-rare])), _MAX_GROWTH * len(np.unique(numbers))
+    while len(near := numbers[(numbers >= start) & (numbers < start + reach)]):
+        start = past(int(near.max()))
+    return start
 
 
 def serials(formats: Sequence[str], used: Counts, numbers: Counts, years: Counts) -> pa.Array:

@@ -7,7 +7,7 @@ from synthspec.source.codecs.orders import lines as line_model
 from synthspec.source.codecs.orders import people as people_model
 from synthspec.source.codecs.orders.baskets import learn_affinities
 from synthspec.source.codecs.orders.columns import Column, Describer
-from synthspec.source.codecs.orders.draw import LINE_TRAITS, is_drawn, line_values, unit_sizes, variable_of
+from synthspec.source.codecs.orders.draw import LINE_TRAITS, habit_of, is_drawn, line_values, unit_sizes, variable_of
 from synthspec.source.codecs.orders.draws import Learner, commonest, groups_of, means, places_within, rough, rounded
 from synthspec.source.codecs.orders.levels import numbers_of
 from synthspec.source.codecs.orders.people import FORMATS, FREE, GUEST, RETURNED, History
@@ -68,7 +68,13 @@ class _Learning:
         orders.learn("stretch", stretch, ["kind"], ["length", "bulk", "dearness", "markup"])
         self._learn_columns(orders, self.of_line, "order", late=False)
         people_model.learn_repeats(people, orders, history)
-        context = ["kind", "length", "rough bulk", "dearness", *(["month", "weekday", "hour"] if self.period else ())]
+        context = [
+            "kind",
+            "length",
+            "rough bulk",
+            "dearness",
+            *(["quarter", "month", "weekday", "hour"] if self.period else ()),
+        ]
         affinities = learn_affinities(pairs, [*context, *self._drawn_columns(orders)])
 
         line_model.learn_copies(orders, pairs, of_pair, np.bincount(of_line))
@@ -105,7 +111,7 @@ class _Learning:
     def _usual(self, name: str) -> Counts:
         if name == self.roles.price:
             return line_model.usual_prices(self.lines, self.source.items, self._values(name))
-        return usual_quantities(self.source.items, self._values(name))
+        return usual_quantities(self.lines, self.source.items, self._values(name))
 
     def _history(
         self, orders: Counts, items: Counts, usual: dict[str, Counts], prices: Floats, listed: Floats
@@ -145,6 +151,9 @@ class _Learning:
         for description, values in self._drawn(level, late):
             assert values is not None
             own, given = commonest(of_line, values, units.size), ["guest"] * (level == "person")
+            if level == "order" and description.kind == "label" and self.roles.person:
+                habit = commonest(self.owners, own, self.people.size)
+                self.people.learn(habit_of(description.name), habit, ["guest"], self.people.names)
             units.learn(variable_of(description.name), own, given, units.names, description.kind == "number")
 
     def _learn_products(self, usual: dict[str, Counts]) -> None:

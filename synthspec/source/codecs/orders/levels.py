@@ -15,7 +15,7 @@ from synthspec.core.itemsets import Counts, Floats, Mask
 from synthspec.core.messages import note
 from synthspec.source import arrays, hints
 from synthspec.source.arrays import Column, factorize, is_list, is_text, to_arrow, to_numpy, valid
-from synthspec.source.codecs.orders.draws import commonest, groups_of, holders, places_within
+from synthspec.source.codecs.orders.draws import commonest, groups_of, holders, means, one_each, places_within
 from synthspec.source.codecs.table.columns import column_options
 from synthspec.source.codecs.table.describe import _typed
 from synthspec.source.formats.frame import Block, Frame, listing
@@ -161,7 +161,7 @@ class Export:
         levels[plan.items[0]] = "item"
         if person in levels:
             levels[str(person)] = "person"
-        roles = find_roles(table, plan, person, self.options.time, levels, items, self.personal)
+        roles = find_roles(table, plan, person, self.options.time, levels, items, owners[orders], self.personal)
         return Lines(table, roles, levels, orders, items, owners, guests, self.stored, headings)
 
 
@@ -215,6 +215,7 @@ def find_roles(
     time: str | None,
     levels: dict[str, Level],
     items: Counts,
+    people: Counts,
     personal: set[str],
 ) -> Roles:
     """By the columns' names, types and levels. `time` is the column that the spec names, if any."""
@@ -230,7 +231,9 @@ def find_roles(
         time = _named(moments, (*_TIMES, ""))
     elif time not in free or not _holds_times("time", table[time]):
         raise SpecError(f"source.time names {time!r}, which holds no dates or Unix times, or is dropped or personal.")
-    is_total = bool(quantity and price and _grows_with(numbers_of(table[price]), numbers_of(table[quantity]), items))
+    is_total = bool(
+        quantity and price and _grows_with(numbers_of(table[price]), numbers_of(table[quantity]), items, people)
+    )
     return Roles(
         order=plan.keys,
         item=plan.items[0],
@@ -257,13 +260,16 @@ def _holds_times(name: str, cells: Column) -> bool:
     return any(_UNIX_SECONDS[0] * unit <= least and most < _UNIX_SECONDS[1] * unit for unit in (1, 1000))
 
 
-def _grows_with(prices: Floats, quantities: Floats, items: Counts) -> bool:
-    """Whether, from one line of an item to another, the price moves about as the quantity does."""
-    usable = (prices > 0) & (quantities > 0) & (items >= 0)
-    items, sizes = items[usable], np.maximum(np.bincount(items[usable]), 1)
-    logs = [np.log(values[usable]) for values in (prices, quantities)]
-    price, quantity = (values - (np.bincount(items, values) / sizes)[items] for values in logs)
-    return bool(price @ quantity > quantity @ quantity / 2 > 1e-9)
+def _grows_with(prices: Floats, quantities: Floats, items: Counts, people: Counts) -> bool:
+    """Whether an item's price varies less from person to person once it is divided by the quantity."""
+    usable = (prices > 0) & (quantities > 0) & (items >= 0) & one_each(items, people)
+    items, prices = items[usable], prices[usable]
+
+    def scatter(values: Floats) -> float:
+        logs = np.log(values)
+        return float(np.abs(logs - means(items, logs, 0)[items]).clip(0, 1).sum())
+
+    return scatter(prices / quantities[usable]) < 0.9 * scatter(prices) - 1e-6
 
 
 def enough(chosen: Mask, people: Counts, rare: int) -> bool:

@@ -9,6 +9,7 @@ from synthspec.source.codecs.orders.draws import (
     groups_of,
     holders,
     means,
+    one_each,
     places_within,
     rough,
     rounded,
@@ -55,7 +56,7 @@ def usual_places(orders: Counts, products: Counts, size: int) -> Floats:
 
 def usual_prices(lines: Learner, items: Counts, prices: Counts) -> Counts:
     """For each line, its item's median price; only roughly, unless enough people paid just that."""
-    items, paid = items + 1, np.flatnonzero(prices > 0)
+    items, paid = items + 1, np.flatnonzero((prices > 0) & one_each(2 * items + (prices > 0), lines.people))
     paid = paid[np.lexsort((prices[paid], items[paid]))]
     counts = np.bincount(items[paid], minlength=items.max() + 1)
     medians = np.append(prices[paid], 0)[np.where(counts > 0, np.cumsum(counts) - (counts + 1) // 2, -1)]

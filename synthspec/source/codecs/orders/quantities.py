@@ -10,7 +10,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from synthspec.core.itemsets import Counts, Floats
-from synthspec.source.codecs.orders.draws import NULL, Learner, Sampler, groups_of, means, rough, rounded
+from synthspec.source.codecs.orders.draws import (
+    NULL,
+    Learner,
+    Sampler,
+    groups_of,
+    means,
+    one_each,
+    pooled_tails,
+    rough,
+    rounded,
+)
 from synthspec.source.codecs.orders.people import RETURNED
 
 _CHOICES = 6
@@ -18,6 +28,7 @@ _LAYERS = (
     ("item", "rebate", "bulk"),
     ("item", "rough bulk"),
     ("usual quantity", "price class", "bulk"),
+    ("usual quantity", "price class", "rough bulk"),
     ("usual quantity", "bulk"),
     ("bulk",),
 )
@@ -36,9 +47,10 @@ def sizes_of(values: Counts) -> Floats:
     return np.where(values == NULL, 1, np.abs(values)).astype(float)
 
 
-def usual_quantities(items: Counts, quantities: Counts) -> Counts:
-    """For each line, roughly the geometric mean of its item's quantities."""
-    logs = means(items + 1, np.log(np.maximum(sizes_of(quantities), 1)), items.max() + 2)
+def usual_quantities(lines: Learner, items: Counts, quantities: Counts) -> Counts:
+    """For each line, roughly the geometric mean of its item's quantities, over the people who buy it."""
+    sizes = np.maximum(pooled_tails(rounded(sizes_of(quantities)), lines.people, lines.rare), 1)
+    logs = means(items + 1, np.log(sizes), items.max() + 2, one_each(items, lines.people))
     return rough(rounded(np.exp(logs)), 3)[items + 1]
 
 

@@ -101,6 +101,7 @@ def _visits(people: Learner | Sampler, owners: Counts, same_day: Mask) -> tuple[
 def _note_parts(orders: Learner | Sampler, seconds: Counts, period: Period) -> None:
     parts = parts_of(seconds)
     orders["month"], orders["weekday"], orders["hour"] = parts["month"], parts["weekday"], parts["hour"]
+    orders["quarter"] = parts["quarter"]
     orders["era"] = (seconds // DAY - period.first) * 6 // period.days
 
 
