@@ -26,6 +26,7 @@ from synthspec.source.arrays import (
 )
 from synthspec.source.codecs import Codec
 from synthspec.source.codecs.baskets import BasketCodec
+from synthspec.source.codecs.orders import OrdersCodec
 from synthspec.source.codecs.table import TableCodec
 from synthspec.source.codecs.table.columns import MISSING, Schema
 from synthspec.source.formats.delimited import FORMULA
@@ -93,7 +94,9 @@ class TableCsv(FormatWriter):
 
     def __init__(self, path: Path, codec: Codec) -> None:
         super().__init__(path, codec)
-        self.schema = codec.schema if isinstance(codec, TableCodec) else Schema()
+        self.schema = (
+            codec.schema if isinstance(codec, TableCodec) else codec if isinstance(codec, OrdersCodec) else Schema()
+        )
 
     def header(self, table: pa.Table) -> Sequence[str]:
         return [",".join(map(_csv_cell, table.column_names))]

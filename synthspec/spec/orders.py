@@ -94,6 +94,10 @@ class OrderColumn(Section):
     """Whether only an order's first line has it."""
     parsed_as: str | None = None
     """For numbers and dates in a text column, the Arrow type that the text spells."""
+    spelling: str | None = Field(default=None, min_length=1, max_length=100)
+    """How its dates are written as text or as integers, such as %d/%m/%Y."""
+    zone: str | None = None
+    """The time zone in which its times are written."""
     step: str = Field(default="1", pattern=r"^\d{1,19}(e-?\d{1,3})?$")
     """The distance between neighbouring values."""
     origin: Whole = 0

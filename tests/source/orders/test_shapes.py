@@ -115,3 +115,20 @@ def test_one_outlying_customer_shows_nowhere_and_changes_no_price(real):
     }
     assert max(cell[-2] for name in ("usual quantity", "column qty") for cell in cells[name]) < 50
     assert max(cell[-2] for name in ("usual price", "column unit_price") for cell in cells[name]) < 5000
+
+
+def test_dates_are_written_as_the_source_writes_them(real, tmp_path):
+    time = real["ordered_at"].dt
+    lines = real[["order_id", "sku"]].assign(
+        placed=time.strftime("%d/%m/%Y %H:%M"), date=time.strftime("%Y%m%d").astype(int)
+    )
+    made, _ = generated(lines, time="placed")
+    assert (
+        pd.to_datetime(made["placed"], format="%d/%m/%Y %H:%M").dt.strftime("%Y%m%d").astype(int) == made["date"]
+    ).all()
+    lines.to_csv(tmp_path / "lines.csv", index=False)
+    source = {"path": str(tmp_path / "lines.csv"), "layout": "orders", "id": "order_id", "item": "sku"}
+    synthspec.generate(
+        {"source": source, "backend": "poisson", "output": {"dir": str(tmp_path / "out"), "formats": ["csv"]}}
+    )
+    assert pd.read_csv(tmp_path / "out/data.csv")["placed"].str.fullmatch(r"\d\d/\d\d/2023 \d\d:\d\d").all()

@@ -20,6 +20,7 @@ from synthspec.source.codecs.orders import ids
 from synthspec.source.codecs.orders.draws import NULL, hashed, places_within
 from synthspec.source.codecs.orders.people import FORMATS, GUEST
 from synthspec.source.codecs.orders.times import cells_at, parts_of
+from synthspec.source.codecs.table.dates import spelled
 from synthspec.source.codecs.table.ordered import Ordered
 from synthspec.source.personal.stand_ins import DEFAULT_FORMAT, Taken, stand_ins
 from synthspec.spec.orders import Layer, OrderColumn, Orders
@@ -68,8 +69,18 @@ class OrdersCodec:
         is_first, cells = places_within(drawn.orders) == 0, []
         for column in self.model.columns:
             filled = self._cells(column, drawn, before)
+            if column.parsed_as and pa.types.is_temporal(filled.type):
+                filled = _as_stored(filled, column)
             cells.append(arrays.cast(null_unless(filled, is_first | (not column.heading)), named_type(column.type)))
         return pa.table(cells, [column.name for column in self.model.columns]), drawn.baskets
+
+    def as_written(self, table: pa.Table) -> pa.Table:
+        """Lines with their dates as text, in the source's spelling."""
+        for column in self.model.columns:
+            if column.spelling and column.name in table.column_names and pa.types.is_temporal(table[column.name].type):
+                place = table.column_names.index(column.name)
+                table = table.set_column(place, column.name, spelled(table[place], column.spelling, column.zone))
+        return table
 
     def declared(self, without: Collection[str]) -> dict[str, Any]:
         return {"orders": _without(self.model, set(without)).model_dump(mode="json", exclude_defaults=True)}
@@ -143,6 +154,13 @@ class OrdersCodec:
         else:
             cells = stand_ins(column.format or DEFAULT_FORMAT, column.start, column.name, numbers, self.taken)
         return null_unless(cells, formats != NULL)
+
+
+def _as_stored(dates: pa.Array, column: OrderColumn) -> pa.Array:
+    """For a column that holds its dates as text, as digits, or as a count of its units."""
+    if column.spelling:
+        return spelled(dates, column.spelling, column.zone)
+    return dates.view(pa.int32() if dates.type.bit_width == 32 else pa.int64()) if "int" in column.type else dates
 
 
 def _without(model: Orders, names: set[str]) -> Orders:

@@ -133,8 +133,11 @@ class Describer:
     def _made(self, name: str, values: Counts | None = None, **fields: Any) -> Column:
         parsed, stored = self.lines.table[name].type, self.lines.stored.get(name, self.lines.table[name].type)
         spelled = is_text(stored.value_type if pa.types.is_dictionary(stored) else stored) and not is_text(parsed)
+        spelled |= pa.types.is_temporal(parsed) and not pa.types.is_temporal(stored)
+        spelling, zone = self.lines.spellings.get(name, (None, None))
         usual: dict[str, Any] = {"type": type_name(stored), "parsed_as": type_name(parsed) if spelled else None}
         usual |= {"level": self.lines.levels[name], "heading": name in self.lines.headings}
+        usual |= {"spelling": spelling, "zone": zone}
         return Column(OrderColumn(name=name, **(usual | fields)), values)
 
     def _item(self, name: str) -> Column:

@@ -17,7 +17,7 @@ from synthspec.source import arrays, hints
 from synthspec.source.arrays import Column, factorize, is_list, is_text, to_arrow, to_numpy, valid
 from synthspec.source.codecs.orders.draws import commonest, groups_of, holders, means, one_each, places_within
 from synthspec.source.codecs.table.columns import column_options
-from synthspec.source.codecs.table.describe import _typed
+from synthspec.source.codecs.table.describe import Parsed, parsed_cells
 from synthspec.source.formats.frame import Block, Frame, listing
 from synthspec.source.people import People
 from synthspec.source.personal import Finding, personal_values
@@ -60,6 +60,8 @@ class Lines:
     """The type of each column in a typed container."""
     headings: set[str]
     """The columns that the file fills on an order's first line only. `table` has them on every line."""
+    spellings: dict[str, tuple[str | None, str | None]]
+    """How the dates of a column are written, and in which time zone."""
 
     @cached_property
     def firsts(self) -> Counts:
@@ -111,6 +113,7 @@ class Export:
     options: SourceOptions
     personal: set[str]
     stored: dict[str, pa.DataType]
+    spellings: dict[str, tuple[str | None, str | None]]
 
     @staticmethod
     def read(
@@ -127,12 +130,17 @@ class Export:
         if nested := [one.name for one in table.schema if is_list(one.type) or not is_flat(one.type)]:
             note(f"Left out, since a cell of a line holds one text, number or date: {listing(nested)}.")
             table = table.drop_columns(nested)
+        spellings = {}
         stored = {one.name: one.type for one in table.schema if frame.typed}
         for place, name in enumerate(table.column_names):
             as_written = name in findings or name in plan.items or options.columns.get(name) in ("text", "id")
-            cells = arrays.plain(table[name]) if as_written else _typed(table[name], name, frame, options)
-            table = table.set_column(place, name, arrays.whole(cells))
-        return Export(table, records.astype(np.int64), plan, options, set(findings), stored)
+            parsed = (
+                Parsed(arrays.plain(table[name])) if as_written else parsed_cells(table[name], name, frame, options)
+            )
+            table = table.set_column(place, name, arrays.whole(parsed.values))
+            if parsed.spelling or parsed.zone:
+                spellings[name] = parsed.spelling, parsed.zone
+        return Export(table, records.astype(np.int64), plan, options, set(findings), stored, spellings)
 
     def table_of(self, records: Counts) -> pa.Table:
         return self.table.filter(to_arrow(np.isin(self.records, records)))
@@ -162,7 +170,7 @@ class Export:
         if person in levels:
             levels[str(person)] = "person"
         roles = find_roles(table, plan, person, self.options.time, levels, items, owners[orders], self.personal)
-        return Lines(table, roles, levels, orders, items, owners, guests, self.stored, headings)
+        return Lines(table, roles, levels, orders, items, owners, guests, self.stored, headings, self.spellings)
 
 
 def _filled_down(table: pa.Table, orders: Counts) -> tuple[pa.Table, set[str]]:
