@@ -35,6 +35,8 @@ def private_spec_text(source: Source, overrides: list[str], target: Path) -> str
         raise SpecError("init takes keys under `privacy` only with privacy.epsilon.")
     plan, options, folder = source.reader.plan, source.reader.options, target.absolute().parent
     assert options.path
+    if options.join:
+        raise SpecError("privacy.epsilon does not take source.join. Give init one file, with the person in it.")
     layout = "long" if plan.layout == "orders" else plan.layout
     has_item = layout == "long" or (
         layout == "baskets" and len(plan.items) == 1 and not (plan.grid and plan.grid.ragged)

@@ -49,10 +49,11 @@ def check_private(spec: Spec, has_source: bool) -> None:
         return
     if not has_source:
         raise SpecError("privacy.epsilon needs a source to protect. Set `source.path`.")
-    if source.layout == "orders":
+    if source.layout == "orders" or source.join:
         raise SpecError(
-            "privacy.epsilon does not take layout: orders, since its budget cannot pay for times, prices, quantities "
-            "and customers. For the baskets alone, set source.layout: long, with source.id and source.item."
+            "privacy.epsilon does not take layout: orders or source.join, since its budget cannot pay for times, "
+            "prices, quantities and customers. For the baskets alone, set source.layout: long, "
+            "with source.id and source.item."
         )
     _refuse(
         *(

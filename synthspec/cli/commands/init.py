@@ -50,17 +50,20 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     import shlex
 
+    from synthspec.cli.private_spec import private_spec_text
     from synthspec.core.errors import SpecError
     from synthspec.core.files import refuse_existing, write_new
     from synthspec.spec.load import load
 
-    if stray := [one for one in args.overrides if not one.lstrip("+").startswith("source.")]:
+    privacy = [one for one in args.overrides if one.lstrip("+").startswith("privacy.")]
+    overrides = [one for one in args.overrides if one not in privacy]
+    if stray := [one for one in overrides if not one.lstrip("+").startswith("source.")]:
         raise SpecError(f"init takes only keys under `source`; write {stray[0]} into the spec afterwards.")
     target = args.output or Path(Path(args.data.resolve().name.removesuffix(".gz") or "data").stem + ".yaml")
     refuse_existing(target)
-    options = load({}, args.overrides, has_data=True).source.model_copy(update={"path": args.data.absolute()})
+    options = load({}, overrides, has_data=True).source.model_copy(update={"path": args.data.absolute()})
     source, guessed = _read_linked(options)
-    text = spec_text(source, guessed, target)
+    text = private_spec_text(source, privacy, target) if privacy else spec_text(source, guessed, target)
     write_new(target, text)
     print(text, end="")
     in_doubt = guessed or not all(finding.certain for finding in source.findings.values())

@@ -25,6 +25,7 @@ PRIOR_VARIANCES = (0.03, 9.0)
 MAX_PAIRED_ITEMS = 4_000
 SWEEPS_PER_TILT, ITEM_PRIOR = 2, 2.0
 TAIL_RATIO = 0.8
+PATTERN_RANK, PATTERN_TRUST, PATTERN_POWER = 2, 0.85, 0.5
 CHAIN_NOISE = 1.0
 
 
@@ -130,6 +131,10 @@ class Fit:
             if one.cells.partners is None:
                 counts[one.cells.items] = one.counts
         shares = length_shares(lengths[-1], free) if lengths else np.ones(1)
+        for one in counted if lengths else ():
+            if one.clip and one.cells.partners is None and len(one.counts) == free:
+                shares = _agreeing(shares * self.rows, lengths[-1].noise, one)
+                break
         length = int(self.column.max()) + 1 + float(shares @ np.arange(len(shares)))
         chains = math.ceil(min(CHAIN_CELLS / max(length, 1), max(20 * self.rows, 2_000)))
         self.model, self._started = Pairwise.independent(self.column, counts, shares, chains, self.rng), True
@@ -164,6 +169,16 @@ class Fit:
         self.model = replace(model, chains=chains.take(drawn))
 
 
+def _agreeing(rows: Floats, noise: float, items: "_Measured") -> Floats:
+    """The share of each length, moved as far as its noise allows towards the total of the items' counts."""
+    lengths, variances = np.arange(len(rows)), np.minimum(rows, noise) ** 2 + 1e-12
+    adds = lengths * clipped(lengths, items.clip or 1)
+    centred = adds - variances @ adds / variances.sum()
+    pull = (items.total - rows @ adds) / (variances @ centred**2 + items.variances.sum())
+    rows = np.clip(rows + pull * variances * centred, rows / 2, rows * 2)
+    return rows / rows.sum()
+
+
 def _prior(squares: ArrayLike, determined: ArrayLike) -> Floats:
     """MacKay's estimate of the variance of lifts: their squares, over the number that the counts determine."""
     return np.clip(np.add(squares, 1) / np.add(determined, 1), *PRIOR_VARIANCES)
@@ -185,6 +200,19 @@ class _Steps:
         for number, (_, where) in enumerate(self.pairs):
             self.group[where] = number
 
+    def _pattern(self) -> Floats:
+        """The prior means of the lifts: items that go with the same others are likely to go together too."""
+        model, measured = self.fit.model, self.group < len(self.pairs)
+        pattern, some = np.zeros(model.lifts.shape), np.flatnonzero((measured | measured.T).any(axis=1))
+        if len(some) > 4 * PATTERN_RANK:
+            block = np.ix_(some, some)
+            sizes = (model.chains.item_counts(len(model.slot))[model.slot > 0][some - 1] + 1.0) ** PATTERN_POWER
+            values, vectors = np.linalg.eigh(model.lifts[block] * np.outer(sizes, sizes))
+            top = np.argsort(-np.abs(values))[:PATTERN_RANK]
+            vectors = vectors[:, top] / sizes[:, None]
+            pattern[block] = PATTERN_TRUST * (vectors * values[top]) @ vectors.T
+        return pattern
+
     def step(self, learns: bool) -> None:
         fit, model, size = self.fit, self.fit.model, len(self.fit.column)
         one_row = fit.rows / len(model.chains)
@@ -194,7 +222,8 @@ class _Steps:
             slopes[where] += slope
             curvatures[where] += curvature
         precisions, measured = 1 / self.priors[self.group], self.group < len(self.pairs)
-        steps = np.clip((slopes - model.lifts * precisions) / (curvatures + precisions), -MAX_STEP, MAX_STEP)
+        surprises = model.lifts - self._pattern()
+        steps = np.clip((slopes - surprises * precisions) / (curvatures + precisions), -MAX_STEP, MAX_STEP)
         steps *= STEP * measured
         steps += steps.T
         model.lifts[:] += steps
@@ -212,7 +241,7 @@ class _Steps:
         if learns:
             groups, size = self.group.ravel(), len(self.priors)
             determined = np.bincount(groups, (curvatures / (curvatures + precisions)).ravel(), size)
-            self.priors = _prior(np.bincount(groups, model.lifts.ravel() ** 2, size), determined)
+            self.priors = _prior(np.bincount(groups, surprises.ravel() ** 2, size), determined)
 
 
 class _Measured:
@@ -221,6 +250,7 @@ class _Measured:
         # The counts were rounded to whole rows.
         self.variances = measured.noise**2 * np.array(measured.sums or [1] * len(measured.keys), float) + 0.1
         self.counts = np.array(measured.counts, float)
+        self.total = self.counts.sum()
         if measured.of == "items":
             self.counts = denoised(self.counts, np.sqrt(self.variances))
         self.columns = (

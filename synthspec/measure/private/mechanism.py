@@ -35,6 +35,7 @@ FINDING_ROUNDS = (0.25, 0.75)
 LENGTH_RANGES = (0, 1, 2, 3, 4, 5, 6, 7, 9, 11, 14, 18, 23, 30, 40, 55, 80, 120, 200)
 UNCLIPPED_PEOPLE = 0.8
 MARGINAL_ROUNDS, MAX_MARGINAL_CELLS, MAX_COLUMNS = 24, 10_000, 100
+# At these signals, a typical row is just clipped, and as many marginals are measured as there are columns.
 CLIPPED_SIGNAL, MARGINAL_SIGNAL, CLIP_POWER = 4_000, 600, 0.3
 MAX_PAIRED_ITEMS, MAX_COMMON_PAIRS = 160, 400
 # A column has missing values if their noisy count is this many standard deviations above 0.
@@ -191,7 +192,8 @@ class _Mechanism:
 
     def _measure(self, part: str, rows: Itemsets, cells: Cells, clip: float, share: float = 1) -> None:
         # Where there is little noise to save, clipping less leaves the model less to make up for.
-        clip *= float(np.clip((self._signal(self.accountant.rho) / CLIPPED_SIGNAL) ** CLIP_POWER, 1, 4))
+        clip *= float(np.clip((self._signal(self.accountant.rho) / CLIPPED_SIGNAL) ** CLIP_POWER, 0.5, 4))
+        clip = max(clip, 1)
         counts, noise = self._noisy(part, self.weighted.counts(rows, cells, clip), share)
         if cells.partners is None:
             self._keep("items", cells.items, counts, noise, clip=clip)
@@ -222,7 +224,7 @@ class _Mechanism:
         if len(common.items):
             self._measure(COMMON_PAIRS, rows, common, fit.clip_for(common), 0.75)
         items = Cells(np.flatnonzero(column < 0))
-        self._measure(COMMON_PAIRS, rows, items, 2 * fit.clip_for(items), 0.25 if len(common.items) else 1)
+        self._measure(COMMON_PAIRS, rows, items, fit.clip_for(items), 0.25 if len(common.items) else 1)
 
     def _measure_marginals(self, values: list[Counts], fit: Fit) -> None:
         """As AIM does (McKenna et al. 2022): in rounds, those that the model has most wrong, less the noise to come."""

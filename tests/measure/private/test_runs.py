@@ -9,9 +9,7 @@ import pyarrow as pa
 import pytest
 
 import synthspec
-from synthspec import source
 from synthspec.cli import execute
-from synthspec.cli.private_spec import private_spec_text
 from synthspec.core.errors import SpecError
 from synthspec.measure.private import fit
 from synthspec.source.private import read_declared
@@ -122,15 +120,14 @@ def test_a_person_named_on_one_line_of_an_order_owns_all_of_it(shop):
         read_declared(pa.table(lines | {"order": [1, None] * 4}), options)
 
 
-def test_init_declares_a_table_that_comes_back_in_its_types(tmp_path, capsys):
+def test_init_declares_a_table_that_comes_back_in_its_types(tmp_path):
     rng, lines = np.random.default_rng(0), ["email,age,price,day,plan,tags"]
     for row, age in enumerate(rng.integers(20, 80, 3_000)):
         tags = "|".join(rng.choice(["red", "green", "blue"], rng.integers(1, 3), replace=False))
         day = f"2021-{rng.integers(1, 13):02}-{rng.integers(1, 29):02}"
         lines.append(f"u{row}@x.org,{age},{rng.uniform(1, 90):.2f},{day},{'senior' if age > 60 else 'basic'},{tags}")
     (tmp_path / "t.csv").write_text("\n".join(lines))
-    looked_at = source.load(load({"source": {"path": str(tmp_path / "t.csv")}}))
-    (tmp_path / "t.yaml").write_text(private_spec_text(looked_at, ["privacy.epsilon=10"], tmp_path / "t.yaml"))
+    assert execute(["init", str(tmp_path / "t.csv"), "privacy.epsilon=10", "-o", str(tmp_path / "t.yaml")]) == 0
     assert "vouch" in (tmp_path / "t.yaml").read_text()
     table, report = synthspec.generate(tmp_path / "t.yaml", {"privacy.store": str(tmp_path / "store"), "support": "5%"})
     assert table.schema.types == [pa.int64(), pa.float64(), pa.date32(), pa.string(), pa.string()]
