@@ -1,0 +1,90 @@
+"""The sweep makes supports exact without the walk, within the hard rules, and leaves most rows alone."""
+
+from collections import Counter
+from itertools import product
+
+import numpy as np
+import pytest
+
+from synthspec import pipeline
+from synthspec.core.itemsets import Itemsets
+from synthspec.solve.budget import Budget
+from synthspec.solve.enforce import enforce
+from synthspec.solve.search.bitsets import IndexedRows, members
+from synthspec.solve.search.constraints import SoftConstraints
+from synthspec.solve.search.sweep import Sweep
+from synthspec.solve.search.tabu import tabu_search
+from synthspec.solve.support_constraints import SupportConstraints
+from synthspec.spec.load import load
+from tests.sample_data import baskets, frequent
+
+
+def species(seed=0, rows=1200):
+    """Rows of ten columns, in which each of eight kinds allows one value or two."""
+    rng = np.random.default_rng(seed)
+    allowed = rng.integers(0, 3, (8, 10, 2))
+    kinds, sides = rng.integers(0, 8, rows), rng.integers(0, 2, (rows, 10)) * (np.arange(10) < 4)
+    return [[f"c{k}v{allowed[kind, k, side[k]]}" for k in range(10)] for kind, side in zip(kinds, sides, strict=True)]
+
+
+def swept(source, spec, seed):
+    """From a resample of the source, which has the right kinds of rows in the wrong numbers."""
+    ready, rng = pipeline.prepare(load(spec, has_data=True), source), np.random.default_rng(seed)
+    instance, real = ready.instance, ready.source.rows
+    start = enforce(real.take(rng.integers(0, len(real), len(real))), instance.rules, None, rng)
+    sweep = Sweep(instance.rules, SoftConstraints.of(start, instance), None, Budget(1e9), rng)
+    return ready, start, *sweep.run(SupportConstraints.of(instance), start, np.inf)
+
+
+@pytest.mark.parametrize("is_tight", [False, True])
+@pytest.mark.parametrize("seed", range(10))
+def test_tabu_search_fits_just_when_brute_force_does(seed, is_tight):
+    rng = np.random.default_rng(seed)
+    size = 40 if seed % 3 == 0 else 5
+    patterns, room = rng.integers(0, 2, (6, size)), rng.integers(0, 3, (2, 6))
+    nets = np.array(list(product(*map(range, -room[1], room[0] + 1))))
+    low = nets[-1 - seed] @ patterns + seed % 2 * rng.integers(0, 4, size)
+    high = low + (rng.random(size) < 0.2)
+    fitting = nets[((low <= nets @ patterns) & (nets @ patterns <= high)).all(axis=1)]
+    change = tabu_search(patterns, room, np.zeros(room.shape), low, high, 2000, is_tight, rng)
+    assert change.fits == bool(len(fitting))
+    assert change.net.tolist() in (fitting if change.fits else nets).tolist()
+
+
+def test_tidlists_follow_the_rows_that_are_replaced():
+    rng = np.random.default_rng(0)
+    held = rng.random((150, 6)) < 0.4
+    rows = IndexedRows.of(Itemsets.from_cells(*np.nonzero(held), len(held)), np.arange(6))
+    for _ in range(8):
+        chosen = rng.choice(len(held), 40, replace=False)
+        held[chosen] = rng.random((40, 6)) < 0.5
+        rows.replace(chosen, Itemsets.from_cells(*np.nonzero(held[chosen]), 40))
+    assert rows.take().tolist() == [tuple(np.flatnonzero(row)) for row in held]
+    assert (members(rows.holding(Itemsets.of([(1, 4)])), np.arange(150)) == held[:, 1] & held[:, 4]).all()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_columns_that_nearly_fix_each_other_come_out_exact(seed):
+    ready, _, rows, exact = swept(species(seed), {"support": 200}, seed)
+    assert exact
+    assert frequent(rows.tolist(), 200, 10) == frequent(ready.source.rows.tolist(), 200, 10)
+    assert (rows.lengths == 10).all()
+
+
+def test_most_rows_stay_as_and_where_they_were():
+    ready, start, rows, exact = swept(baskets(0, 4000), {"support": 300}, 0)
+    assert exact
+    assert frequent(rows.tolist(), 300, 8) == frequent(ready.source.rows.tolist(), 300, 8)
+    assert (rows.hashes == start.hashes).mean() > 0.7
+
+
+def test_hard_rules_hold_through_the_sweep():
+    source = baskets()
+    rules = {"max_duplicates": 12, "length": {"max": 9}, "suppress": [source[0]]}
+    ready, start, rows, _ = swept(source, {"support": "8%", "constraints": rules}, 0)
+    copies = Counter(rows.tolist())
+    assert rows.tolist() != start.tolist()
+    assert max(copies.values()) <= 12
+    assert max(map(len, copies)) <= 9
+    assert ready.source.rows.tolist()[0] not in copies
+    assert not np.isin(rows.hashes, ready.instance.rules.protected).any()
