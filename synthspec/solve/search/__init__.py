@@ -24,7 +24,7 @@ from synthspec.solve.support_constraints import Priority, SupportConstraints, vi
 MAX_WORK, MAX_PROVISIONAL_WORK = 15e9, 1e9
 PATIENCE_AN_ITEMSET, MAX_PATIENCE = 4e5, 4e8
 # A sweep that goes back has many items to fix again before it gets further.
-SWEEP_PATIENCE = 4
+SWEEP_PATIENCE = 8
 MAX_STALLED_ROUNDS = 4
 LENGTH_WORK_A_CELL = 1000
 MAX_LENGTH_DISTANCE = 0.03

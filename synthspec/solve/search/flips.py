@@ -65,8 +65,12 @@ class Flips(NamedTuple):
             settled,
             random_state(rng),
         )
-        made = Itemsets(starts, items[: starts[-1]])
-        return Itemsets.from_cells(made.row_index, made.items, len(rows)), harms
+        unsorted = Itemsets(starts, items[: starts[-1]])
+        made = Itemsets.from_cells(unsorted.row_index, unsorted.items, len(rows))
+        return made, harms + SOFT_CLASH * ~self.has_usual_length(made)
+
+    def has_usual_length(self, rows: Itemsets) -> Mask:
+        return (rows.lengths >= self.min_length) & (rows.lengths <= self.max_length)
 
 
 def within_duplicates(rules: Rules, present: Hashes, old: Hashes, new: Hashes) -> Mask:

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from synthspec.core.itemsets import Counts, Floats, Hashes, Items, Itemsets, Mask, item_hashes
+from synthspec.core.itemsets import Counts, Floats, Hashes, Itemsets, Mask, item_hashes
 from synthspec.models.draws import rank_among_equals
 from synthspec.problem.rules import Rules
 from synthspec.solve.budget import Budget
@@ -29,12 +29,13 @@ Surprise = Callable[[Itemsets], Floats]
 """For each row, minus the logarithm of its chance under the start's model."""
 
 # A try that fails doubles the patterns, the rows and the steps of the next.
-MAX_FAILURES, MAX_TRIES = 5, 30
+MAX_FAILURES, MAX_JOINT_FAILURES, MAX_TRIES = 4, 5, 30
 # Up to this effort, no flip brings together items that should stay apart, and the problem is not taken as tight.
 MAX_EASY_EFFORT = 2
 PATTERNS_A_COUNT, MIN_PATTERNS, MAX_PATTERNS = 3, 100, 3_000
 MIN_STEPS = 2_000
-MAX_JOINT_PATTERNS = 4_000
+# Joint steps are dear, so the patterns that one may have grow with each that succeeds, and shrink with each that fails.
+MIN_JOINT_PATTERNS, MAX_JOINT_PATTERNS = 1_000, 4_000
 OTHER_ITEMS_FLIPPED = 8
 # Tolls keep the flips few and harmless. They are in shares of what a flip costs when there is no error.
 FLIP_TOLL, SURPRISE_TOLL, MAX_TOLL = 0.1, 0.1, 1.5
@@ -47,6 +48,7 @@ class Sweep:
     surprise: Surprise | None
     budget: Budget
     rng: np.random.Generator
+    joint_patterns: float = MIN_JOINT_PATTERNS
 
     def run(self, constraints: SupportConstraints, rows: Itemsets, patience: float) -> tuple[Itemsets, bool]:
         """The rows, and whether they meet the constraints. It gives up after `patience` work that gets no further."""
@@ -61,9 +63,8 @@ class Sweep:
         self.flips, self.item_hashes = Flips.of(rows, self.rules, self.soft), item_hashes(size)
 
         wanted = self.itemsets.take(self.low > 0).item_counts(size) > 0
-        order = _commonest_first(
-            np.flatnonzero(self.naming.lengths), rows.item_counts(size), np.where(wanted, self.soft.column, -1)
-        )
+        groups = np.where(wanted & (self.soft.column >= 0), self.soft.column, ~np.arange(size))
+        order = _commonest_first(np.flatnonzero(self.naming.lengths), rows.item_counts(size), groups)
         place, furthest, furthest_at = 0, 0, self.budget.left
         # One thread gives the same sums on every run.
         with threadpool_limits(1, "blas"):
@@ -98,16 +99,21 @@ class Sweep:
         return earlier
 
     def _until_met(
-        self, low: Counts, high: Counts, count: Callable[[], Counts], change: Callable[[Mask, Counts, int], bool]
+        self,
+        low: Counts,
+        high: Counts,
+        count: Callable[[], Counts],
+        change: Callable[[Mask, Counts, int], bool],
+        max_failures: int,
     ) -> bool:
         """Call `change(watched, counts, effort)`, which says if it met the watched bounds, until all bounds are met."""
         watched, failures, lowest, fitted = np.zeros(len(low), bool), 0, np.inf, True
         for _ in range(MAX_TRIES):
             counts = count()
-            violation = np.abs(counts - np.clip(counts, low, high)).sum()
+            violation = _violation(counts, low, high)
             failures += not fitted and violation > lowest / 2
             lowest = min(lowest, violation)
-            if not violation or failures == MAX_FAILURES or self.budget.spent:
+            if not violation or failures == max_failures or self.budget.spent:
                 break
             # A wide bound is left out until the count comes near it.
             watched |= (counts >= high - 1) | (low > 0) & (counts <= low + 1)
@@ -167,7 +173,10 @@ class Sweep:
         def change(watched: Mask, counts: Counts, effort: int) -> bool:
             return self._flip(item, fixed, bitsets[watched], (low - counts)[watched], (high - counts)[watched], effort)
 
-        is_met = self._until_met(low, high, lambda: sizes(bitsets & self.rows.bits[slot[item]]), change) and is_possible
+        def count() -> Counts:
+            return sizes(bitsets & self.rows.bits[slot[item]])
+
+        is_met = self._until_met(low, high, count, change, MAX_FAILURES if is_possible else 1) and is_possible
         self.known_met[numbers[own[value]]] = is_met
         return is_met
 
@@ -197,6 +206,13 @@ class Sweep:
         room, rank = np.bincount(group, minlength=2 * len(first)), rank_among_equals(group)
         tolls = FLIP_TOLL + np.bincount(group, np.clip(harms, 0, MAX_TOLL) * (rank == 0), len(room))
         change = self._search(bitsets, rows[first], room.reshape(2, -1), tolls.reshape(2, -1), low, high, effort)
+        if not change.fits:
+            # Where there is no solution, the least whitened error may lie very many flips away, and be no better.
+            moved = np.flatnonzero(change.net)
+            if _violation(members(bitsets, rows[first[moved]]) @ change.net[moved], low, high) >= _violation(
+                0, low, high
+            ):
+                return False
         made = rank < np.append(change.net, -change.net)[group]
         self._replace(rows[made], new.take(usable[made]))
         return change.fits
@@ -208,7 +224,7 @@ class Sweep:
         self.budget.spend(2 * self.rows.end)
         if (
             np.count_nonzero(np.diff(np.sort(self.rows.take().sum_over_items(self.item_hashes * block))))
-            > MAX_JOINT_PATTERNS
+            > self.joint_patterns
         ):
             return False
         within = self.itemsets.sum_over_items(~block) == 0
@@ -223,8 +239,11 @@ class Sweep:
             bounds = (low - counts)[watched], (high - counts)[watched]
             return self._exchange(item, block, itemsets.take(watched), *bounds, effort)
 
-        if not (is_met := self._until_met(low, high, count, change)):
+        if not (is_met := self._until_met(low, high, count, change, MAX_JOINT_FAILURES)):
             self.rows = before
+        self.joint_patterns = np.clip(
+            self.joint_patterns * (1.6 if is_met else 0.7), MIN_JOINT_PATTERNS, MAX_JOINT_PATTERNS
+        )
         return is_met
 
     def _exchange(self, item: int, block: Mask, itemsets: Itemsets, low: Counts, high: Counts, effort: int) -> bool:
@@ -253,11 +272,7 @@ class Sweep:
             len(coming),
         )
         # A row that cannot keep its other items takes those of its model.
-        fits = (
-            self._allowed(order[leaving], made)
-            & (made.lengths >= self.soft.min_length)
-            & (made.lengths <= self.soft.max_length)
-        )
+        fits = self._allowed(order[leaving], made) & self.flips.has_usual_length(made)
         made = Itemsets.concat([made, models.take(coming)]).take(np.arange(len(made)) + len(made) * ~fits)
         allowed = self._allowed(order[leaving], made)
         self._replace(order[leaving[allowed]], made.take(allowed))
@@ -276,13 +291,15 @@ class Sweep:
         return near.take(self.rules.allows(near))
 
 
-def _commonest_first(items: Counts, counts: Counts, column: Items) -> Counts:
-    """A column's values follow its commonest one."""
+def _commonest_first(items: Counts, counts: Counts, groups: Counts) -> Counts:
+    """The items of a group follow its commonest one."""
     items = items[np.argsort(-counts[items], kind="stable")]
-    _, first, group = np.unique(
-        np.where(column[items] < 0, ~items, column[items]), return_index=True, return_inverse=True
-    )
+    _, first, group = np.unique(groups[items], return_index=True, return_inverse=True)
     return items[np.argsort(first[group], kind="stable")]
+
+
+def _violation(counts: NDArray | int, low: Counts, high: Counts) -> int:
+    return int(np.abs(counts - np.clip(counts, low, high)).sum())
 
 
 def _largest_error(low: Counts, high: Counts) -> int:

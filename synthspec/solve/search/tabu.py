@@ -87,7 +87,7 @@ def tabu_search(
     else:
         variances = np.append(np.ones(count), SLACK_VARIANCE * np.minimum(high - low, MAX_SLACK)[ranged] ** 2)
         ridge = RIDGE
-    whitening = np.linalg.inv(np.linalg.cholesky(_covariance(vectors, variances, ridge)))
+    whitening = _inverse(np.linalg.cholesky(_covariance(vectors, variances, ridge)))
     white = vectors @ whitening.T.astype(np.float32)
     scale = float(np.sqrt(UNIT * count / max((white[:count] ** 2).sum(), 1e-3)))
     white *= scale
@@ -110,6 +110,15 @@ def _covariance(vectors: NDArray[np.float32], variances: NDArray, ridge: float) 
     covariance = (scaled.T @ scaled).astype(float)
     # The second term outweighs the rounding of single precision, so that the matrix stays positive definite.
     return covariance + np.diag(ridge + 1e-5 * covariance.diagonal())
+
+
+def _inverse(lower: NDArray) -> NDArray:
+    """Of a lower triangular matrix, by halves. numpy's own takes no notice of the zeros, and is six times slower."""
+    if len(lower) <= 128:
+        return np.linalg.inv(lower)
+    half = len(lower) // 2
+    first, second = _inverse(lower[:half, :half]), _inverse(lower[half:, half:])
+    return np.block([[first, np.zeros((half, len(second)))], [-second @ (lower[half:, :half] @ first), second]])
 
 
 def _variances(vectors: NDArray[np.float32], room: Counts, target: Counts) -> Floats:
