@@ -135,7 +135,7 @@ class _Costs:
     def lowest_cheap(self, max_size: int | None) -> int | None:
         def is_cheap(threshold: int) -> bool:
             found = self.attempt(threshold, max_size, self.limits)
-            cost = found and Cost.of(found, self.counts, len(self.rows))
+            cost = None if found is None else Cost.of(found, self.counts, len(self.rows))
             return cost is not None and cost.load <= 1 and cost.work_per_row <= self.max_work
 
         return _lowest(self.rungs, is_cheap)

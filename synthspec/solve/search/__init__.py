@@ -27,6 +27,7 @@ PATIENCE_AN_ITEMSET, MAX_PATIENCE = 4e5, 4e8
 SWEEP_PATIENCE = 8
 MAX_STALLED_ROUNDS = 4
 LENGTH_WORK_A_CELL = 1000
+DEEP_SIZE = 7
 MAX_LENGTH_DISTANCE = 0.03
 MAX_WORK_A_SLICE = 20_000_000
 # A round goes on while the number of violated counters keeps falling by this factor.
@@ -104,8 +105,8 @@ class LocalSearch:
         # Moved bounds leave no room, and may not all fit together. The sweep would stop at the first such item.
         moved = self.instance.moved
         best = current = current if moved else self.sweep(current, patience, history)
-        stalled = 0
-        for strategy in cycle((LONGEST_FIRST, LEVELLING, GENTLE) if moved else (GENTLE, LONGEST_FIRST, LEVELLING)):
+        stalled, is_deep = 0, moved or self.instance.itemsets.lengths.max(initial=0) >= DEEP_SIZE
+        for strategy in cycle((LONGEST_FIRST, LEVELLING, GENTLE) if is_deep else (GENTLE, LONGEST_FIRST, LEVELLING)):
             if not current.violation or stalled == MAX_STALLED_ROUNDS or self.budget.spent:
                 break
             current = self.round(current, strategy, patience)

@@ -48,7 +48,8 @@ class IndexedRows:
     def replace(self, chosen: Counts, new: Itemsets) -> Counts:
         """Returns the items whose tidlists may have changed."""
         old = self.take(chosen)
-        cells = np.setxor1d(*(chosen[side.row_index] << 32 | side.items for side in (old, new)), assume_unique=True)
+        before, after = (chosen[side.row_index] << 32 | side.items for side in (old, new))
+        cells = np.setxor1d(before, after, assume_unique=True)
         cells = cells[self.slot[cells.astype(np.int32)] >= 0]
         rows, items = cells >> 32, cells.astype(np.int32)
         np.bitwise_xor.at(self.bits, (self.slot[items], rows >> 6), np.uint64(1) << (rows & 63).view(np.uint64))

@@ -36,6 +36,8 @@ PATTERNS_A_COUNT, MIN_PATTERNS, MAX_PATTERNS = 3, 100, 3_000
 MIN_STEPS = 2_000
 # Joint steps are dear, so the patterns that one may have grow with each that succeeds, and shrink with each that fails.
 MIN_JOINT_PATTERNS, MAX_JOINT_PATTERNS = 1_000, 4_000
+# Each block of related items that goes to the front upsets those before it. The walk is quicker with many of them.
+MAX_BLOCKS = 4
 OTHER_ITEMS_FLIPPED = 8
 # Tolls keep the flips few and harmless. They are in shares of what a flip costs when there is no error.
 FLIP_TOLL, SURPRISE_TOLL, MAX_TOLL = 0.1, 0.1, 1.5
@@ -49,6 +51,7 @@ class Sweep:
     budget: Budget
     rng: np.random.Generator
     joint_patterns: float = MIN_JOINT_PATTERNS
+    blocks: int = 0
 
     def run(self, constraints: SupportConstraints, rows: Itemsets, patience: float) -> tuple[Itemsets, bool]:
         """The rows, and whether they meet the constraints. It gives up after `patience` work that gets no further."""
@@ -70,6 +73,8 @@ class Sweep:
         with threadpool_limits(1, "blas"):
             while place < len(order) and not self.budget.spent and furthest_at - self.budget.left < patience:
                 place = place + 1 if self._fix(order[place], order[:place]) else self._make_room(order, place)
+                if self.blocks > MAX_BLOCKS:
+                    break
                 if place > furthest:
                     furthest, furthest_at = place, self.budget.left
                 self.budget.show(f"{furthest:,} of {len(order):,} items")
@@ -93,6 +98,7 @@ class Sweep:
         for block in (everything, related)[: 1 if related.all() or len(self.flips.values) else 2]:
             if self._fix_jointly(item, self._fixed(order[: place + 1][block])):
                 order[: place + 1] = order[np.argsort(~block, kind="stable")]
+                self.blocks += not block.all()
                 return int(block.sum())
         earlier = int(self.rng.choice(np.flatnonzero(related[:-1]))) if related[:-1].any() else 0
         order[earlier : place + 1] = np.roll(order[earlier : place + 1], 1)
