@@ -108,7 +108,8 @@ def draw_kinds(orders: Sampler, owners: Counts) -> None:
 def learn_sizes(orders: Learner, history: History) -> None:
     maybe = [name for name in orders.names if name != "guest"]
     orders.learn("length", rough(history.lengths), ["kind"], maybe)
-    orders.learn("worth", rounded(history.worth), ["kind"], maybe, ranged=True, first=["length"])
+    orders["rough length"] = rough(orders["length"], 0.5)
+    orders.learn("worth", rounded(history.worth), ["kind"], [*maybe, "length"], ranged=True, first=["rough length"])
     orders["worth a line"] = _worth_a_line(orders)
     orders.learn(
         "markup", rough(rounded(MARKUP * history.markup), 1), ["kind"], [*maybe, "worth a line"], first=["length"]
@@ -124,6 +125,7 @@ def draw_sizes(orders: Sampler, lengths: Counts) -> Counts:
     drawn = orders.draw("length")
     drawn[np.argsort(drawn + orders.rng.random(orders.size))] = np.sort(rough(lengths))
     orders["length"] = drawn
+    orders["rough length"] = rough(drawn, 0.5)
     worth = np.maximum(orders.draw("worth"), 0)
     orders["worth a line"] = _worth_a_line(orders)
     for name in ("markup", "bulk", "dearness"):

@@ -23,7 +23,7 @@ from synthspec.source.codecs.orders.draws import (
 )
 from synthspec.source.codecs.orders.people import RETURNED
 
-_CHOICES = 6
+_CHOICES = 8
 _LAYERS = (
     ("item", "rebate", "bulk"),
     ("item", "rough bulk"),
@@ -120,8 +120,10 @@ def _within_ends(
 ) -> tuple[NDArray, NDArray]:
     """The draws, clipped to their order's ends, and the luck of each. The line that comes nearest an end gets it."""
     luck = -np.log(rng.standard_exponential(sizes.shape, np.float32) + 1e-30)
-    clipped = sizes.clip(least[orders, None], np.minimum(most[orders], limits)[:, None]).astype(np.float32)
-    luck -= 10 * (clipped != sizes)
+    # A dear product is not raised to a least quantity that would take far more than its share of the value.
+    floors = least[orders] * (least[orders] * np.bincount(orders)[orders] <= 2 * limits)
+    clipped = sizes.clip(floors[:, None], np.minimum(most[orders], limits)[:, None]).astype(np.float32)
+    luck -= 6 * (clipped != sizes) + 3 * (sizes < least[orders, None])
     is_taken = np.zeros(len(orders), bool)
     for end in (most, least):
         distances = np.abs(np.log((sizes + 0.5) / (end[orders, None].astype(np.float32) + 0.5))).min(axis=1)
@@ -142,13 +144,13 @@ def _leaning(
     dearness = np.log(np.maximum(priced.paid, 1) / mean_prices[orders])
     leans, least_misses = np.zeros((2, len(units))), np.full(len(units), np.inf)
     choices = np.zeros(len(sizes), np.int64)
-    for step in 2 * 0.7 ** np.arange(9):
+    for step in 2 * 0.7 ** np.arange(10):
         lean = (leans[0, orders] + leans[1, orders] * dearness).astype(np.float32)
         tried = (luck + lean[:, None] * logs).argmax(axis=1)
         in_units = np.log((np.bincount(orders, sizes[every, tried]) + 1) / (units + 1))
         in_value = np.log((np.bincount(orders, sizes[every, tried] * priced.paid) + 1) / (worth + 1))
-        misses = in_units**2 + 3 * in_value**2
+        misses = in_units**2 + 10 * in_value**2
         choices = np.where((misses < least_misses)[orders], tried, choices)
         least_misses = np.minimum(misses, least_misses)
-        leans -= step * np.sign([in_units + in_value, in_value - in_units])
+        leans -= step * np.sign([in_value, in_value - in_units])
     return choices
