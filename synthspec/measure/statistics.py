@@ -13,7 +13,10 @@ from synthspec.measure.table_rules import TableRules, order_rules
 from synthspec.models.model import Model
 from synthspec.source import Source
 from synthspec.source.codecs import Codec
+from synthspec.source.codecs.orders import OrdersCodec
 from synthspec.spec.schema import Constraints
+
+MAX_SHARD_LINES = 600_000
 
 
 class RuleItemsets(NamedTuple):
@@ -72,3 +75,10 @@ class Statistics:
     @property
     def catalog(self) -> Catalog:
         return self.codec.catalog
+
+    def shard_rows(self, wanted: int) -> int:
+        """Fewer than `wanted` for long orders, since a shard's lines are all made at once."""
+        if not isinstance(self.codec, OrdersCodec) or self.lengths is None:
+            return wanted
+        length = np.average(np.arange(len(self.lengths)), weights=self.lengths)
+        return min(wanted, int(MAX_SHARD_LINES / max(length, 1)) + 1)

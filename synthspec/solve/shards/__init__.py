@@ -33,7 +33,8 @@ REPAIRS, LAST_REPAIRS = 1, 12
 def generate(spec: Spec, statistics: Statistics, instance: Instance, take: Callable[[Itemsets], None]) -> Trace:
     """Call `take` with each part, in order."""
     model = statistics.model or (_independent_items(statistics, instance) if spec.sampler else None)
-    edges = shard_edges(instance.rules.rows, 0 if statistics.supports is None else statistics.rows, spec.shards.rows)
+    size = 0 if statistics.supports is None else statistics.rows
+    edges = shard_edges(instance.rules.rows, size, statistics.shard_rows(spec.shards.rows))
     if len(edges) > 2:
         return _in_shards(spec, instance, edges, model, take)
     rows, trace = solve(spec, instance, model, np.random.default_rng([spec.seed, 0]))
