@@ -2,7 +2,7 @@
 
 import bisect
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import partial
 
@@ -22,6 +22,7 @@ AUTO_WORK_PER_ROW = 250
 AUTO_TABLE_WORK_PER_ROW = 150
 # Data is dense when this many items are each in most rows.
 DENSE_ITEMS = 4
+NEARLY_ALL = 0.95
 # The share of the items' variance that the frequent ones should hold.
 AUTO_COVERAGE = 0.1
 
@@ -133,10 +134,20 @@ class _Costs:
         self.limits = Limits(most, most + AUTO_BORDER, QUICK_LIMITS.tried)
 
     def lowest_cheap(self, max_size: int | None) -> int | None:
+        # A pair with an item that hardly any row lacks is next to no work: few rows can be wrong in it.
+        everywhere, length = (
+            (self.counts >= NEARLY_ALL * len(self.rows)).sum(),
+            self.counts.sum() / max(len(self.rows), 1),
+        )
+        free_work = float(everywhere * (length - everywhere / 2)) if max_size == 2 else 0
+
         def is_cheap(threshold: int) -> bool:
             found = self.attempt(threshold, max_size, self.limits)
-            cost = None if found is None else Cost.of(found, self.counts, len(self.rows))
-            return cost is not None and cost.load <= 1 and cost.work_per_row <= self.max_work
+            if found is None:
+                return False
+            cost = Cost.of(found, self.counts, len(self.rows))
+            cost = replace(cost, work_per_row=cost.work_per_row - free_work)
+            return cost.load <= 1 and cost.work_per_row <= self.max_work
 
         return _lowest(self.rungs, is_cheap)
 

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
+from synthspec.core.hashes import locate
 from synthspec.core.itemsets import Counts, Floats, Hashes, Itemsets, Mask, item_hashes
 from synthspec.models.draws import rank_among_equals
 from synthspec.problem.rules import Rules
@@ -34,6 +35,7 @@ MAX_FAILURES, MAX_JOINT_FAILURES, MAX_TRIES = 4, 5, 30
 MAX_EASY_EFFORT = 2
 PATTERNS_A_COUNT, MIN_PATTERNS, MAX_PATTERNS = 3, 100, 3_000
 MIN_STEPS = 2_000
+MIN_COPIES_SPARED = 3
 # Joint steps are dear, so the patterns that one may have grow with each that succeeds, and shrink with each that fails.
 MIN_JOINT_PATTERNS, MAX_JOINT_PATTERNS = 1_000, 4_000
 # Each block of related items that goes to the front upsets those before it. The walk is quicker with many of them.
@@ -63,6 +65,8 @@ class Sweep:
         # Shuffled, since the first rows that are found with a pattern stand for it.
         shuffled = self.rng.permutation(len(rows))
         self.rows = IndexedRows.of(rows.take(shuffled), np.where(tracked, np.cumsum(tracked) - 1, -1))
+        distinct, copies = np.unique(rows.hashes, return_counts=True)
+        self.repeated = distinct[copies >= MIN_COPIES_SPARED]
         self.flips, self.item_hashes = Flips.of(rows, self.rules, self.soft), item_hashes(size)
 
         wanted = self.itemsets.take(self.low > 0).item_counts(size) > 0
@@ -133,6 +137,10 @@ class Sweep:
         hashes = self.rows.hashes
         return self.rules.allows(new) & within_duplicates(self.rules, hashes, hashes[chosen], new.hashes)
 
+    def _is_spared(self, hashes: Hashes) -> Mask:
+        """One copy of each row that the start repeats. What a large output lacks must not tell of the source."""
+        return (locate(self.repeated, hashes) >= 0) & (rank_among_equals(hashes) == 0)
+
     def _search(
         self, bitsets: Bitsets, rows: Counts, room: Counts, tolls: NDArray, low: Counts, high: Counts, effort: int
     ) -> Change:
@@ -198,6 +206,8 @@ class Sweep:
         old = self.rows.take(rows[kept])
         new, harms = self.flips.apply(old, int(item), fixed, self.rng)
         allowed = self._allowed(rows[kept], new) & ((harms < SOFT_CLASH) | (effort > MAX_EASY_EFFORT))
+        if effort <= MAX_EASY_EFFORT:
+            allowed &= ~self._is_spared(self.rows.hashes[rows[kept]])
         if self.surprise:
             harms += SURPRISE_TOLL * (self.surprise(new) - self.surprise(old))
         self.budget.spend(200_000 + len(self.rows) + 20 * len(rows) + 15 * len(old.items) + 2 * bitsets.size)
@@ -265,7 +275,8 @@ class Sweep:
         self.budget.spend(1e6 + 4 * len(rows.items) + 20 * len(near.items) + len(itemsets.items) * len(models) / 64)
 
         bitsets, low, high = merged(IndexedRows.of(models, self.rows.slot).holding(itemsets), low, high)
-        room = np.stack([np.full(len(models), len(rows)), np.bincount(kind, minlength=len(models))])
+        movable = ~(self._is_spared(rows.hashes[::-1])[::-1] & (effort <= MAX_EASY_EFFORT))
+        room = np.stack([np.full(len(models), len(rows)), np.bincount(kind[movable], minlength=len(models))])
         tolls = np.full(room.shape, FLIP_TOLL)
         change = self._search(bitsets, np.arange(len(models)), room, tolls, np.minimum(low, high), high, 2 * effort)
         leaving = np.flatnonzero(rank_among_equals(kind) < -change.net[kind])
