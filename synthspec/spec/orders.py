@@ -166,6 +166,8 @@ class Orders(Section):
     """When the orders fall."""
     monthly_worth: dict[int, Annotated[float, Field(ge=-1e18, le=1e18)]] = {}  # noqa: RUF012
     """The mean value of an order in each month from 1970 on, in steps of price and quantity."""
+    returned: float | None = Field(default=None, ge=0, le=1)
+    """The share of the items that are in returns."""
     repeats: float | None = Field(default=None, ge=0, le=1)
     """The share of the items in people's later orders that they have had before."""
     products: tuple[Product, ...] = ()

@@ -110,7 +110,7 @@ class _Drawing:
             seconds = self._told_apart(draw_times(people, orders, owners, model.period), model.period.step)
         else:
             seconds = np.argsort(np.argsort(_sorted_within(owners, orders.rng.random(orders.size))))
-        worth = people_model.draw_sizes(orders, baskets.lengths)
+        worth = people_model.draw_sizes(orders, baskets.lengths, model.returned)
         worth = people_model.fitted_to_months(worth, orders["kind"], seconds, model.monthly_worth)
         bases = np.log1p(worth) - np.log(2) * (people_model.above_usual(orders) + orders.draw("stretch") / 3)
         of_orders = self._draw_columns(orders, "order", late=False)

@@ -86,6 +86,7 @@ class _Learning:
             columns=tuple(column.description for column in self.columns.values()),
             period=self.period,
             monthly_worth=people_model.monthly_worth(history, self.times, rare) if self.period else {},
+            returned=people_model.returned_share(history, rare),
             repeats=people_model.repeat_share(history, rare),
             products=self._products(),
             variables=tuple(people.variables.values()),

@@ -28,6 +28,7 @@ GUEST, RETURNED, FREE, FORMATS = 1, 2, 4, 8
 SHARES, MARKUP, BULK = 20, 20, 3
 # A month's revenue is kept where it has this many times the fewest people that a figure may rest on.
 MANY = 10
+_DEALS = 12
 
 
 class History(NamedTuple):
@@ -120,10 +121,24 @@ def learn_sizes(orders: Learner, history: History) -> None:
     orders["rough bulk"] = orders["bulk"] // 4
 
 
-def draw_sizes(orders: Sampler, lengths: Counts) -> Counts:
+def returned_share(history: History, rare: int) -> float | None:
+    """Of all the items of all orders, if enough people return some."""
+    returned = history.kinds & RETURNED > 0
+    if len(np.unique(history.people[returned])) < rare:
+        return None
+    return float(f"{history.lengths[returned].sum() / max(history.lengths.sum(), 1):.2g}")
+
+
+def draw_sizes(orders: Sampler, lengths: Counts, returned: float | None) -> Counts:
     """The worth of each order. They get the baskets' rough `lengths`, the longest where the longest were drawn."""
-    drawn = orders.draw("length")
-    drawn[np.argsort(drawn + orders.rng.random(orders.size))] = np.sort(rough(lengths))
+    ascending, is_return = np.sort(lengths), orders["kind"] & RETURNED > 0
+
+    def dealt() -> Counts:
+        return ascending[np.argsort(np.argsort(orders.draw("length") + orders.rng.random(orders.size)))]
+
+    # Returns are few, so one long one would change their share.
+    deals = (dealt() for _ in range(_DEALS if returned else 1))
+    drawn = rough(min(deals, key=lambda deal: abs(deal[is_return].sum() - (returned or 0) * deal.sum())))
     orders["length"] = drawn
     orders["rough length"] = rough(drawn, 0.5)
     worth = np.maximum(orders.draw("worth"), 0)

@@ -24,6 +24,8 @@ from synthspec.source.codecs.orders.draws import (
 from synthspec.source.codecs.orders.people import RETURNED
 
 _CHOICES = 8
+# The steps by which an order's two leans are sought. The last rounds settle the value alone.
+_LEANS = ((2, 1), (1.4, 1), (1, 0.7), (1, 0.4), (2, 0), (1, 0), (0.5, 0), (0.25, 0), (0.12, 0), (0.06, 0), (0, 0))
 _LAYERS = (
     ("item", "rebate", "bulk"),
     ("item", "rough bulk"),
@@ -144,13 +146,13 @@ def _leaning(
     dearness = np.log(np.maximum(priced.paid, 1) / mean_prices[orders])
     leans, least_misses = np.zeros((2, len(units))), np.full(len(units), np.inf)
     choices = np.zeros(len(sizes), np.int64)
-    for step in 2 * 0.7 ** np.arange(10):
+    for steps in _LEANS:
         lean = (leans[0, orders] + leans[1, orders] * dearness).astype(np.float32)
         tried = (luck + lean[:, None] * logs).argmax(axis=1)
         in_units = np.log((np.bincount(orders, sizes[every, tried]) + 1) / (units + 1))
         in_value = np.log((np.bincount(orders, sizes[every, tried] * priced.paid) + 1) / (worth + 1))
-        misses = in_units**2 + 10 * in_value**2
+        misses = in_units**2 + 25 * in_value**2
         choices = np.where((misses < least_misses)[orders], tried, choices)
         least_misses = np.minimum(misses, least_misses)
-        leans -= step * np.sign([in_value, in_value - in_units])
+        leans -= np.array(steps)[:, None] * np.sign([in_value, in_value - in_units])
     return choices
