@@ -168,6 +168,8 @@ class Orders(Section):
     """The mean value of an order in each month from 1970 on, in steps of price and quantity."""
     returned: float | None = Field(default=None, ge=0, le=1)
     """The share of the items that are in returns."""
+    returning: float | None = Field(default=None, ge=0, le=5)
+    """The mean, over orders, of the variable that says how much their people return."""
     repeats: float | None = Field(default=None, ge=0, le=1)
     """The share of the items in people's later orders that they have had before."""
     products: tuple[Product, ...] = ()

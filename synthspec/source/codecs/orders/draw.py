@@ -97,7 +97,7 @@ class _Drawing:
         self.model, self.roles = model, model.roles
         self.columns = {column.name: column for column in model.columns}
         variables = {variable.name: variable for variable in model.variables}
-        self.people, self.owners = people_model.draw_people(Sampler(size, variables, rng))
+        self.people, self.owners = people_model.draw_people(Sampler(size, variables, rng), model.returning)
         self.orders = self.people.at(self.owners)
         self.values: dict[str, Counts] = {}
         self.pending: set[str] = set()

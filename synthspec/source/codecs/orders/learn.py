@@ -81,12 +81,14 @@ class _Learning:
         self._learn_lines(paid, prices)
         orders["value"] = rough(rounded(np.bincount(self.of_line, line_values(self.roles, self._numbers, lines.size))))
         self._learn_columns(orders, self.of_line, "order", late=True)
+        returned = people_model.returned_share(history, rare)
         return Orders(
             roles=self.roles,
             columns=tuple(column.description for column in self.columns.values()),
             period=self.period,
             monthly_worth=people_model.monthly_worth(history, self.times, rare) if self.period else {},
-            returned=people_model.returned_share(history, rare),
+            returned=returned,
+            returning=returned and round(float(orders["returning"].mean()), 2),
             repeats=people_model.repeat_share(history, rare),
             products=self._products(),
             variables=tuple(people.variables.values()),

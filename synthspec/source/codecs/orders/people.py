@@ -74,7 +74,7 @@ def learn_people(people: Learner, history: History) -> None:
         people.learn(name, rounded(values), ["guest"], ["frequency", *list(traits)[:number]])
 
 
-def draw_people(model: Sampler) -> tuple[Sampler, Counts]:
+def draw_people(model: Sampler, returning: float | None) -> tuple[Sampler, Counts]:
     """People who together have `model.size` orders, and the person of each order."""
     wanted, size = model.size, model.size
     # The first round finds how many people it takes, so that few of the last round's even draws are cut off.
@@ -91,8 +91,11 @@ def draw_people(model: Sampler) -> tuple[Sampler, Counts]:
     counts[-1] -= counts.sum() - wanted
     people = crowd.at(np.arange(size))
     people["frequency"] = rough(counts, 1.5)
-    for name in ("usual length", "usual worth", "usual bulk", "returning"):
+    for name in ("usual length", "usual worth", "usual bulk"):
         people.draw(name)
+    # Left to chance, a few people with many orders would settle how many returns there are.
+    deals = (people.draw("returning") for _ in range(_DEALS if returning else 1))
+    people["returning"] = min(deals, key=lambda deal: abs(deal @ counts - (returning or 0) * wanted))
     return people, np.repeat(np.arange(size), counts)
 
 
