@@ -95,10 +95,10 @@ def test_one_row_is_named_only_once_privacy_allows_it():
     assert report()["mining"]["frequent"] == 3
 
 
-def test_a_long_repeated_basket_is_refused_with_a_way_out(capsys):
-    text = (",".join(f"i{number}" for number in range(28)) + "\n") * 30 + "a,b\nb,c\n" * 50
-    run(text, "support=20", status=2)
-    assert "max_itemset_size" in capsys.readouterr().err
+def test_a_long_repeated_basket_keeps_its_support():
+    bundle = {f"i{number}" for number in range(28)}
+    text = (",".join(sorted(bundle)) + "\n") * 30 + "a,b\nb,c\n" * 50
+    assert sum(bundle <= row for row in run(text, "support=20")) == 30
     assert item_counts(run(text, "support=31"))["b"] == 100
 
 

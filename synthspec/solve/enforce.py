@@ -112,7 +112,7 @@ class _Choices(NamedTuple):
 
 @kernel
 def _replace_excluded(starts: Counts, items: Items, choices: _Choices, state: RandomState) -> None:
-    """An item that an earlier one excludes gives way to a value of its column, or if it has no column, to -1."""
+    """An item that an earlier one excludes gives way to another of its column. A free one that cannot becomes -1."""
     for row in range(len(starts) - 1):
         own = items[starts[row] : starts[row + 1]]
         for place in range(len(own)):
@@ -121,13 +121,20 @@ def _replace_excluded(starts: Counts, items: Items, choices: _Choices, state: Ra
             column, total = choices.column[own[place]], 0.0
             if column < 0:
                 own[place] = -1
-                continue
             for value in choices.values[choices.starts[column + 1] : choices.starts[column + 2]]:
-                if not _conflicts(value, own[:place], choices):
+                if not _conflicts(value, own[:place], choices) and not _holds(own, value):
                     weight = choices.weights[value] * 1e-4 ** _conflicts(value, own[place + 1 :], choices)
                     total += weight
                     if uniform(state) * total <= weight:
                         own[place] = value
+
+
+@helper
+def _holds(items: Items, wanted: int) -> bool:
+    found = False
+    for item in items:
+        found |= item == wanted
+    return found
 
 
 @helper
