@@ -251,7 +251,7 @@ def _solved(
                 ready = replace(ready, instance=giving_way(ready.instance))
             return ready, solve(spec, statistics, replace(ready.instance, provisional=raised is not None))
         except ThresholdTooLow:
-            note("That threshold was not solved exactly in good time, so a higher one is tried.")
+            note("That threshold was not solved exactly with few edits and in good time, so a higher one is tried.")
             spec = spec.model_copy(update={"min_support": raised})
             raises += 1
 

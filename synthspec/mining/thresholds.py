@@ -19,7 +19,7 @@ AUTO_ALWAYS_FREQUENT = 100
 AUTO_BORDER = 300_000
 AUTO_WORK_PER_ROW = 250
 # A table's marginals are fitted before the search, and a long search would undo some of that.
-AUTO_TABLE_WORK_PER_ROW = 150
+AUTO_TABLE_WORK_PER_ROW = 110
 # Data is dense when this many items are each in most rows.
 DENSE_ITEMS = 4
 NEARLY_ALL = 0.95

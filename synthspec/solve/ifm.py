@@ -18,6 +18,7 @@ from synthspec.spec.schema import IfmOptions
 
 # Where chance alone makes more of a sample than this copy source rows, drawing again would favour odd rows.
 MAX_REDRAWN_COPIES = 0.05
+MAX_EDITED_SHARE, ALWAYS_EDITABLE_ROWS = 0.2, 1_000
 START_SHARE_OF_TIME, SEARCH_SHARE_OF_TIME = 0.3, 0.7
 
 
@@ -45,7 +46,10 @@ def solve(
         if not few_items:
             surprise = None if instance.rules.catalog.columns else surprise_under(model)
             settings = options.effort, deadline(SEARCH_SHARE_OF_TIME), rng, surprise
+            begun = rows
             rows, exact, curve = search(reachable, rows, *settings)
+            if instance.provisional and exact and instance.rules.catalog.columns and _edits_many(begun, rows):
+                raise ThresholdTooLow
             if not exact and exchange.may_help(reachable):
                 rows, exact, curve = search(reachable, exchange.exchange(rows, reachable, rng), *settings)
             exact &= reachable is instance
@@ -58,6 +62,11 @@ def solve(
             raise ThresholdTooLow
         trace = replace(solved, curves=trace.curves + solved.curves, latent=trace.latent, files=trace.files)
     return rows, replace(trace, files=trace.files | lp.extra_files(instance, rows, options))
+
+
+def _edits_many(start: Itemsets, rows: Itemsets) -> bool:
+    """Such a search undoes the fit of a table's marginals, which is worth more than a low threshold."""
+    return int((start.hashes != rows.hashes).sum()) > max(MAX_EDITED_SHARE * len(rows), ALWAYS_EDITABLE_ROWS)
 
 
 def _start(
