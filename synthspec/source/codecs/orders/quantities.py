@@ -105,6 +105,9 @@ def draw_quantities(orders: Sampler, lines: Sampler, priced: Priced, name: str, 
     least = np.where(np.bincount(of_line) > 1, orders.draw("least", 1, strict=True).clip(0, most), most)
 
     drawn = np.stack([lines.draw(name, 1) for _ in range(_CHOICES)], axis=1)
+    # An order's value must not call for a quantity past any in which products are really bought.
+    largest = int(sizes_of(drawn).max(initial=1))
+    least, most = np.minimum(least, largest), np.minimum(most, largest)
     # No line is worth much more than its whole order.
     limits = np.where(priced.paid > 0, np.floor(1.3 * worth[of_line] / np.maximum(priced.paid, 1)), np.inf).clip(1)
     sizes, luck = _within_ends(sizes_of(drawn).astype(np.float32), of_line, least, most, limits, lines.rng)
