@@ -57,7 +57,7 @@ class Targets:
         return Targets(lengths, counts, variances, contributions)
 
 
-class _Matrix(NamedTuple):
+class _TargetMatrix(NamedTuple):
     """All targets, numbered through. Line `part * pool + row` lists those of one `Targets` that a pool row has."""
 
     pool: int
@@ -69,9 +69,9 @@ class _Matrix(NamedTuple):
     precisions: Floats
 
     @staticmethod
-    def of(parts: Sequence[Targets]) -> "_Matrix":
+    def of(parts: Sequence[Targets]) -> "_TargetMatrix":
         pool, firsts = len(parts[0].counted), starts_of([len(part.counts) for part in parts]).tolist()
-        return _Matrix(
+        return _TargetMatrix(
             pool,
             starts_of(np.concatenate([part.counted.lengths for part in parts])),
             np.concatenate([part.counted.items + firsts[k] for k, part in enumerate(parts)]).view(np.uint32),
@@ -115,7 +115,7 @@ def calibrate(
     """
     if rows >= len(pool):
         return np.ones(len(pool), bool)
-    matrix, log_weights = _Matrix.of(targets), np.zeros(len(pool)) + log_weights
+    matrix, log_weights = _TargetMatrix.of(targets), np.zeros(len(pool)) + log_weights
     # Systematic sampling along an order that keeps similar rows together adds little noise.
     order = _by_similarity(pool, rng)
     with threadpool_limits(1, "blas"):  # One thread gives the same sums on every run.
@@ -135,7 +135,7 @@ def _steps(count: int, deadline: float | None) -> Iterator[None]:
 
 
 def _chances(
-    matrix: _Matrix, rows: int, log_weights: Floats, deadline: float | None, rng: np.random.Generator
+    matrix: _TargetMatrix, rows: int, log_weights: Floats, deadline: float | None, rng: np.random.Generator
 ) -> Floats:
     """Conjugate gradients on the dual, in which a row's log odds is the sum of a multiplier for each of its targets.
 
@@ -162,7 +162,7 @@ def _chances(
     return _with_total(log_odds, rows)
 
 
-def _preconditioner(matrix: _Matrix, rows: int, rng: np.random.Generator) -> Callable[[Floats], Floats]:
+def _preconditioner(matrix: _TargetMatrix, rows: int, rng: np.random.Generator) -> Callable[[Floats], Floats]:
     """Division by the dual's curvature where all chances are equal: in full among the commonest targets."""
     means, spread = matrix.by_target(np.full(matrix.pool, 1 / matrix.pool)), rows * (1 - rows / matrix.pool)
     own = spread * means * np.abs(1 - means) + 1 / matrix.precisions
@@ -192,7 +192,12 @@ def _with_total(log_odds: Floats, rows: int) -> Floats:
 
 
 def _swapped(
-    pool: Itemsets, chosen: Mask, matrix: _Matrix, log_weights: Floats, deadline: float | None, rng: np.random.Generator
+    pool: Itemsets,
+    chosen: Mask,
+    matrix: _TargetMatrix,
+    log_weights: Floats,
+    deadline: float | None,
+    rng: np.random.Generator,
 ) -> Mask:
     errors = matrix.by_target(chosen) - matrix.counts
     # Only rows that rejection sampling would refuse pay for their weight, or swaps would collect copies of the best.
@@ -221,7 +226,7 @@ def _by_similarity(pool: Itemsets, rng: np.random.Generator) -> Counts:
 
 
 @helper
-def _add_row(matrix: _Matrix, row: Wide, weight: float, sums: Floats) -> None:
+def _add_row(matrix: _TargetMatrix, row: Wide, weight: float, sums: Floats) -> None:
     for line in range(row, len(matrix.contributions), matrix.pool):
         added = weight * matrix.contributions[line]
         for entry in range(matrix.starts[line], matrix.starts[line + 1]):
@@ -229,13 +234,13 @@ def _add_row(matrix: _Matrix, row: Wide, weight: float, sums: Floats) -> None:
 
 
 @kernel
-def _add_by_target(matrix: _Matrix, row_weights: Floats, sums: Floats) -> None:
+def _add_by_target(matrix: _TargetMatrix, row_weights: Floats, sums: Floats) -> None:
     for row in range(matrix.pool):
         _add_row(matrix, row, row_weights[row], sums)
 
 
 @kernel
-def _add_by_row(matrix: _Matrix, target_weights: Floats, sums: Floats) -> None:
+def _add_by_row(matrix: _TargetMatrix, target_weights: Floats, sums: Floats) -> None:
     for line in range(len(matrix.contributions)):
         total = 0.0
         for entry in range(matrix.starts[line], matrix.starts[line + 1]):
@@ -244,7 +249,7 @@ def _add_by_row(matrix: _Matrix, target_weights: Floats, sums: Floats) -> None:
 
 
 @helper
-def _cost_to_add(matrix: _Matrix, row: Wide, errors: Floats) -> float:
+def _cost_to_add(matrix: _TargetMatrix, row: Wide, errors: Floats) -> float:
     """Half of what the row would add to the squared error."""
     cost = 0.0
     for line in range(row, len(matrix.contributions), matrix.pool):
@@ -258,7 +263,7 @@ def _cost_to_add(matrix: _Matrix, row: Wide, errors: Floats) -> float:
 
 @kernel
 def _swap(
-    matrix: _Matrix, errors: Floats, taken: Counts, spare: Counts, spare_before: Counts, log_weights: Floats
+    matrix: _TargetMatrix, errors: Floats, taken: Counts, spare: Counts, spare_before: Counts, log_weights: Floats
 ) -> None:
     """Each taken row changes places with the best of the spare rows next to it in the order, if that one is better."""
     for place in range(len(taken)):

@@ -56,7 +56,7 @@ class CopyTest(NamedTuple):
         return not self.passed, self.hits / (self.limit + 10)
 
 
-class _Targets(NamedTuple):
+class _SourceRows(NamedTuple):
     """Source rows, and how close the two closest other source rows come to each."""
 
     lengths: Counts
@@ -86,7 +86,7 @@ def copies(source: Baseline, output: Recount, rng: np.random.Generator) -> CopyT
     kind, everyone = source.kind[scarce], np.ones(len(scarce), bool)
     lengths, excused = source.rows.lengths[scarce], source.excused[scarce]
     duplicated = (source.people_with[kind] == 2).astype(np.float64)
-    targets = _Targets(lengths, excused, duplicated, np.zeros(len(kind)), everyone, 1.0, size)
+    targets = _SourceRows(lengths, excused, duplicated, np.zeros(len(kind)), everyone, 1.0, size)
     sample = at_most(output.sample, size, rng)
 
     def attempt(rows: Itemsets) -> _Attempt:
@@ -115,7 +115,9 @@ def near_copies(source: Baseline, output: Recount, rng: np.random.Generator) -> 
     examined = np.union1d(drawn, np.intersect1d(matched, scarce)) if is_small else drawn
     probes = source.rows.take(examined)
     others, at_random = index.closest(probes, least, own=source.people_of(examined)), np.isin(examined, drawn)
-    targets = _Targets(probes.lengths, source.excused[examined], others.first, others.second, at_random, weight, size)
+    targets = _SourceRows(
+        probes.lengths, source.excused[examined], others.first, others.second, at_random, weight, size
+    )
     if not is_small:
         targets = targets._replace(weight=1.0, covered=1 / weight)
     sample = few if is_small else at_most(output.sample, size, rng)
@@ -131,7 +133,10 @@ def near_copies(source: Baseline, output: Recount, rng: np.random.Generator) -> 
 
 
 def _worst(
-    targets: _Targets, closenesses: Sequence[float], attempts: list[_Attempt], reshuffled: Callable[[], list[_Attempt]]
+    targets: _SourceRows,
+    closenesses: Sequence[float],
+    attempts: list[_Attempt],
+    reshuffled: Callable[[], list[_Attempt]],
 ) -> CopyTest:
     reshuffled = cache(reshuffled)
     tests = (_test(targets, *case, reshuffled) for case in product(closenesses, SHORTEST, attempts))
@@ -139,7 +144,7 @@ def _worst(
 
 
 def _test(
-    targets: _Targets, closeness: float, shortest: int, attempt: _Attempt, reshuffled: Callable[[], list[_Attempt]]
+    targets: _SourceRows, closeness: float, shortest: int, attempt: _Attempt, reshuffled: Callable[[], list[_Attempt]]
 ) -> CopyTest:
     long = targets.lengths >= shortest
     alone = long & (targets.first < closeness)

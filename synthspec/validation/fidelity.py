@@ -45,7 +45,7 @@ _RULES_READING = (
 )
 
 
-class Cells(NamedTuple):
+class ComparedCounts(NamedTuple):
     """Counts of the same things in the source and in other rows, real or resampled."""
 
     wanted: Floats
@@ -69,13 +69,15 @@ class Cells(NamedTuple):
         return self.gap + self.outside
 
 
-def counted(source: np.ndarray, source_rows: int, other: Counts, rows: int, everything: int | None = None) -> Cells:
+def counted(
+    source: np.ndarray, source_rows: int, other: Counts, rows: int, everything: int | None = None
+) -> ComparedCounts:
     """`other` may run on past `source`; or else `everything` is its total, unlisted things included."""
     got = other if len(other) == len(source) else padded(other, len(source))
     outside = int(other.sum() if everything is None else everything) - int(got.sum())
     wanted = np.multiply(source, rows, dtype=np.float64)
     wanted /= source_rows
-    return Cells(wanted, got, int(source.sum()) * rows / source_rows, outside)
+    return ComparedCounts(wanted, got, int(source.sum()) * rows / source_rows, outside)
 
 
 def unseen_counts(source: np.ndarray, source_rows: int, rows: int, rng: np.random.Generator) -> Counts:
@@ -83,7 +85,7 @@ def unseen_counts(source: np.ndarray, source_rows: int, rows: int, rng: np.rando
     return rng.binomial(rows, rng.beta(source + 1e-9, source_rows - source + 1e-9))
 
 
-def resampled(source: np.ndarray, source_rows: int, rows: int, rng: np.random.Generator) -> Cells:
+def resampled(source: np.ndarray, source_rows: int, rows: int, rng: np.random.Generator) -> ComparedCounts:
     """What `rows` unseen real rows might count, for an even sample of the cells.
 
     What was seen once or twice is rarer than it looks, and the rest of its mass goes to things that the source lacks
@@ -100,7 +102,9 @@ def resampled(source: np.ndarray, source_rows: int, rows: int, rng: np.random.Ge
     got = unseen_counts(mean, source_rows, rows, rng)
     scale = rows / source_rows
     outside = float((seen - true) @ times[:-1]) * scale
-    return Cells(picked.astype(np.float64) * scale, got, int(source.sum()) * scale, outside, len(source) / draws)
+    return ComparedCounts(
+        picked.astype(np.float64) * scale, got, int(source.sum()) * scale, outside, len(source) / draws
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -164,12 +168,12 @@ def _as_mined(frequent: Itemsets, supports: Counts, source: Mined, threshold: in
 
 
 class _CellFamilies(NamedTuple):
-    frequent: Cells
-    items: Cells
-    infrequent_items: Cells
-    pairs: Cells
-    transactions: Cells
-    lengths: Cells
+    frequent: ComparedCounts
+    items: ComparedCounts
+    infrequent_items: ComparedCounts
+    pairs: ComparedCounts
+    transactions: ComparedCounts
+    lengths: ComparedCounts
 
 
 def itemset_figures(
@@ -231,7 +235,7 @@ def _overall(frequent: int, kept: float, on_border: float, spurious: float) -> d
     }
 
 
-def _agreement(frequent: Cells) -> dict[str, float]:
+def _agreement(frequent: ComparedCounts) -> dict[str, float]:
     smaller, larger = np.minimum(frequent.wanted, frequent.got), np.maximum(frequent.wanted, frequent.got)
     agreement = np.divide(smaller, larger, out=np.ones(len(larger)), where=larger > 0)
     return {

@@ -199,7 +199,7 @@ def minimise(loss: Tensor, networks: list[Network], rate_factor: float) -> float
     return loss.item()
 
 
-class Learner(Protocol):
+class Trainable(Protocol):
     networks: list[Network]
 
     def step(self, rows: Itemsets, number: int, rate_factor: float, rng: np.random.Generator) -> float:
@@ -212,7 +212,7 @@ class Learner(Protocol):
 
 
 def train(
-    name: str, learner: Learner, rows: Itemsets, repeats: Counts, options: TrainingOptions, rng: np.random.Generator
+    name: str, learner: Trainable, rows: Itemsets, repeats: Counts, options: TrainingOptions, rng: np.random.Generator
 ) -> tuple[Curve, ...]:
     """Train until the validation loss stops falling; then, from the best weights, briefly on all rows, slowing down.
 

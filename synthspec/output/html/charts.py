@@ -132,7 +132,7 @@ class Scale:
     log: bool = False
 
 
-class Drawn(NamedTuple):
+class DrawnSeries(NamedTuple):
     name: str
     colour: str
     marks: list[tuple[float, float, str]]
@@ -181,7 +181,9 @@ def bars(labels: Sequence[str], series: Sequence[Series], scale: Scale) -> Marku
     for number, one in enumerate(series):
         lengths = np.nan_to_num(np.round(axis.place(one.values) * 100 / top, 1)).tolist()
         texts = [_aligned(value, scale.unit) for value in one.values]
-        drawn.append(Drawn(one.name, _colour(number, one), [(a, 0.0, b) for a, b in zip(lengths, texts, strict=True)]))
+        drawn.append(
+            DrawnSeries(one.name, _colour(number, one), [(a, 0.0, b) for a, b in zip(lengths, texts, strict=True)])
+        )
     widths = max(map(len, labels), default=0), max((len(text) for one in drawn for *_, text in one.marks), default=0)
     return macro("bars", labels=list(map(clipped, labels)), series=drawn, scale=scale, widths=widths)
 
@@ -222,9 +224,11 @@ def _plane(
     return macro("plane", series=drawn, x=x, y=y, diagonal=diagonal, joined=joined, radius=radius, level=level, **ticks)
 
 
-def _drawn(number: int, series: Series, across: np.ndarray, up: np.ndarray, hints: Sequence[str]) -> Drawn:
+def _drawn(number: int, series: Series, across: np.ndarray, up: np.ndarray, hints: Sequence[str]) -> DrawnSeries:
     marks = zip(across.tolist(), np.round(100 - up, 2).tolist(), hints or [""] * len(up), strict=True)
-    return Drawn(series.name, _colour(number, series), [mark for mark in marks if math.isfinite(mark[0] + mark[1])])
+    return DrawnSeries(
+        series.name, _colour(number, series), [mark for mark in marks if math.isfinite(mark[0] + mark[1])]
+    )
 
 
 def _colour(number: int, series: Series) -> str:

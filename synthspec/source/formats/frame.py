@@ -156,17 +156,17 @@ class Frame:
         return name
 
 
-class _Leaf(NamedTuple):
+class _NestedField(NamedTuple):
     name: str
     type: pa.DataType
     path: tuple[Any, ...]
     """The name of the stored column, and then the place in each record on the way down."""
 
 
-def _leaves(name: str, kind: pa.DataType, path: tuple[Any, ...]) -> Iterator[_Leaf]:
+def _leaves(name: str, kind: pa.DataType, path: tuple[Any, ...]) -> Iterator[_NestedField]:
     """A column of records is one column for each of their fields, such as `address.street`."""
     if not pa.types.is_struct(kind) or not kind.num_fields:
-        yield _Leaf(name, kind, path)
+        yield _NestedField(name, kind, path)
         return
     for place, part in enumerate(kind):
         yield from _leaves(f"{name}.{part.name}", part.type, (*path, place))

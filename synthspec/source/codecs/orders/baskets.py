@@ -61,7 +61,7 @@ def learn_affinities(pairs: Learner, names: Sequence[str]) -> tuple[Affinity, ..
     return tuple(affinities)
 
 
-class _Orders(NamedTuple):
+class _OrderState(NamedTuple):
     """Person by person, and in time order."""
 
     people: Counts
@@ -75,7 +75,7 @@ class _Orders(NamedTuple):
     """The logarithm of what each should be worth in usual quantities."""
 
 
-class Wanted(NamedTuple):
+class OrderTargets(NamedTuple):
     """What the orders look for in a basket, besides their length and their affinities."""
 
     people: Counts
@@ -86,7 +86,7 @@ class Wanted(NamedTuple):
 def assign(
     baskets: Itemsets,
     orders: Sampler,
-    wishes: Wanted,
+    wishes: OrderTargets,
     products: Counts,
     values: Floats,
     affinities: Sequence[Affinity],
@@ -97,7 +97,7 @@ def assign(
     from scipy.sparse import csr_array
 
     owners, state = wishes.people, random_state(orders.rng)
-    wanted = _Orders(owners, *_lifts(orders, products, affinities), wishes.shares, wishes.bases)
+    wanted = _OrderState(owners, *_lifts(orders, products, affinities), wishes.shares, wishes.bases)
     bases = np.log1p(np.bincount(baskets.row_index, values[baskets.items], len(baskets)))
     # Items that go together tell much the same, so a basket's evidence grows more slowly than its length.
     weights = np.sqrt(_FEW_ITEMS / np.maximum(baskets.lengths, _FEW_ITEMS), dtype=np.float32)[baskets.row_index]
@@ -111,7 +111,7 @@ def assign(
     baskets = baskets.take(chosen)
     if leeway is None or not leeway.free.any():
         return baskets
-    lines = _Lines.of(baskets, owners, len(products))
+    lines = _LineState.of(baskets, owners, len(products))
     last_buyers[:] = -1
     _sort_out(wanted, lines, leeway, np.flatnonzero(leeway.free[baskets.items] & ~lines.needed), state)
     _exchange(wanted, lines, leeway, last_buyers, np.full(len(products), -1), state)
@@ -143,7 +143,7 @@ class _Pools(NamedTuple):
 
 @kernel
 def _match(
-    orders: _Orders,
+    orders: _OrderState,
     starts: Counts,
     items: NDArray[np.int32],
     fits: NDArray[np.float32],
@@ -179,7 +179,7 @@ def _match(
             last_buyers[items[line]] = person
 
 
-class _Lines(NamedTuple):
+class _LineState(NamedTuple):
     starts: Counts
     items: NDArray[np.int32]
     orders: Counts
@@ -195,17 +195,17 @@ class _Lines(NamedTuple):
     item_hashes: Hashes
 
     @staticmethod
-    def of(baskets: Itemsets, owners: Counts, size: int) -> "_Lines":
+    def of(baskets: Itemsets, owners: Counts, size: int) -> "_LineState":
         orders, by_item = baskets.row_index, np.argsort(baskets.items, kind="stable")
         bought, places = groups_of(owners[orders], baskets.items)[0], np.empty_like(by_item)
         places[by_item] = np.arange(len(by_item))
         needed, item_starts = np.bincount(bought)[bought] > 1, starts_of(baskets.item_counts(size))
         words = baskets.hashes.copy(), item_hashes(size)
-        return _Lines(baskets.starts, baskets.items.copy(), orders, needed, by_item, item_starts, places, *words)
+        return _LineState(baskets.starts, baskets.items.copy(), orders, needed, by_item, item_starts, places, *words)
 
 
 @kernel
-def _sort_out(orders: _Orders, lines: _Lines, leeway: Leeway, movable: Counts, state: RandomState) -> None:
+def _sort_out(orders: _OrderState, lines: _LineState, leeway: Leeway, movable: Counts, state: RandomState) -> None:
     """Orders exchange items that suit each other's season and kind far better than their own."""
     for _ in range(_SORTING_ROUNDS):
         for line in movable:
@@ -216,7 +216,7 @@ def _sort_out(orders: _Orders, lines: _Lines, leeway: Leeway, movable: Counts, s
 
 @kernel
 def _exchange(
-    orders: _Orders, lines: _Lines, leeway: Leeway, last_buyers: Counts, last_orders: Counts, state: RandomState
+    orders: _OrderState, lines: _LineState, leeway: Leeway, last_buyers: Counts, last_orders: Counts, state: RandomState
 ) -> None:
     """An order with too few repeats gives a new item to a stranger's order, for one that its person has had before."""
     past = owed = 0
@@ -255,7 +255,7 @@ def _exchange(
 
 
 @helper
-def _gain(orders: _Orders, lines: _Lines, line: int, other: int) -> float:
+def _gain(orders: _OrderState, lines: _LineState, line: int, other: int) -> float:
     """The logarithm of how much likelier two lines' items would be in each other's orders."""
     given, taken, gain = lines.items[line], lines.items[other], 0.0
     for affinity in range(orders.contexts.shape[1]):
@@ -266,7 +266,7 @@ def _gain(orders: _Orders, lines: _Lines, line: int, other: int) -> float:
 
 
 @helper
-def _exchanged(orders: _Orders, lines: _Lines, refused: Hashes, line: int, other: int) -> bool:
+def _exchanged(orders: _OrderState, lines: _LineState, refused: Hashes, line: int, other: int) -> bool:
     """Swap the items of two lines, unless a rule stands against it or the other's person needs theirs."""
     ours, theirs, given, taken = lines.orders[line], lines.orders[other], lines.items[line], lines.items[other]
     if lines.needed[other] or orders.people[ours] == orders.people[theirs]:

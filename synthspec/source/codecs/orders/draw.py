@@ -10,7 +10,7 @@ from synthspec.core.itemsets import Counts, Floats, Itemsets
 from synthspec.source.codecs.orders import formulas
 from synthspec.source.codecs.orders import lines as line_model
 from synthspec.source.codecs.orders import people as people_model
-from synthspec.source.codecs.orders.baskets import Leeway, Wanted, assign
+from synthspec.source.codecs.orders.baskets import Leeway, OrderTargets, assign
 from synthspec.source.codecs.orders.columns import per_step
 from synthspec.source.codecs.orders.draws import NULL, Sampler, places_within, rough, rounded
 from synthspec.source.codecs.orders.quantities import (
@@ -89,10 +89,10 @@ class Drawn(NamedTuple):
 
 def draw(model: Orders, baskets: Itemsets, products: Counts, leeway: Leeway | None, rng: np.random.Generator) -> Drawn:
     """`products` has the place of each item among the model's products, or -1."""
-    return _Drawing(model, len(baskets), rng).lines_for(baskets, products, leeway)
+    return _OrderDrawing(model, len(baskets), rng).lines_for(baskets, products, leeway)
 
 
-class _Drawing:
+class _OrderDrawing:
     def __init__(self, model: Orders, size: int, rng: np.random.Generator) -> None:
         self.model, self.roles = model, model.roles
         self.columns = {column.name: column for column in model.columns}
@@ -123,7 +123,7 @@ class _Drawing:
         of_items = self._draw_columns(catalog, "item", keys=every)
         usual = {name: catalog.draw(name, NULL, every) for name in USUAL if name in catalog.variables}
         prices, quantities = (np.broadcast_to(one, len(products)) for one in unit_sizes(self.roles, usual, of_items))
-        wanted = Wanted(owners, shares, bases)
+        wanted = OrderTargets(owners, shares, bases)
         baskets = assign(baskets, orders, wanted, products[:-1], prices * quantities, model.affinities, leeway)
 
         places = np.array([product.place for product in model.products])

@@ -22,10 +22,10 @@ from synthspec.spec.orders import Level, Orders, Product
 
 
 def learn(describer: Describer) -> Orders:
-    return _Learning(describer).orders_description()
+    return _OrderLearning(describer).orders_description()
 
 
-class _Learning:
+class _OrderLearning:
     def __init__(self, describer: Describer) -> None:
         self.describer, self.columns, self.source = describer, describer.columns, describer.lines
         source, rare = self.source, describer.rare

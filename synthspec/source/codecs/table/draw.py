@@ -61,7 +61,7 @@ def _from(pieces: Sequence[Piece], count: int, rng: np.random.Generator) -> Coun
 
 
 @dataclass(frozen=True, eq=False)
-class _Column:
+class _DrawnColumn:
     """A column of the rows at hand."""
 
     own: Ordered
@@ -74,7 +74,7 @@ class _Column:
     unmet: Unmet
 
     @staticmethod
-    def of(own: Ordered, bins: Counts, holding: Holding, unmet: Unmet) -> "_Column":
+    def of(own: Ordered, bins: Counts, holding: Holding, unmet: Unmet) -> "_DrawnColumn":
         lists: list[Sequence[tuple[int, int, float]]] = list(own.pieces)
         chosen = np.maximum(bins, 0)
         for number, label in enumerate(own.labels):
@@ -91,7 +91,7 @@ class _Column:
                     chosen[rows[found]] = len(lists)
                     lists.append([*leaf.draws, *((low, high, leaf.others * share) for low, high, share in others)])
                 rows = np.delete(rows, found)
-        return _Column(own, bins, _Draws(lists), chosen, holding, unmet)
+        return _DrawnColumn(own, bins, _Draws(lists), chosen, holding, unmet)
 
     def candidates(self, rows: Counts, anchor: Ticks | None, rng: np.random.Generator) -> tuple[Counts, Mask]:
         """A value for each of these rows, and whether it will do. `anchor` has those of the column that it follows."""
@@ -145,7 +145,7 @@ def draw_values(
 ) -> dict[str, Ticks]:
     values = {name: Ticks(np.zeros(len(own), np.int64), own >= 0) for name, own in bins.items()}
     drawn = {
-        name: _Column.of(columns[name], bins[name], holding, unmet.get(name, {}))
+        name: _DrawnColumn.of(columns[name], bins[name], holding, unmet.get(name, {}))
         for name in bins
         if columns[name].column.bins
     }
@@ -160,7 +160,7 @@ def draw_values(
     return values
 
 
-def _groups(columns: dict[str, _Column], orders: list[Order]) -> list[dict[str, _Column]]:
+def _groups(columns: dict[str, _DrawnColumn], orders: list[Order]) -> list[dict[str, _DrawnColumn]]:
     """The columns that rules tie together, each after the one that it follows."""
     follows = {name: [own.own.column.follows] for name, own in columns.items() if own.own.column.follows in columns}
     group = {name: name for name in columns}
@@ -172,7 +172,7 @@ def _groups(columns: dict[str, _Column], orders: list[Order]) -> list[dict[str, 
 
 
 def _draw_together(
-    group: dict[str, _Column], orders: list[Order], values: dict[str, Ticks], rng: np.random.Generator
+    group: dict[str, _DrawnColumn], orders: list[Order], values: dict[str, Ticks], rng: np.random.Generator
 ) -> None:
     columns = {name: column.own for name, column in group.items()}
     waiting = np.arange(len(values[next(iter(group))].ticks))

@@ -36,7 +36,7 @@ def with_rules(
     relations.check_rules(told.ordered)
 
     values = {name: own.take(records) for name, own in schema.values_in(table, options).items()}
-    sample = relations.Sample(schema.ordered, values, records if people is None else people, rare, how)
+    sample = relations.ValueSample(schema.ordered, values, records if people is None else people, rare, how)
     formulas = relations.learn_formulas(sample, written) if options.learn_rules else written
     for name in formulas.keys() - written.keys():
         note(f"{relations.described(name, formulas[name])} in every row, so it is computed.")

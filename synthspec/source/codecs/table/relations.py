@@ -140,7 +140,7 @@ def check_rules(columns: Columns) -> None:
     in_sequence({name: [own.column.follows] for name, own in columns.items() if own.column.follows})
 
 
-class Sample(NamedTuple):
+class ValueSample(NamedTuple):
     """The numbers and dates of the rows that may be learned from."""
 
     columns: Columns
@@ -173,7 +173,7 @@ class Sample(NamedTuple):
         return self.take(np.linspace(0, len(self.people) - 1, _PROBE_ROWS).astype(np.int64))
 
 
-def learn_formulas(sample: Sample, written: Mapping[str, Formula]) -> dict[str, Formula]:
+def learn_formulas(sample: ValueSample, written: Mapping[str, Formula]) -> dict[str, Formula]:
     """Those that the spec has written, and then the shortest that hold. Totals mostly come last, so those go first."""
     found, columns, probe = dict(written), sample.columns, sample.probe()
     compared = {other for name in columns for low in sample.options(name).at_least for other in (name, low)}
@@ -205,7 +205,7 @@ def _may_be_computed(own: Ordered) -> bool:
     return (own.is_ranged or len(own.column.bins) >= MIN_COMPUTED_BINS) and own.kind.bit_width >= 32
 
 
-def _candidates(name: str, others: list[str], terms: int, sample: Sample) -> Iterator[Formula]:
+def _candidates(name: str, others: list[str], terms: int, sample: ValueSample) -> Iterator[Formula]:
     """Only sums and products, for a difference is a sum read backwards, and drawing its parts keeps them positive."""
     columns, make = sample.columns, Formula.model_construct
     numbers = [other for other in others if not columns[other].is_time]
@@ -226,13 +226,13 @@ def _candidates(name: str, others: list[str], terms: int, sample: Sample) -> Ite
                     yield make(sum=rest, minus=(last,))
 
 
-def _ratio(name: str, other: str, sample: Sample) -> float:
+def _ratio(name: str, other: str, sample: ValueSample) -> float:
     """The constant factor between two columns, if they have one; to four digits."""
     own, base = (float(np.abs(sample.values[one].ticks[:1000], dtype=float).sum()) for one in (name, other))
     return base and float(f"{own / base * float(Fraction(sample.columns[name].size, sample.columns[other].size)):.4g}")
 
 
-def learn_orders(sample: Sample) -> list[Order]:
+def learn_orders(sample: ValueSample) -> list[Order]:
     columns, probe, found = sample.columns, sample.probe(), list[Order]()
     amounts = [name for name, own in columns.items() if own.is_amount][: MAX_COLUMNS_BY_TERMS[1]]
     lows = {name: set(sample.options(name).at_least) for name in columns}
@@ -261,7 +261,7 @@ def _below(name: str, lows: Mapping[str, set[str]]) -> set[str]:
     return found
 
 
-def learn_gaps(sample: Sample, orders: Sequence[Order]) -> Iterator[tuple[str, dict[str, object]]]:
+def learn_gaps(sample: ValueSample, orders: Sequence[Order]) -> Iterator[tuple[str, dict[str, object]]]:
     """For each column that stays near an earlier one, which that is and how near. Numbers must also keep an order."""
     names = [name for name, own in sample.columns.items() if own.is_ranged]
     compared = {frozenset(order[:2]) for order in orders}
