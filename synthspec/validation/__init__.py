@@ -33,7 +33,7 @@ from synthspec.validation import (
     risk,
     table_rules,
 )
-from synthspec.validation.counts import Baseline, CountRequest, Recount, count_rows, padded
+from synthspec.validation.counts import MIN_SAMPLE, Baseline, CountRequest, Recount, count_rows, padded
 from synthspec.validation.disclosure_control import DisclosureControl
 from synthspec.validation.figures import FIDELITY, RISK, in_order, ratio
 from synthspec.validation.promises import RecountedSupports, worst_violations
@@ -51,8 +51,6 @@ from synthspec.validation.report import (
 )
 
 __all__ = ["Report", "validate"]
-
-MIN_SAMPLE = 250_000
 
 
 def validate(

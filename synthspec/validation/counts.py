@@ -22,6 +22,7 @@ from synthspec.mining import Mined
 from synthspec.mining.index import Index, Places, admit, build_index, by_rank
 from synthspec.source.dataset import ReadBack
 
+MIN_SAMPLE = 250_000
 MAX_PAIRS = 8_000_000
 MAX_OCCURRENCES = 200_000_000
 MIN_DUPLICATED_SHARE = 0.05

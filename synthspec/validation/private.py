@@ -17,11 +17,9 @@ from synthspec.source.records import Named
 from synthspec.spec.release import Release
 from synthspec.spec.schema import Spec
 from synthspec.validation import fidelity, promises
-from synthspec.validation.counts import Baseline, CountRequest, count_rows
+from synthspec.validation.counts import MIN_SAMPLE, Baseline, CountRequest, count_rows
 from synthspec.validation.figures import FIDELITY, in_order
 from synthspec.validation.report import PrivateFacts, Report
-
-MIN_SAMPLE = 250_000
 
 
 def with_guarantee(report: Report, release: Release) -> Report:
