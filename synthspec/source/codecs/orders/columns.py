@@ -72,6 +72,13 @@ def _needs(columns: dict[str, Column], name: str, other: str) -> bool:
     return name == other or any(_needs(columns, operand, other) for operand in operands)
 
 
+def _is_proportional(amounts: Floats, base: Floats) -> bool:
+    """Whether the amounts vary less once divided by the base. Rounding to coarse multiples alone takes few values."""
+    both = np.nan_to_num(amounts * base) != 0
+    logs = np.log(np.abs(amounts[both]))
+    return bool(both.any() and np.std(logs - np.log(np.abs(base[both]))) < np.std(logs))
+
+
 def use_of(column: OrderColumn, findings: dict[str, Finding]) -> ColumnUse:
     if column.name in findings:
         return ColumnUse(column.name, "stand-ins", findings[column.name].reason)
@@ -343,13 +350,14 @@ class Describer:
         quantity = tuple(name for name in numbers if name == roles.quantity)
         price = tuple(name for name in numbers if name == roles.price and has_price)
 
-        def multiple(per: tuple[str, ...], finer: int = 1) -> tuple[Column, Floats]:
-            """With how far each amount is then out."""
+        def multiple(per: tuple[str, ...], finer: int = 1) -> tuple[Column, Floats, Floats]:
+            """With how far each amount is then out, and what it is a multiple of."""
             made = description.model_copy(update={"per": per, "origin": 0, "finer": finer})
             base = formulas.evaluate([base_of(made, roles.price)], numbers.__getitem__, orders)
             with np.errstate(all="ignore"):
                 times = rounded(np.nan_to_num(amounts / base, posinf=0, neginf=0).clip(-1e15, 1e15))
-            return Column(made, np.where(np.isnan(amounts), NULL, times)), np.abs(np.nan_to_num(times * base - amounts))
+            errors = np.abs(np.nan_to_num(times * base - amounts))
+            return Column(made, np.where(np.isnan(amounts), NULL, times)), errors, base
 
         def variety(column: Column) -> int:
             assert column.values is not None
@@ -359,7 +367,7 @@ class Describer:
             if not (roles.price_is_total and quantity):
                 return column
             # A gram or a millilitre costs less than the smallest coin.
-            found, errors = multiple(quantity)
+            found, errors, _ = multiple(quantity)
             is_coarse = errors.sum() > MAX_ROUNDED_AWAY * np.nansum(np.abs(amounts))
             return (
                 multiple(quantity, 1000)[0]
@@ -368,10 +376,10 @@ class Describer:
             )
         value = price and (price if roles.price_is_total else quantity + price)
         choices, counted, most = [], np.nan_to_num(amounts) != 0, 0.8 * variety(column)
-        for found, errors in map(multiple, filter(None, [value] if is_summed else [quantity, value])):
+        for found, errors, base in map(multiple, filter(None, [value] if is_summed else [quantity, value])):
             is_exact = (errors[counted] < 0.51 * step).sum() >= MIN_REPRODUCED * counted.sum()
-            # Amounts that are far smaller than the least multiple round to 0, which takes few values too.
+            # Amounts that are far smaller than the least multiple would round to 0.
             is_near = (errors < np.abs(amounts) / 2).sum() >= MIN_REPRODUCED * counted.sum()
-            if variety(found) < most and (is_exact or (is_near and not is_summed)):
+            if variety(found) < most and _is_proportional(amounts, base) and (is_exact or (is_near and not is_summed)):
                 choices.append((not is_exact, variety(found), found))
         return min(choices, key=lambda choice: choice[:2])[2] if choices else column
