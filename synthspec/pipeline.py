@@ -45,7 +45,6 @@ from synthspec.source import Source
 from synthspec.source.codecs.orders import OrdersCodec, Written
 from synthspec.source.private import PrivateRecords, read_declared
 from synthspec.source.private.orders import OrdersAsRows
-from synthspec.spec.constraints import Constraints
 from synthspec.spec.gates import Gates
 from synthspec.spec.load import load
 from synthspec.spec.orders import LINES
@@ -247,11 +246,11 @@ def _solved(
         raised, has_rules = _next_threshold(ready), len(ready.instance.rules.exclusions) > 0
         try:
             if has_rules and _has_shards(ready):
-                if _has_constraints(spec) and not shards.is_solved_on_trial(spec, statistics, ready.instance):
+                if spec.has_constraints and not shards.is_solved_on_trial(spec, statistics, ready.instance):
                     ready = _without_learned_rules(ready)
             elif has_rules and (raised is None or raises >= MAX_RAISES_FOR_RULES):
                 # A threshold alone does not contradict the rules, so they are worth many edits and the whole budget.
-                patient = not _has_constraints(spec)
+                patient = not spec.has_constraints
                 with suppress(ThresholdTooLow, SpecError):
                     return ready, solve(spec, statistics, replace(ready.instance, provisional=True, patient=patient))
                 ready = _without_learned_rules(ready)
@@ -272,14 +271,10 @@ def _next_threshold(ready: Prepared) -> int | None:
     spec, supports, size = ready.spec, ready.statistics.supports, len(ready.source.rows)
     if not (size and supports and spec.support == "auto" and spec.is_exact):
         return None
-    if _has_constraints(spec) or _has_shards(ready):
+    if spec.has_constraints or _has_shards(ready):
         return None
     lowest = int(supports.low.min())
     return lowest + min(lowest, size - lowest) // 2 + 1
-
-
-def _has_constraints(spec: Spec) -> bool:
-    return spec.constraints.model_dump(exclude={"tolerance"}) != Constraints().model_dump(exclude={"tolerance"})
 
 
 def _has_shards(ready: Prepared) -> bool:

@@ -87,6 +87,8 @@ class Gates(Section):
     """The same for how often a product had been bought before. For orders."""
     max_returns_error: Share | None = None
     """Relative error in the share of orders with a return. For orders."""
+    max_unlike_columns: NonNegativeInt | None = None
+    """Columns whose distribution is not the source's. For orders; an `ifm` run with no constraints is held to 0."""
 
     max_unique_rows_copied: Share | None = None
     """Output rows that equal a unique source row."""

@@ -120,6 +120,10 @@ class Spec(Section):
         return BACKENDS[self.backend].is_exact
 
     @property
+    def has_constraints(self) -> bool:
+        return self.constraints.model_dump(exclude={"tolerance"}) != Constraints().model_dump(exclude={"tolerance"})
+
+    @property
     def sampler(self) -> Backend | None:
         """The backend that draws the rows, or those that the solver begins from; None for `ifm.start=empty`."""
         name = self.ifm.start if self.is_exact else self.backend

@@ -1,7 +1,7 @@
 """All that a report says, recounted from the written rows.
 
 `counts` counts, and `promises` judges. `fidelity` measures how close the rows are to the source; `copying`, `risk`
-and `personal` what they disclose. `orders` sums up order lines for `order_figures` and `histories`.
+and `personal` what they disclose. `orders` sums up order lines for `order_figures`, `order_columns` and `histories`.
 `figures` defines each number, `plots` holds what is drawn, and
 `disclosure_control` decides what of it may be shown. `validate`, here, puts the `report` together.
 """
@@ -25,6 +25,7 @@ from synthspec.validation import (
     copying,
     fidelity,
     histories,
+    order_columns,
     order_figures,
     orders,
     personal,
@@ -88,7 +89,7 @@ def validate(
         figures, charts = fidelity.figures_on_pins(instance, recount), plots.against_spec(instance, recount)
         privacy, overrides_source = [], False
 
-    lines = None
+    lines, on_columns = None, []
     if source.orders and tables is not None:
         # A part that was generated holds whole people. The blocks of a file do not.
         tables = tables if generated else [pa.concat_tables(tables)]
@@ -102,7 +103,11 @@ def validate(
         held = None if source.holdout_lines is None else orders.recount(source, [source.holdout_lines], 1, rng)
         unseen, min_people = held.sample if held else None, spec.privacy.rare_items
         measured, drawn = order_figures.compare(real, lines.sample, unseen, min_people, overrides_source)
-        figures, charts = [*figures, *measured], replace(charts, orders=drawn)
+        unlike = order_columns.compare(source, lines.lines, min_people)
+        figures, charts = [*figures, *measured, unlike], replace(charts, orders=drawn)
+        # A sampler or a constraint may change the baskets, and with them any column.
+        if generated and spec.is_exact and not spec.has_constraints and spec.gates.max_unlike_columns is None:
+            on_columns.append(promises.alike_columns(unlike))
 
     bounded, released = promises.bounded_supports(spec, instance, recount, included.items)
     violation = sum(int(family.violations.sum()) for family in bounded)
@@ -128,7 +133,7 @@ def validate(
         backend=spec.backend if generated else "file",
         seed=spec.seed,
         rows=recount.rows,
-        promises=(*supports, *rules, *privacy),
+        promises=(*supports, *rules, *on_columns, *privacy),
         source=_source_facts(source, spec.privacy.rare_items),
         mining=_mining_facts(mined, instance, len(released)),
         fidelity=in_order(FIDELITY, figures),

@@ -146,6 +146,12 @@ FIDELITY = (
         "The difference in the share of orders with a return, over the larger of the two shares.",
         limit=lambda reference: ERROR_MARGIN * reference + RETURNS_ALLOWANCE,
     ),
+    _count(
+        "unlike_columns",
+        "Columns unlike the source's",
+        "Columns whose distribution is further from the source's than chance and hidden values explain.",
+        needs_orders=True,
+    ),
 )
 
 RISK = (

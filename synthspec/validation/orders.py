@@ -19,7 +19,7 @@ from synthspec.source.codecs.orders.levels import is_moment, is_number, numbers_
 from synthspec.source.codecs.orders.timeline import moments_of
 from synthspec.source.codecs.orders.times import DAY
 from synthspec.source.codecs.table.columns import column_options
-from synthspec.source.codecs.table.parse import parse_column
+from synthspec.source.codecs.table.parse import parse
 from synthspec.source.formats.frame import Frame
 from synthspec.source.keys import baskets_by_key
 from synthspec.source.people import _identities
@@ -52,8 +52,7 @@ class OrderTotals:
     @staticmethod
     def concat(parts: "Sequence[OrderTotals]") -> "OrderTotals":
         """The parts have no person in common."""
-        before = np.cumsum([0, *(len(part) for part in parts)])
-        people = np.concatenate([part.people + start for part, start in zip(parts, before, strict=False)])
+        people = _counted_on([part.people for part in parts])
         plain = map(np.concatenate, zip(*(part._plain for part in parts), strict=True))
         return OrderTotals(Itemsets.concat([part.baskets for part in parts]), people, *plain)
 
@@ -79,9 +78,42 @@ class Purchases(NamedTuple):
     """How many of the person's earlier orders hold the item."""
 
 
+@dataclass(frozen=True, eq=False)
+class LineSample:
+    """Lines with all their cells, and the number of each one's order, person and item."""
+
+    table: pa.Table
+    orders: Counts
+    people: Counts
+    items: Counts
+
+    @staticmethod
+    def concat(parts: "Sequence[LineSample]") -> "LineSample":
+        """The parts have no person in common."""
+        orders, people = _counted_on([part.orders for part in parts]), _counted_on([part.people for part in parts])
+        items = np.concatenate([part.items for part in parts])
+        return LineSample(pa.concat_tables([part.table for part in parts]), orders, people, items)
+
+    @cached_property
+    def first_of_orders(self) -> Counts:
+        return np.unique(self.orders, return_index=True)[1]
+
+    @cached_property
+    def first_of_people(self) -> Counts:
+        return np.unique(self.people, return_index=True)[1]
+
+
+def _counted_on(parts: Sequence[Counts]) -> Counts:
+    """The numbers of all the parts, each past those of the earlier ones."""
+    before = np.cumsum([0, *(part.max(initial=-1) + 1 for part in parts)])
+    return np.concatenate([part + start for part, start in zip(parts, before, strict=False)])
+
+
 class OrderRecount(NamedTuple):
     sample: OrderTotals
     """All the orders of some people drawn at random, or of all."""
+    lines: LineSample
+    """Those of the same orders."""
     mixed: int
     """The orders whose lines differ in their time or their customer."""
     may_hide_people: bool
@@ -94,12 +126,18 @@ def in_source(source: Source) -> OrderTotals | None:
     return _totals(source, lines.roles, lines.table, lines.orders, lines.items, lines.people, ~lines.guests)
 
 
+def lines_in_source(source: Source) -> LineSample:
+    lines = source.lines
+    assert lines is not None
+    return LineSample(lines.table, lines.orders, lines.people[lines.orders], lines.items)
+
+
 def recount(source: Source, tables: Iterable[pa.Table], share: float, rng: np.random.Generator) -> OrderRecount | None:
     """One pass over the parts, which keeps this share of the people. None unless they are order lines."""
     codec = source.codec
     if not isinstance(codec, OrdersCodec):
         return None
-    roles, samples, mixed = codec.model.roles, [], 0
+    roles, samples, lines, mixed = codec.model.roles, [], [], 0
     # The clicks of one visit each have a time of their own.
     is_timed = any(one.name == roles.time and one.level in ("order", "person") for one in codec.model.columns)
     expected, found = {one.name for one in codec.model.columns}, set[str]()
@@ -121,11 +159,19 @@ def recount(source: Source, tables: Iterable[pa.Table], share: float, rng: np.ra
             differs |= _by_order(orders, _seconds(source, table, roles.time), size)[1]
         named = ~np.isnan(owners)
         people = np.unique(np.where(named, owners, -1 - np.arange(size)), return_inverse=True)[1]
-        totals = _totals(source, roles, table, orders, _items(source, codec, table[roles.item]), people, named)
-        samples.append(totals if share >= 1 else totals.take((rng.random(size) < share)[people]))
+        items = _items(source, codec, table[roles.item])
+        totals = _totals(source, roles, table, orders, items, people, named)
+        if share < 1:
+            chosen = (rng.random(size) < share)[people]
+            totals, kept = totals.take(chosen), chosen[orders]
+            table, orders, items = table.filter(arrays.to_arrow(kept)), orders[kept], items[kept]
+        samples.append(totals)
+        lines.append(LineSample(table, orders, people[orders], items))
         mixed += int(differs.sum())
     may_hide_people = roles.person in expected - found and bool(found - expected)
-    return OrderRecount(OrderTotals.concat(samples), mixed, may_hide_people) if samples else None
+    if not samples:
+        return None
+    return OrderRecount(OrderTotals.concat(samples), LineSample.concat(lines), mixed, may_hide_people)
 
 
 def _totals(
@@ -167,26 +213,31 @@ def _items(source: Source, codec: OrdersCodec, cells: arrays.Column) -> Counts:
 
 
 def _numbers(source: Source, table: pa.Table, name: str | None) -> Floats:
-    cells = _parsed(source, table, name)
+    cells = parsed_like_source(source, table, name)
     return numbers_of(cells) if is_number(cells.type) else np.full(len(table), np.nan)
 
 
 def _seconds(source: Source, table: pa.Table, name: str | None) -> Floats:
-    cells = _parsed(source, table, name)
+    cells = parsed_like_source(source, table, name)
     if not (is_moment(cells.type) or pa.types.is_integer(cells.type)):
         return np.full(len(table), np.nan)
     seconds = moments_of(cells)
     return np.where(seconds == NULL, np.nan, seconds)
 
 
-def _parsed(source: Source, table: pa.Table, name: str | None) -> arrays.Column:
+def parsed_like_source(source: Source, table: pa.Table, name: str | None) -> arrays.Column:
+    """As numbers or dates, unless the source has the column as text."""
     if name is None or name not in table.column_names:
         return pa.nulls(len(table))
-    cells = arrays.plain(table[name])
-    if not arrays.is_text(cells.type):
+    cells, lines = arrays.plain(table[name]), source.lines
+    wanted = lines.table[name].type if lines else pa.null()
+    if pa.types.is_temporal(wanted) and is_number(cells.type):
+        cells = arrays.as_text(cells)
+    if not arrays.is_text(cells.type) or arrays.is_text(wanted):
         return cells
     # Other programs write a decimal point, whatever the source has, so its mark only settles a doubt.
-    style = source.lines.styles.get(name) if source.lines else None
+    style = lines.styles.get(name) if lines else None
+    spelling = lines.spellings.get(name, (None,))[0] if lines else None
     options = column_options(source.reader.options, name).model_copy(update={"decimal": None})
-    parsed = parse_column(cells, name, options, file_mark=style.mark if style else ".")
-    return cells if parsed is None else parsed
+    parsed = parse(cells, name, options, file_mark=style.mark if style else ".", usual=spelling)
+    return cells if parsed is None else parsed.values

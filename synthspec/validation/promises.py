@@ -23,7 +23,7 @@ from synthspec.validation.copying import CopyTest
 from synthspec.validation.counts import CountRequest, Recount, histogram
 from synthspec.validation.fidelity import BOUND
 from synthspec.validation.figures import DEFINITIONS
-from synthspec.validation.report import Promise, Report, Violation
+from synthspec.validation.report import Figure, Promise, Report, Violation
 
 MAX_VIOLATIONS_LISTED = 20
 PINS, RULES, BORDER = "constraints.itemsets", "constraints.rules", "constraints.infrequent_support"
@@ -122,6 +122,13 @@ def included_rows(included: Itemsets, recount: Recount) -> Promise:
 
 def whole_orders(mixed: int) -> Promise:
     return rule_promise("source.layout", "No order has more than one time or more than one customer.", mixed, "order")
+
+
+def alike_columns(unlike: Figure) -> Promise:
+    claim = "Each column has the source's distribution, but for chance and for what is hidden."
+    advice = "Under source.columns, give such a column another level or drop it; or set validate.max_unlike_columns."
+    finding = f"Broken by {counted(int(unlike.value), 'column')}. {unlike.note} {advice}"
+    return Promise("source.columns", "rule", claim, not unlike.value, finding if unlike.value else "Each one has.")
 
 
 def no_distinctive_row(copies: Counts) -> Promise:

@@ -13,7 +13,9 @@ from synthspec import pipeline
 from synthspec.core.errors import SpecError
 from synthspec.models.model import Trace
 from synthspec.output import verdict
+from synthspec.source.codecs.table.ordered import Ordered
 from synthspec.spec.load import load
+from synthspec.validation import order_columns, orders
 
 SOURCE = {"layout": "orders", "id": "order_id", "item": "product", "person": "customer_id"}
 SPEC = {"source": SOURCE, "support": "5%"}
@@ -168,3 +170,65 @@ def test_a_renamed_person_column_does_not_slip_past_the_gate(check):
     assert "validate.histories" not in {promise.key for promise in check(nameless).promises}
     report = check([line | {"client": real["customer_id"]} for line, real in zip(nameless, REAL, strict=True)])
     assert promise(report, "validate.histories") in report.missed
+
+
+def with_columns(seed, customers=250):
+    """A column at each level, of numbers, words and dates."""
+    rng, lines = np.random.default_rng(seed), shop(seed, customers)
+    for line in lines:
+        line["discount"] = float(rng.choice([0, 0.05, 0.1, 0.25], p=[0.6, 0.2, 0.1, 0.1]))
+        line["seen"] = round(float(rng.random()), 3)
+        line["shipped_at"] = line["ordered_at"] + timedelta(days=1 + line["order_id"] % 3)
+        line["channel"] = ["web", "shop", None][line["order_id"] // 3 % 3]
+        line["tier"] = ["gold", "plain", "plain"][line["customer_id"] % 3]
+        line["aisle"] = "ABC"[int(line["unit_price"]) % 3]
+        line["email"] = f"c{line['customer_id']}@shop.test" if line["customer_id"] % 4 else None
+    return pa.Table.from_pylist(lines)
+
+
+@pytest.fixture(scope="module")
+def unlike():
+    ready = pipeline.prepare(load(SPEC, has_data=True), with_columns(0))
+
+    def unlike(table):
+        return order_columns.compare(ready.source, orders.recount(ready.source, [table], 1, None).lines, 5)
+
+    return unlike
+
+
+@pytest.mark.parametrize(("seed", "customers"), [(1, 8), (2, 40), (3, 250), (4, 1000)])
+def test_no_column_of_unseen_customers_is_unlike_the_sources(unlike, seed, customers):
+    assert unlike(with_columns(seed, customers)).value == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        ("discount", lambda place, cell: 18.0 * (place % 50 == 0)),
+        ("discount", lambda place, cell: 100 * cell),
+        ("seen", lambda place, cell: 45.0 if place % 15 == 0 else cell),
+        ("seen", lambda place, cell: cell if place % 8 else None),
+        ("shipped_at", lambda place, cell: cell + timedelta(days=2)),
+        ("channel", lambda place, cell: cell or "web"),
+        ("tier", lambda place, cell: "rare_1" if cell == "gold" else cell),
+        ("aisle", lambda place, cell: "A"),
+        ("email", lambda place, cell: cell if place < 100 else None),
+    ],
+)
+def test_a_broken_column_is_named_at_any_level(unlike, name, change):
+    table = with_columns(1)
+    cells = pa.array([change(*one) for one in enumerate(table[name].to_pylist())])
+    found = unlike(table.set_column(table.column_names.index(name), name, cells))
+    assert (found.value, found.note) == (1, f"See {name!r}.") and found.is_far_off
+
+
+def test_a_run_that_breaks_a_column_fails_unless_its_spec_allows_that(monkeypatch, tmp_path):
+    source = with_columns(0, 120)
+    table, report = synthspec.generate(SPEC, source=source)
+    assert report.passed and promise(report, "source.columns").met and max(table["seen"].to_pylist()) <= 1
+
+    monkeypatch.setattr(Ordered, "values", lambda self, steps, filled: pa.array(steps, mask=~filled).cast("double"))
+    report = pipeline.run(load(SPEC | {"output": {"dir": tmp_path}}, has_data=True), source).report
+    assert [one.key for one in report.missed] == ["source.columns"] and "'discount'" in report.missed[0].finding
+    assert json.loads((tmp_path / "report.json").read_text())["fidelity"]["unlike_columns"] == 3
+    assert synthspec.generate(SPEC | {"validate": {"max_unlike_columns": 3}}, source=source)[1].passed
