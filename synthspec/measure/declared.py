@@ -30,6 +30,7 @@ def statistics(spec: Spec, source: Source, _: Cache, with_model: bool) -> Statis
         threshold = written_threshold(spec.support, size, spec.rows or size)
     elif supports:
         threshold = Fraction(int(supports.low.min()), size)
+    supports = supports and supports.take(supports.low >= math.ceil((threshold or 0) * size))
     lengths = _lengths(spec.lengths) if spec.lengths else None
     return Statistics(
         codec=source.codec,
@@ -37,7 +38,8 @@ def statistics(spec: Spec, source: Source, _: Cache, with_model: bool) -> Statis
         threshold=threshold,
         max_size=itemset_size_limit(spec, source),
         named=RuleItemsets.of(spec.constraints, source),
-        supports=supports and supports.take(supports.low >= math.ceil((threshold or 0) * size)),
+        supports=supports,
+        ranged=supports.take(supports.low < supports.high) if supports else Bounds.none(),
         item_counts=np.array(list(spec.catalog.values()), float)
         if spec.catalog and isinstance(spec.catalog, dict)
         else None,
@@ -51,10 +53,13 @@ def statistics(spec: Spec, source: Source, _: Cache, with_model: bool) -> Statis
 def _supports(spec: Spec, source: Source, size: int) -> Bounds | None:
     if (written := spec.source.itemsets) is None:
         return None
-    supports = np.array([one.support for one in written], np.int64)
-    if spec.source.rows is None or supports.max(initial=0) > size:
+    low = np.array([one.support for one in written], np.int64)
+    high = np.array([one.up_to or one.support for one in written], np.int64)
+    if (high < low).any():
+        raise SpecError("source.itemsets has an up_to that is under its support.")
+    if spec.source.rows is None or high.max(initial=0) > size:
         raise SpecError("source.itemsets needs source.rows: the number of rows that its supports were counted in.")
-    return Bounds.exactly(Itemsets.of(map(source.item, one.items) for one in written), supports)
+    return Bounds(Itemsets.of(map(source.item, one.items) for one in written), low, high)
 
 
 def _lengths(written: dict[int, int]) -> Floats:

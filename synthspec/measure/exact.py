@@ -13,6 +13,8 @@ from synthspec.core.cache import Cache, cached
 from synthspec.core.errors import SpecError
 from synthspec.core.hashes import ascending_set
 from synthspec.core.itemsets import Counts, Floats, Hashes, Itemsets
+from synthspec.core.messages import counted, note
+from synthspec.measure.differencing import NearlyDerivable, nearly_derivable, with_ranges
 from synthspec.measure.distinctive import distinctive, training_rows
 from synthspec.measure.pairs import common_pairs
 from synthspec.measure.statistics import RuleItemsets, Statistics
@@ -41,6 +43,14 @@ def statistics(spec: Spec, source: Source, cache: Cache, with_model: bool) -> St
         threshold, max_size = choose_threshold(spec, source, spec.rows or len(rows))
         mined = mine(spec, source, threshold, max_size, cache)
         kept, protected = split.result()
+    derivable = _nearly_derivable(spec, source, mined)
+    supports = with_ranges(Bounds.exactly(mined.frequent, mined.supports), rows, derivable, mined.threshold)
+    soft = with_ranges(_soft_targets(source, mined, rare, _denominators(spec, named)), rows, derivable, 1)
+    if len(ranged := supports.take(supports.low < supports.high)):
+        note(
+            f"{len(ranged):,} of the {len(supports):,} supports are kept within "
+            f"{counted(int((ranged.high - ranged.low).max()), 'row')}, since exact ones would give a rare row away."
+        )
     distinct, duplicates = kept.distinct()
     allowed = named.forbidden.take(named.forbidden.lengths == 1).item_counts(len(rows.catalog)) == 0
     return Statistics(
@@ -49,11 +59,12 @@ def statistics(spec: Spec, source: Source, cache: Cache, with_model: bool) -> St
         threshold=threshold,
         max_size=max_size,
         named=named,
-        supports=Bounds.exactly(mined.frequent, mined.supports),
+        supports=supports,
+        ranged=ranged,
         border=mined.border,
         condensed=mined.condensed,
         by_disjunctions=mined.by_disjunctions,
-        soft_targets=_soft_targets(source, mined, rare, _denominators(spec, named)),
+        soft_targets=soft,
         common_pairs=_common_pairs(spec, source, cache) if with_model and spec.is_exact else CommonPairs(),
         item_counts=rows.item_counts(len(rows.catalog)).astype(float),
         lengths=pooled_lengths(rows.lengths if allowed.all() else rows.sum_over_items(allowed), source.people, rare),
@@ -84,6 +95,14 @@ def mine(spec: Spec, source: Source, threshold: Fraction, max_size: int | None, 
         return mining.among_enough_people(mining.mine(rows, *settings), rows, source.people, rare)
 
     return cached(cache, "mined", (source, *settings), found)
+
+
+def _nearly_derivable(spec: Spec, source: Source, mined: mining.Mined) -> list[NearlyDerivable]:
+    """A threshold that the spec sets asks for exact supports. So does a condensed list, which rests on equalities."""
+    wants_rows = spec.constraints.duplicates_within is not None
+    if spec.support != "auto" or not source.is_table or mined.condensed or wants_rows:
+        return []
+    return nearly_derivable(source.rows, source.people, spec.privacy.rare_items, mined.frequent, mined.supports)
 
 
 def pooled_lengths(lengths: Counts, people: Counts | None, rare: int) -> Floats:

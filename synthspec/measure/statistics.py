@@ -70,6 +70,8 @@ class Statistics:
     named: RuleItemsets
     supports: Bounds | None = None
     """Of the frequent itemsets."""
+    ranged: Bounds = field(default_factory=Bounds.none)
+    """Those of them that have a range, since the exact support would give a row away. See `differencing`."""
     border: Itemsets | None = None
     """Their negative border, where mining has listed it."""
     condensed: bool = False

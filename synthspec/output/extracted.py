@@ -32,7 +32,7 @@ def extracted_spec(spec: Spec, statistics: Statistics, instance: Instance) -> di
     # A support that a pin replaces or releases is not in the instance, and may be just what the pin hides.
     supports = statistics.supports
     supports = supports.take(instance.itemsets.take(~instance.pinned).find(supports.itemsets) >= 0)
-    itemsets = [{"items": items, "support": int(supports.low[k])} for k, items in named(supports.itemsets).items()]
+    itemsets = [_support(items, supports.low[k], supports.high[k]) for k, items in named(supports.itemsets).items()]
     codec = statistics.codec
     if isinstance(codec, TableCodec):
         overridden = np.concatenate([statistics.named.pins.items, instance.associations.both.items, forbidden.items])
@@ -53,6 +53,10 @@ def extracted_spec(spec: Spec, statistics: Statistics, instance: Instance) -> di
         "source": {"rows": statistics.rows, **columns, "itemsets": itemsets},
     }
     return {key: value for key, value in tree.items() if value is not None}
+
+
+def _support(items: list[str], low: int, high: int) -> dict[str, Any]:
+    return {"items": items, "support": int(low)} | ({"up_to": int(high)} if high > low else {})
 
 
 def refuse_revealing(spec: Spec) -> None:

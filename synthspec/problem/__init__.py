@@ -62,8 +62,9 @@ def build(spec: Spec, statistics: Statistics) -> Instance:
         border_cap=cap,
         threshold=threshold,
         released=supports.itemsets.take(released),
+        ranged=scaling.scaled(statistics.ranged, scale),
         soft_targets=soft.itemsets,
-        soft_supports=np.rint(soft.low * float(scale)).astype(np.int64),
+        soft_supports=np.rint((soft.low + soft.high) / 2 * float(scale)).astype(np.int64),
         associations=associations,
         rule_pins=len(pins) - own_pins,
         included=named.included,
@@ -74,7 +75,10 @@ def build(spec: Spec, statistics: Statistics) -> Instance:
 
 def _implications(statistics: Statistics) -> mining.Implications:
     supports = statistics.supports or Bounds.none()
-    return mining.Implications.of(supports.itemsets, supports.low, statistics.rows)
+    # A range equals no other support, wherever it begins.
+    is_range = statistics.ranged.itemsets.find(supports.itemsets) >= 0
+    counts = np.where(is_range, -1 - np.arange(len(supports)), supports.low)
+    return mining.Implications.of(supports.itemsets, counts, statistics.rows)
 
 
 def _is_condensed(statistics: Statistics) -> bool:

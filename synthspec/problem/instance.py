@@ -33,6 +33,8 @@ class Instance:
     """The support from which an itemset is frequent in the output; None when nothing was mined or set."""
     released: Itemsets = field(default_factory=Itemsets.of)
     """Mined itemsets that a pin or `forbid` contradicts. They are not among `itemsets`."""
+    ranged: Bounds = field(default_factory=Bounds.none)
+    """Mined itemsets whose exact supports would give a row away, with their ranges before any tolerance."""
     soft_targets: Itemsets = field(default_factory=Itemsets.of)
     """Soft targets: common pairs outside S, and a table's common triples. Of equal answers, the nearest is best."""
     soft_supports: Counts = field(default_factory=lambda: np.zeros(0, np.int64))

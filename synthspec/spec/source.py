@@ -161,6 +161,8 @@ class Support(Section):
     """A frequent itemset."""
     support: Annotated[int, Field(gt=0, lt=2**40)]
     """How many of `source.rows` contain it."""
+    up_to: Annotated[int, Field(gt=0, lt=2**40)] | None = None
+    """The end of a range that begins at `support`, where the exact number would give a row away."""
 
 
 def stem_of(path: Path) -> str:

@@ -179,7 +179,7 @@ def _against_source(
     rule_accuracy, rules = fidelity.associations(baseline, output, holdout, control, rng)
     figures = [
         rule_accuracy,
-        *fidelity.itemset_figures(baseline, output, holdout, rng),
+        *fidelity.itemset_figures(baseline, output, holdout, instance.ranged, rng),
         *fidelity.column_accuracies(baseline, recount, unseen, rng),
         near_copies,
         risk.unique_rows_copied(real, made, held),

@@ -20,21 +20,23 @@ class DisclosureControl:
     source: Baseline | None = None
     overridden: Itemsets = field(default_factory=Itemsets.of)
     """Itemsets whose real support a pin or `forbid` replaces, and so hides."""
+    ranged: Itemsets = field(default_factory=Itemsets.of)
+    """Itemsets whose real support would give a row away."""
 
     @staticmethod
     def of(instance: Instance, source: Baseline, min_people: int) -> "DisclosureControl":
-        rules, pinned = instance.rules, instance.pinned
+        rules, pinned, ranged = instance.rules, instance.pinned, instance.ranged.itemsets
         written = Itemsets.concat([instance.itemsets.take(pinned), rules.forbidden])
         if not len(written):
-            return DisclosureControl(rules, min_people, source)
+            return DisclosureControl(rules, min_people, source, ranged=ranged)
         low, high = (np.pad(side[pinned], (0, len(rules.forbidden))) for side in (instance.low, instance.high))
         real = mining.supports(source.rows, written) * (rules.rows / len(source.rows))
         changed = written.take((np.ceil(real) < low) | (np.floor(real) > high) | ((real > 0) & (high == 0)))
         others = instance.released.take(~bear_on(instance.released, changed, rules.catalog))
-        return DisclosureControl(rules, min_people, source, Itemsets.concat([changed, others]))
+        return DisclosureControl(rules, min_people, source, Itemsets.concat([changed, others]), ranged)
 
     def may_name(self, itemsets: Itemsets, source_supports: Counts) -> Mask:
-        """Not what few people hold, what is forbidden or suppressed, or what would give an overridden support away.
+        """Not what few people hold, what is forbidden or suppressed, or what would give a hidden support away.
 
         Hidden items, and those that the source lacks, are rare by this measure.
         """
@@ -42,7 +44,7 @@ class DisclosureControl:
         common = itemsets.take(named)
         secret = common.sum_over_items(self.rules.catalog.hidden) > 0
         secret |= self.rules.holds_forbidden(common) | (self.rules.suppressed.find(common) >= 0)
-        secret |= self.bears_on_overridden(common)
+        secret |= self.bears_on_overridden(common) | (self.ranged.find(common) >= 0)
         if self.source:
             secret |= mining.held_by_few(
                 self.source.rows, self.source.people, common, source_supports[named], self.min_people

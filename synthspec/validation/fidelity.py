@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from synthspec import mining
+from synthspec.core.bounds import Bounds
 from synthspec.core.itemsets import Counts, Floats, Items, Itemsets, Mask, Transactions
 from synthspec.mining import Mined
 from synthspec.mining.association import AssociationRules, rules
@@ -177,14 +178,14 @@ class _CellFamilies(NamedTuple):
 
 
 def itemset_figures(
-    source: Baseline, output: MinedRecount, holdout: MinedRecount | None, rng: np.random.Generator
+    source: Baseline, output: MinedRecount, holdout: MinedRecount | None, ranged: Bounds, rng: np.random.Generator
 ) -> list[Figure]:
-    references = _measured(source, holdout) if holdout else _estimated(source, output, rng)
+    references = _measured(source, holdout, Bounds.none()) if holdout else _estimated(source, output, rng)
     notes = dict.fromkeys(["overall_accuracy", "spurious"], output.note)
     if len(source.pairs.left_out):
         common = f"Pairs are among the {len(source.pairs.ranked):,} commonest items."
         notes |= dict.fromkeys(["discrepancy", "pair_discrepancy"], common)
-    values = _measured(source, output)
+    values = _measured(source, output, ranged)
     return [figure(name, value, references.get(name), note=notes.get(name, "")) for name, value in values.items()]
 
 
@@ -195,7 +196,7 @@ def figures_on_pins(instance: Instance, recount: Recount) -> list[Figure]:
     return [figure(name, value) for name, value in _agreement(cells).items()] if len(got) else []
 
 
-def _measured(source: Baseline, side: MinedRecount) -> dict[str, float]:
+def _measured(source: Baseline, side: MinedRecount, ranged: Bounds) -> dict[str, float]:
     recount, size = side.recount, len(source.rows)
     rare = source.items < source.mined.threshold
     families = _CellFamilies(
@@ -206,6 +207,9 @@ def _measured(source: Baseline, side: MinedRecount) -> dict[str, float]:
         transactions=counted(source.duplicates, size, recount.copies[source.distinct], recount.rows),
         lengths=counted(source.lengths, size, recount.lengths, recount.rows),
     )
+    # An error against the true support would tell how near the output has come to the row that the range hides.
+    hidden = source.mined.frequent.find(ranged.itemsets)
+    families.frequent.wanted[hidden] = np.clip(families.frequent.got[hidden], ranged.low, ranged.high)
     kept = int((families.frequent.got >= side.mined.threshold).sum())
     on_border = newly_frequent(recount, source, side.mined.threshold)
     spurious = len(side.mined.frequent) - kept if side.complete else on_border

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from synthspec import mining
+from synthspec.core.bounds import Bounds
 from synthspec.core.itemsets import Itemsets, Transactions
 from synthspec.core.messages import explain, note
 from synthspec.measure import Statistics
@@ -64,7 +65,7 @@ def _figures(report: Report, real: Source, statistics: Statistics, parts: Sequen
     recount = count_rows(made, baseline.with_comparisons(CountRequest(report.rows, MIN_SAMPLE)), rng)
     output = fidelity.frequent_in(recount, baseline, math.ceil(statistics.threshold * report.rows))
     return [
-        *fidelity.itemset_figures(baseline, output, None, rng),
+        *fidelity.itemset_figures(baseline, output, None, Bounds.none(), rng),
         *fidelity.column_accuracies(baseline, recount, None, rng),
     ]
 

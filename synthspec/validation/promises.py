@@ -172,6 +172,8 @@ def bounded_supports(
     solved, written = spec.is_exact, spec.constraints.model_fields_set
     tolerance = spec.constraints.tolerance
     within = f", within {tolerance.written()}" if tolerance.value else ""
+    if len(instance.ranged):
+        within += f", but for {len(instance.ranged):,} that keep a range, since exact ones would give a rare row away"
     supports, mined = recount.supports[instance.itemsets], np.flatnonzero(~instance.pinned)
     pins = np.flatnonzero(instance.pinned[: len(instance.pinned) - instance.rule_pins])
     families = [
