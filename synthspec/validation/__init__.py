@@ -184,7 +184,7 @@ def _against_source(
         near_copies,
         risk.unique_rows_copied(real, made, held),
         *risk.long_rows_matched(real, made, held, rng),
-        risk.uniques_reappearing(baseline, recount, unseen, spec.gates.unique_size, control.min_people),
+        risk.uniques_reappearing(baseline, recount, unseen, spec.gates.unique_size, control.min_people, rng),
         *(risk.attacks(real.rows, held.sample, made, spec.gates.detection, rng) if held else ()),
     ]
     table = source.vocabulary.schema if source.is_table else None

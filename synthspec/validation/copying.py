@@ -180,10 +180,10 @@ def _limit(targets: float, landings: float) -> float:
 
 def _reshuffles(rows: Transactions, rng: np.random.Generator) -> Iterator[Itemsets]:
     """A small output is dealt several times, so that the verdict does not hang on the luck of one deal."""
-    return (_reshuffled(rows, rng) for _ in range(min(MAX_RESHUFFLES, math.ceil(MIN_RESHUFFLED_ROWS / len(rows)))))
+    return (reshuffle(rows, rng) for _ in range(min(MAX_RESHUFFLES, math.ceil(MIN_RESHUFFLED_ROWS / len(rows)))))
 
 
-def _reshuffled(rows: Transactions, rng: np.random.Generator) -> Itemsets:
+def reshuffle(rows: Transactions, rng: np.random.Generator) -> Itemsets:
     """The same items dealt to the rows at random, each within its column."""
     columns = rows.catalog.column[rows.items]
     dealt = np.empty_like(rows.items)

@@ -16,8 +16,8 @@ ERROR_MARGIN, ERROR_ALLOWANCE = 2, 0.03
 RETURNS_ALLOWANCE = 0.15
 # Rows drawn from the source itself, with replacement, have as little as 1 - 1/e of its distinct rows.
 MIN_DISTINCT_RATIO = 0.6
-# A risk figure may be what this many times as many unseen rows would score, and this much more.
-RISK_MARGIN, RISK_ALLOWANCE = 2, 0.005
+# A risk figure may be what twice as many unseen rows would score, and this much more.
+RISK_ALLOWANCE = 0.005
 DEVIATIONS = 3.0
 
 
@@ -238,12 +238,18 @@ def figure(
     return Figure(*definition[:5], plain(value), reference, interval, note, limit)
 
 
-def risk_figure(name: str, value: float, reference: float | None, trials: float, note: str = "") -> Figure:
-    """A share of matches. The fewer the `trials` behind it and its reference, the further it may stray."""
+def risk_figure(
+    name: str, value: float, reference: float | None, trials: float, note: str = "", chance: float = 0
+) -> Figure:
+    """A share of matches. The fewer the `trials` behind it and its reference, the further it may stray.
+
+    It may be what unseen rows would score, and as many again; or, in place of the latter, rows that score `chance`.
+    """
     if reference is None or math.isnan(reference) or not trials:
         return figure(name, value, note=note)
     highest = min(1, upper_mean(reference * trials) / trials)
-    return figure(name, value, reference, note=note, limit=min(1, 1 - (1 - highest) ** RISK_MARGIN + RISK_ALLOWANCE))
+    unmatched = (1 - highest) * (1 - max(highest, chance))
+    return figure(name, value, reference, note=note, limit=min(1, 1 - unmatched + RISK_ALLOWANCE))
 
 
 def upper_mean(count: float) -> float:

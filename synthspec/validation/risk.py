@@ -1,15 +1,17 @@
 """The disclosure-risk figures. Most need no holdout, though one becomes their reference; the attacks do."""
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from synthspec import mining
 from synthspec.core.errors import SpecError
 from synthspec.core.itemsets import Counts, Itemsets, Mask, Transactions
 from synthspec.core.messages import note
 from synthspec.mining.rare import minimal_uniques
-from synthspec.validation.copying import Neighbours
+from synthspec.validation.copying import Neighbours, reshuffle
 from synthspec.validation.counts import Baseline, CountRequest, Recount, at_most, count_rows
 from synthspec.validation.figures import DEVIATIONS, figure, ratio, risk_figure, sample_note
 from synthspec.validation.report import Figure
@@ -118,7 +120,9 @@ def _matched(
     return float((index.closest(rows.take(long), MATCH, own, jaccard=True).reached >= MATCH).mean())
 
 
-def uniques_reappearing(source: Baseline, output: Recount, holdout: Recount | None, size: int, rare: int) -> Figure:
+def uniques_reappearing(
+    source: Baseline, output: Recount, holdout: Recount | None, size: int, rare: int, rng: np.random.Generator
+) -> Figure:
     """Of the minimal itemsets of 2 to `size` items that one person alone holds, less those with a rare item."""
     singles = Itemsets(np.arange(len(source.items) + 1), np.arange(len(source.items), dtype=np.int32))
     plain = ~mining.held_by_few(source.rows, source.people, singles, source.items, max(rare, 2))
@@ -129,21 +133,28 @@ def uniques_reappearing(source: Baseline, output: Recount, holdout: Recount | No
     unique = supports == 1
     count = int(np.count_nonzero(unique)) + len(larger)
 
-    def share(recount: Recount) -> float:
-        found = np.count_nonzero(unique & (recount.pairs > 0))
+    def share(pair_supports: NDArray, parts: Iterable[Transactions]) -> float:
+        found = np.count_nonzero(unique & (pair_supports > 0))
         if len(larger):
-            found += np.count_nonzero(sum(mining.supports(part, larger) for part in recount.parts))
+            found += np.count_nonzero(sum(mining.supports(part, larger) for part in parts))
         return ratio(int(found), count)
 
     reference, factor = None, output.rows / (holdout.rows if holdout else len(source.unrepeated))
     if holdout:
-        reference = _rescaled(share(holdout), factor)
+        reference = _rescaled(share(holdout.pairs, holdout.parts), factor)
     elif not len(larger):
         twice, thrice = (int(np.count_nonzero(supports == times)) for times in (2, 3))
         reference = _seen_again(count, twice, thrice, factor)
     # One row holds many of them, and a reference that is scaled up is that much less sure.
     trials = min(count, len(source.unrepeated)) / max(1, factor)
-    return risk_figure("uniques_reappearing", share(output), reference, trials, f"Combinations of up to {size} items.")
+    value, note = share(output.pairs, output.parts), f"Combinations of up to {size} items."
+    if not (found := risk_figure("uniques_reappearing", value, reference, trials, note)).is_far_off:
+        return found
+    # Rows that are more varied than the source's hold more pairs of every kind, and so more of these too.
+    dealt = Transactions.over(output.sample.catalog, reshuffle(output.sample, rng))
+    chance = _rescaled(share(pairs.count(dealt)[0], [dealt]), output.rows / len(dealt))
+    note += f" The output's items, dealt out at random, would hold {chance:.0%} of them."
+    return risk_figure("uniques_reappearing", value, reference, trials, note, chance)
 
 
 def _seen_again(once: int, twice: int, thrice: int, factor: float) -> float:

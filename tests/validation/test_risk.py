@@ -155,7 +155,7 @@ def test_too_many_minimal_uniques_are_refused_with_the_key_to_lower(report_on, b
 def test_dealing_dense_rows_again_keeps_their_lengths():
     cells = np.random.default_rng(0).random((300, 10)) < np.linspace(0.4, 0.85, 10)
     rows = Transactions.over(Catalog.of("abcdefghij"), Itemsets.from_cells(*np.nonzero(cells), 300))
-    dealt = copying._reshuffled(rows, np.random.default_rng(1))
+    dealt = copying.reshuffle(rows, np.random.default_rng(1))
     assert len(dealt.items) > 0.99 * len(rows.items)
     assert (dealt.hashes == rows.hashes).mean() < 0.15
 
@@ -171,3 +171,13 @@ def test_a_copy_of_a_dense_table_fails(shared, name):
     problem = pipeline.prepare(spec)
     report = problem.report_on([problem.source.rows], [], Trace())
     assert COPIES in missed(report)
+
+
+def test_minimal_uniques_that_chance_explains_are_not_far_off_but_copied_ones_are(report_on):
+    rng = np.random.default_rng(0)
+    templates = [rng.choice(400, 12, replace=False).tolist() for _ in range(150)]
+    source = [[f"i{item}" for item in {*templates[k], rng.integers(400)}] for k in rng.integers(150, size=1500)]
+    unrelated = [[f"i{item}" for item in rng.choice(400, 13, replace=False)] for _ in source]
+    by_chance, copied = (report_on(source, rows).figures["uniques_reappearing"] for rows in (unrelated, source))
+    assert by_chance.value > 2 * by_chance.reference
+    assert (by_chance.is_far_off, copied.is_far_off) == (False, True)
