@@ -138,7 +138,10 @@ def _table_columns(source: Source) -> Iterator[tuple[str, Any]]:
             how = {"values": values} if 0 < len(values) <= MAX_LISTED_VALUES else {}
             yield column.name, how | ({"split": column.split or "|"} if column.kind == "list" else {}) or "text"
         elif column.kind == "ordered" and column.name != source.person and (ends := _range(column)):
-            yield column.name, {"range": ends} | _date_format(column.spelling) | how
+            yield (
+                column.name,
+                {"range": ends} | _date_format(column.spelling if Ordered(column).is_time else None) | how,
+            )
         else:
             yield column.name, "drop"
 

@@ -32,7 +32,7 @@ from synthspec.source.codecs.orders import OrdersCodec
 from synthspec.source.codecs.orders.levels import is_number
 from synthspec.source.codecs.orders.spelling import in_style
 from synthspec.source.codecs.table import TableCodec
-from synthspec.source.codecs.table.columns import MISSING, Schema
+from synthspec.source.codecs.table.columns import MISSING, Schema, as_written
 from synthspec.source.formats.delimited import FORMULA
 from synthspec.spec.orders import NumberStyle
 
@@ -104,16 +104,19 @@ class TableCsv(FormatWriter):
 
     def __init__(self, path: Path, codec: Codec) -> None:
         super().__init__(path, codec)
-        self.schema: Schema | OrdersCodec = codec.schema if isinstance(codec, TableCodec) else Schema()
+        self.schema = codec.schema if isinstance(codec, TableCodec) else Schema()
 
     def cells(self, name: str, column: Column) -> pa.Array:
-        return _csv_column(column)
+        if (ordered := self.schema.ordered.get(name)) is None:
+            return _csv_column(column)
+        described = ordered.column
+        cells = _csv_column(as_written(column, described.spelling, described.zone))
+        return _with_decimals(cells, described.decimals) if described.decimals else cells
 
     def header(self, table: pa.Table) -> Sequence[str]:
         return [self.separator.join(map(_csv_cell, table.column_names))]
 
     def lines(self, table: pa.Table, rows: Itemsets, ids: pa.Array) -> pa.Array:
-        table = self.schema.as_written(table)
         columns = map(self.cells, table.column_names, table.columns)
         lines = pc.binary_join_element_wise(*columns, _word(self.separator), null_handling="replace")
         # Bare separators are an empty row of a spreadsheet, not a row of missing values.
@@ -126,7 +129,7 @@ class OrdersCsv(TableCsv):
     def __init__(self, path: Path, codec: Codec) -> None:
         super().__init__(path, codec)
         assert isinstance(codec, OrdersCodec)
-        self.schema, self.columns = codec, {column.name: column for column in codec.model.columns}
+        self.columns = {column.name: column for column in codec.model.columns}
         self.separator, encoding = codec.model.dialect.separator, codec.model.dialect.encoding
         self._encoder = codecs.getincrementalencoder(encoding)("backslashreplace") if encoding else None
 
@@ -140,7 +143,7 @@ class OrdersCsv(TableCsv):
         elif pa.types.is_floating(column.type):
             cells = _spelled(column, lambda number: number + ".0" * number.lstrip("-").isdecimal())
         else:
-            cells = _csv_column(column)
+            cells = _csv_column(as_written(column, described.spelling, described.zone))
         return pc.coalesce(cells, _word(_csv_cell(described.missing))) if described.missing else cells
 
     def _number(self, style: NumberStyle, number: str) -> str:
@@ -267,6 +270,12 @@ def _csv_column(column: Column) -> pa.Array:
     if is_list(column.type):
         return _spelled(_json_column(column), _csv_cell)
     return _spelled(column, _csv_cell) if is_text(column.type) else whole(column).cast(pa.string())
+
+
+def _with_decimals(numbers: pa.Array, decimals: int) -> pa.Array:
+    """At least so many. A number with an exponent stays as it is."""
+    numbers = pc.replace_substring_regex(numbers, r"^(-?\d+)(?:\.(\d+))?$", r"\1.\2" + "0" * decimals)
+    return pc.replace_substring_regex(numbers, rf"(\.\d{{{decimals}}}\d*?)0+$", r"\1")
 
 
 def _json_text(text: str) -> str:

@@ -125,7 +125,7 @@ class OrderColumn(Section):
     parsed_as: str | None = None
     """For numbers and dates in a text column, the Arrow type that the text spells."""
     spelling: str | None = Field(default=None, min_length=1, max_length=100)
-    """How its dates are written as text or as integers, such as %d/%m/%Y."""
+    """How its dates are written as text or as integers, such as %d/%m/%Y; for booleans, how `true` is."""
     style: NumberStyle | None = None
     """How a CSV file has its numbers."""
     zone: str | None = None

@@ -123,7 +123,9 @@ class ColumnDescription(Section):
     far: tuple[Annotated[str, Field(pattern=r"^-?\d{1,20}(\.\d{1,20})?(e[-+]?\d{1,3})?$")], ...] = ()
     """For `ordered`, values too far out to count in steps, such as a fill value; ascending."""
     spelling: str | None = Field(default=None, min_length=1, max_length=100)
-    """How its dates are written as text or as integers, such as %d/%m/%Y."""
+    """How its dates are written as text or as integers, such as %d/%m/%Y; for booleans, how `true` is."""
+    decimals: int = Field(default=0, ge=0, le=20)
+    """How many decimals its numbers have as text, zeros included."""
     zone: str | None = None
     """The time zone in which its times are written."""
     day: Annotated[int, Field(gt=0, lt=2**62)] | None = None
@@ -147,7 +149,7 @@ class ColumnDescription(Section):
     format: str | None = Field(default=None, min_length=1, max_length=200)
     """For `id`, what its stand-ins look like, such as `{First} {Last}` or `C-####`; with none, it is renumbered."""
     start: Annotated[int, Field(ge=1, le=10**18)] | None = None
-    """For `id`, the number that it counts from; for dates, the first year."""
+    """For `id`, the number that it, or its made-up people, count from; for dates, the first year."""
     blanks: float = Field(default=0, ge=0, le=1)
     """For `id`, the share of cells that are empty."""
     repeats: int = Field(default=1, ge=1, le=10**9)

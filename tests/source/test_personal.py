@@ -356,3 +356,25 @@ def test_a_real_customer_list_shows_no_contact_detail(shared, load):
         assert not set(real[name].to_pylist()) & set(output[name].to_pylist())
     assert "Germany" in output["country"].to_pylist()
     assert "London" in output["city"].to_pylist()
+
+
+@pytest.mark.parametrize("address", ["{first}.{last}{number}@mail.org", "u{number}@mail.org"])
+@pytest.mark.parametrize(("people", "blanks"), [(600, 0), (120, 0.6)], ids=["namesakes", "blanks"])
+def test_a_rows_name_and_email_are_one_made_up_persons(address, people, blanks):
+    maker, rng = fake(), random.Random(0)
+    firsts, lasts = ([make() for _ in range(12)] for make in (maker.first_name, maker.last_name))
+    known = [{"first": rng.choice(firsts), "last": rng.choice(lasts), "number": number} for number in range(people)]
+    rows, managers = [known[row % people] for row in range(600)], [maker.name() for _ in range(10)]
+    source = {
+        "customer_name": [f"{one['first']} {one['last']}" for one in rows],
+        "manager_name": rng.choices(managers, k=600),
+        "email": [address.format(**one).lower() if rng.random() >= blanks else None for one in rows],
+        "plan": rng.choices("abc", k=600),
+    }
+    table, _ = synthspec.generate({"source": {"layout": "table", "person": False}}, source=pa.table(source))
+    made = table.to_pylist()
+    addressed = [row for row in made if row["email"]]
+    assert len(addressed) > 100
+    assert all(row["email"].startswith(row["customer_name"].lower().replace(" ", ".") + "@") for row in addressed)
+    assert len({row["manager_name"] for row in made}) == 10
+    assert not any(row["manager_name"] == row["customer_name"] for row in made)

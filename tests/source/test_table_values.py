@@ -11,6 +11,7 @@ import pytest
 
 import synthspec
 from synthspec.core.errors import SpecError
+from synthspec.source.codecs.table import columns
 from synthspec.source.codecs.table.columns import Schema
 from synthspec.spec.source import ColumnDescription
 from tests.source.test_tables import drawn
@@ -32,7 +33,8 @@ def again(load):
         text = f"{name},sex\n" + "".join(f'"{cell}",{"fm"[row % 2]}\n' for row, cell in enumerate(cells))
         source = load(text, rare=5, layout="table", columns={name: options} if options else {})
         table = drawn(source)
-        written = source.codec.schema.as_written(table)
+        column = source.codec.schema.columns[0]
+        written = table.set_column(0, name, columns.as_written(table[name], column.spelling, column.zone))
         assert source.encode(written).tolist() == source.rows.tolist()
         return (written if as_written else table)[name].to_pylist()
 
@@ -208,3 +210,17 @@ def test_numbers_that_arff_declares_nominal_are_not_binned(load):
     header = f"@relation r\n@attribute room {{{','.join(rooms)}}}\n@attribute use {{a,b}}\n@data\n"
     source = load(header + "".join(f"{room},{use}\n" for room in rooms for use in "aab"), "a.arff", layout="table")
     assert {f"room={room}" for room in rooms} <= set(source.rows.catalog.names)
+
+
+def test_the_csv_copy_writes_booleans_and_decimals_as_the_source_does(tmp_path, rng):
+    choices = {"a": ["True", "False", ""], "b": ["TRUE", "FALSE"], "c": ["true", "false"], "d": ["1.0", "-20.0"]}
+    choices |= {"e": ["12.50", "100.00", "0.125"], "f": ["1", "2.5"]}
+    pd.DataFrame({name: rng.choice(cells, SIZE) for name, cells in choices.items()}).to_csv(
+        tmp_path / "t.csv", index=False
+    )
+    spec = {"source": {"path": str(tmp_path / "t.csv"), "layout": "table"}}
+    for number, one in enumerate([spec, synthspec.extract(spec)]):
+        synthspec.generate(one | {"output": {"dir": str(tmp_path / str(number)), "formats": ["csv"]}})
+        written = pd.read_csv(tmp_path / str(number) / "data.csv", dtype=str, keep_default_na=False)
+        assert {name: set(cells) for name, cells in written.items()} == {name: set(c) for name, c in choices.items()}
+    assert synthspec.validate(spec, tmp_path / "0" / "data.csv").status == "exact"

@@ -170,7 +170,7 @@ def _filled(written: str, start: int | None, name: str, people: Counts) -> pa.Ar
             first, left = 0 if left == width else -left, left - len(part)
             parts.append(pc.utf8_slice_codeunits(digits, first, -left or None))
         elif part.lower() in ("{first}", "{last}", "{street}"):
-            word = _invented(part.lower(), people)
+            word = _invented(part.lower(), people + (start or 0))
             parts.append(pc.ascii_upper(word) if part.isupper() else word if part.islower() else pc.ascii_title(word))
         elif part == "?":
             parts.append(_pick(texts("ABCDEFGHJKLMNPRSTUVWXYZ"), people, place))

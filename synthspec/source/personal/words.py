@@ -14,8 +14,10 @@ from synthspec.source.personal.forms import Kind
 # `role` is somebody, or a kind of somebody: a `customer` column may hold names, or "new" and "returning".
 Topic = Kind | Literal["role", "ordinary"]
 
+# Those whom a row is usually about.
+_SUBJECTS = "customer|cust|client|cliente|user|member|patient|person|employee|student|shopper|visitor|guest|buyer"
 _ROLES = (
-    "customer|cust|client|cliente|user|member|patient|person|employee|student|shopper|visitor|guest|buyer|purchaser|"
+    f"{_SUBJECTS}|purchaser|"
     "recipient|sender|owner|holder|cardholder|subscriber|respondent|participant|applicant|donor|tenant|passenger|"
     "contact|doctor|physician|nurse|provider|teacher|driver|cashier|agent|rep|salesperson|manager|author|assignee|"
     "staff|spouse|parent|guardian|mother|father|child|kin|beneficiary|payee|payer|household|account|loyalty|consignee|"
@@ -92,10 +94,19 @@ def _folded(text: str) -> str:
     return unicodedata.normalize("NFC", "".join(letter for letter in letters if not unicodedata.combining(letter)))
 
 
+def words_of(text: str) -> list[str]:
+    return re.findall(r"[^\W\d_]+", _folded(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text[-200:])))
+
+
+def role_in(name: str) -> str:
+    """Whose a column's name says that it is: `manager` for manager_email, and nothing for email or customer_email."""
+    roles = (word for word in words_of(name) if re.fullmatch(_ROLES, word))
+    return " ".join(role for role in roles if not re.fullmatch(_SUBJECTS, role))
+
+
 def topic_of(name: str) -> Topic | None:
     """What a column's name says that it holds. The last word decides: `address.city` is a city."""
-    words = re.findall(r"[^\W\d_]+|\d+", _folded(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[-200:])))
-    words = [word for word in words if not word.isdigit()]
+    words = words_of(name)
     whole, rest = "".join(words), list(words)
     while rest:
         joined = re.sub(r"(line|number|nummer)$", "", "".join(rest))

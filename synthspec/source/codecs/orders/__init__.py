@@ -77,14 +77,6 @@ class OrdersCodec:
             cells.append(arrays.cast(null_unless(filled, is_first | (not column.heading)), named_type(column.type)))
         return pa.table(cells, [column.name for column in self.model.columns]), drawn.baskets
 
-    def as_written(self, table: pa.Table) -> pa.Table:
-        """Lines with their dates as text, in the source's spelling."""
-        for column in self.model.columns:
-            if column.spelling and column.name in table.column_names and pa.types.is_temporal(table[column.name].type):
-                place = table.column_names.index(column.name)
-                table = table.set_column(place, column.name, spelled(table[place], column.spelling, column.zone))
-        return table
-
     def declared(self, without: Collection[str]) -> dict[str, Any]:
         return {"orders": _without(self.model, set(without)).model_dump(mode="json", exclude_defaults=True)}
 

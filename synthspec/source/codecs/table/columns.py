@@ -248,13 +248,12 @@ class Schema:
             decoded[name] = _in_own_type(self.ordered[name].values(*drawn), self.ordered[name].column)
         return pa.table({column.name: decoded[column.name] for column in self.columns})
 
-    def as_written(self, table: pa.Table) -> pa.Table:
-        """Decoded rows with their dates as text, in the source's spelling."""
-        for name, own in self.ordered.items():
-            if own.column.spelling and pa.types.is_temporal(table[name].type):
-                place = table.column_names.index(name)
-                table = table.set_column(place, name, spelled(table[name], own.column.spelling, own.column.zone))
-        return table
+
+def as_written(values: Column, spelling: str | None, zone: str | None) -> Column:
+    """Dates and booleans as text, in the source's spelling."""
+    if spelling and pa.types.is_boolean(values.type):
+        return (pc.ascii_upper if spelling.isupper() else pc.ascii_title)(values.cast(pa.string()))
+    return spelled(values, spelling, zone) if spelling and pa.types.is_temporal(values.type) else values
 
 
 def _column_and_value(name: str) -> tuple[str, str]:
@@ -285,12 +284,13 @@ def _typed(own: Ordered, cells: Column, options: SourceOptions, mark: str | None
     """The cells of a column that is known to hold numbers, dates or times."""
     cells, column = plain(cells), own.column
     how = column_options(options, column.name)
-    if (column.spelling or how.type == "date") and not pa.types.is_temporal(cells.type):
+    is_dated = own.is_time and column.spelling
+    if (is_dated or how.type == "date") and not pa.types.is_temporal(cells.type):
         cells = arrays.as_text(cells)
     if not is_text(cells.type):
         return cells
     # Asking for bins tells the parser so.
-    how = how.model_copy(update={"bins": 1, "type": "date" if column.spelling else how.type})
+    how = how.model_copy(update={"bins": 1, "type": "date" if is_dated else how.type})
     if (typed := parse(cells, column.name, how, options.ignore, mark, column.spelling)) is None:
         raise SpecError(f"its column {column.name!r} holds text, where the source's has {column.type}.")
     return typed.values

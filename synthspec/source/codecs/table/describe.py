@@ -24,6 +24,7 @@ from synthspec.source.formats.frame import Frame, listing
 from synthspec.source.personal import Finding, personal_columns, personal_values
 from synthspec.source.personal.detect import Entries, is_flat
 from synthspec.source.personal.forms import UUID, Kind
+from synthspec.source.personal.people import made_up_people
 from synthspec.source.personal.stand_ins import Taken, bound_of, first_number, format_of, free_century
 from synthspec.source.personal.words import topic_of
 from synthspec.source.plan import ColumnUse
@@ -81,13 +82,14 @@ def describe(
     """With `related`, it is also learned how the numbers and dates go with each other and with the rest of the row."""
     findings = personal_columns(table, options, learning.person)
     found = {name: Entries.of(table[name], name, options) for name in findings}
-    repeats = _repeats(found, findings, learning) | ({keys[0]: 1} if len(keys) == 1 else {})
+    people = made_up_people(found, findings, learning.person, keys, learning.rare)
     personal, values = {}, {}
     for name, entries in found.items():
         kind, words = findings[name].kind, entries.words
         fields = _stand_ins(name, kind, table[name], entries, frame.typed, learning)
         if options.columns.get(name) != "id":
-            fields |= {"repeats": repeats[name], **_filling(entries, table[name], fields["type"], learning)}
+            fields |= {"repeats": people[name].repeats, "start": fields["start"] or people[name].start}
+            fields |= _filling(entries, table[name], fields["type"], learning)
         else:
             fields = fields | {"format": None} if fields["format"] == "#" else {"start": first_number(name, words)}
         personal[name] = ColumnDescription(name=name, kind="id", **fields)
@@ -259,6 +261,8 @@ def _with_details(column: ColumnDescription, parsed: Parsed, stored: Column, lea
         fields["levels"] = tuple(level for level in levels if level in common)
     if column.kind == "ordered":
         fields |= {"spelling": parsed.spelling, "zone": parsed.zone}
+        if is_text(stored.type) and pa.types.is_floating(values.type):
+            fields["decimals"] = _fewest_decimals(stored)
         own = Ordered(column.model_copy(update=fields))
         ticks, present = own.ticks_of(values)
         held = Held.of(ticks[present], None if learning.people is None else learning.people[present])
@@ -266,6 +270,11 @@ def _with_details(column: ColumnDescription, parsed: Parsed, stored: Column, lea
             fields["values"] = sparse_values(held, rare)
             fields |= calendar(own, held, day, rare) if (day := _steps_a_day(own, held)) else {}
     return column.model_copy(update=fields)
+
+
+def _fewest_decimals(cells: Column) -> int:
+    numbers = cells.filter(pc.match_substring_regex(cells, r"^-?\d+(\.\d{1,20})?$"))
+    return pc.min(pc.binary_length(pc.replace_substring_regex(numbers, r"^-?\d+\.?", ""))).as_py() or 0
 
 
 def _steps_a_day(own: Ordered, held: Held) -> int | None:
@@ -384,19 +393,3 @@ def _filling(entries: Entries, cells: Column, output: str, learning: Learning) -
     if len(np.unique(people[lengths > 1])) >= max(rare, 1):
         fields["entries"] = min(round(float(lengths[~blank].mean()), 1), 100)
     return fields | ({"type": f"{type_name(cells.type).partition('<')[0]}<{output}>"} if is_list(cells.type) else {})
-
-
-def _repeats(found: dict[str, Entries], findings: dict[str, Finding], learning: Learning) -> dict[str, int]:
-    """The rows for each made-up person. Columns about the same people get one figure, so that their cells agree."""
-    person, enough = learning.person, max(learning.rare, 1)
-    rates = {name: entries.counts.mean() if len(entries.words) >= enough else 1 for name, entries in found.items()}
-    named = [name for name in found if findings[name].kind != "text"]
-    if not named:
-        return dict.fromkeys(found, 1)
-    main = rates[person if person in found else max(named, key=lambda name: len(found[name].words))]
-    alike = {name for name in named if findings[name].kind in ("first name", "last name") or rates[name] < 2 * main}
-    return {name: _rounded(main if name in alike and 2 * rate > main else rate) for name, rate in rates.items()}
-
-
-def _rounded(rate: float) -> int:
-    return round(rate) if rate < 20 else int(float(f"{rate:.1g}"))

@@ -43,7 +43,7 @@ _SPREADSHEET_1970 = 25_569
 class Parsed(NamedTuple):
     values: pa.Array
     spelling: str | None = None
-    """How the dates were written."""
+    """How the dates were written, or the boolean `true`."""
     zone: str | None = None
 
 
@@ -77,8 +77,9 @@ def parse(
     words = words.filter(to_arrow(filled))
     parsed = _dates(words, counts, name, options, usual) if options.type != "number" else None
     if parsed is None and options.type != "date":
-        values = _booleans(words) or _numbers(words, counts, name, options, file_mark)
-        parsed = values and Parsed(values)
+        parsed = _booleans(words, counts)
+        if parsed is None and (numbers := _numbers(words, counts, name, options, file_mark)):
+            parsed = Parsed(numbers)
     if parsed is None and options.type:
         raise SpecError(f"source.columns says that {name!r} holds {options.type}s, but its cells cannot be read so.")
     if parsed is None:
@@ -89,8 +90,13 @@ def parse(
     return parsed._replace(values=arrays.spread(parsed.values, places))
 
 
-def _booleans(words: pa.Array) -> pa.Array | None:
-    return pc.utf8_lower(words).cast(pa.bool_()) if matching(words, "(?i)^(true|false)$").all() else None
+def _booleans(words: pa.Array, counts: Counts) -> Parsed | None:
+    if not matching(words, "(?i)^(true|false)$").all():
+        return None
+    usual = words[int(counts.argmax())].as_py()
+    return Parsed(
+        pc.utf8_lower(words).cast(pa.bool_()), "TRUE" if usual.isupper() else "True" if usual.istitle() else None
+    )
 
 
 def _numbers(

@@ -19,7 +19,7 @@ from synthspec.source.records import Named
 from synthspec.spec.source import ColumnDescription, SourceOptions
 
 # What a computed column needs, so that its values come out in their type and spelling.
-_KEPT_IF_COMPUTED = ("name", "type", "parsed_as", "step", "spelling", "zone")
+_KEPT_IF_COMPUTED = ("name", "type", "parsed_as", "step", "spelling", "decimals", "zone")
 
 
 def with_rules(
