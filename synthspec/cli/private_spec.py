@@ -15,7 +15,7 @@ from synthspec.core.messages import note
 from synthspec.source import Source
 from synthspec.source.arrays import is_text
 from synthspec.source.codecs.orders.levels import is_moment
-from synthspec.source.codecs.table.columns import MISSING
+from synthspec.source.codecs.table.columns import MISSING, as_written
 from synthspec.source.codecs.table.dates import spelled
 from synthspec.source.codecs.table.ordered import Ordered
 from synthspec.source.formats import unpacked_bytes
@@ -137,13 +137,32 @@ def _table_columns(source: Source) -> Iterator[tuple[str, Any]]:
             values = [value for value in values if value != MISSING]
             how = {"values": values} if 0 < len(values) <= MAX_LISTED_VALUES else {}
             yield column.name, how | ({"split": column.split or "|"} if column.kind == "list" else {}) or "text"
+        elif column.kind == "ordered" and column.name != source.person and _has_gaps(Ordered(column)):
+            yield column.name, (listed | how if (listed := _listed(Ordered(column))) else "text")
         elif column.kind == "ordered" and column.name != source.person and (ends := _range(column)):
             yield (
                 column.name,
-                {"range": ends} | _date_format(column.spelling if Ordered(column).is_time else None) | how,
+                {"range": ends} | _date_format(column.spelling) | how,
             )
         else:
             yield column.name, "drop"
+
+
+def _has_gaps(own: Ordered) -> bool:
+    """Booleans, codes and list prices: a range would fill the gaps with values that there are not."""
+    if own.is_ranged or own.is_time or not own.labels:
+        return False
+    in_a_row = own.column.step == "1" and own.ends.max() - own.ends.min() < len(own.labels)
+    return pa.types.is_boolean(own.kind) or not in_a_row
+
+
+def _listed(own: Ordered) -> dict[str, Any] | None:
+    """None if the values are too many to list, and have to be found."""
+    if pa.types.is_boolean(own.kind):
+        return {"values": as_written(pa.array([False, True]), own.column.spelling, None).cast(pa.string()).to_pylist()}
+    numbers = [Decimal(label) for label in own.labels]
+    values = [f"{number:.{max(own.column.decimals, -int(number.as_tuple().exponent))}f}" for number in numbers]
+    return {"values": values, "type": "number"} if len(values) <= MAX_LISTED_VALUES else None
 
 
 def _range(column: ColumnDescription) -> list[str] | None:

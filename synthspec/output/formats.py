@@ -104,12 +104,11 @@ class TableCsv(FormatWriter):
 
     def __init__(self, path: Path, codec: Codec) -> None:
         super().__init__(path, codec)
-        self.schema = codec.schema if isinstance(codec, TableCodec) else Schema()
+        schema = codec.schema if isinstance(codec, TableCodec) else Schema()
+        self._described = {column.name: column for column in schema.columns}
 
     def cells(self, name: str, column: Column) -> pa.Array:
-        if (ordered := self.schema.ordered.get(name)) is None:
-            return _csv_column(column)
-        described = ordered.column
+        described = self._described[name]
         cells = _csv_column(as_written(column, described.spelling, described.zone))
         return _with_decimals(cells, described.decimals) if described.decimals else cells
 

@@ -19,6 +19,8 @@ from synthspec.spec.values import Amount, Quantity, Section
 
 Layout = Literal["baskets", "long", "orders", "onehot", "table"]
 Treatment = Literal["drop", "id", "personal", "text"]
+MAX_DECIMALS = 20
+
 Names = Annotated[tuple[str, ...], BeforeValidator(lambda names: [names] if isinstance(names, str | int) else names)]
 Position = Annotated[int, Field(gt=-(2**63), lt=2**63 - 1)]
 Piece = tuple[Position, Position, Annotated[int, Field(gt=0, lt=2**40)]]
@@ -124,7 +126,7 @@ class ColumnDescription(Section):
     """For `ordered`, values too far out to count in steps, such as a fill value; ascending."""
     spelling: str | None = Field(default=None, min_length=1, max_length=100)
     """How its dates are written as text or as integers, such as %d/%m/%Y; for booleans, how `true` is."""
-    decimals: int = Field(default=0, ge=0, le=20)
+    decimals: int = Field(default=0, ge=0, le=MAX_DECIMALS)
     """How many decimals its numbers have as text, zeros included."""
     zone: str | None = None
     """The time zone in which its times are written."""

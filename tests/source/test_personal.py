@@ -378,3 +378,9 @@ def test_a_rows_name_and_email_are_one_made_up_persons(address, people, blanks):
     assert all(row["email"].startswith(row["customer_name"].lower().replace(" ", ".") + "@") for row in addressed)
     assert len({row["manager_name"] for row in made}) == 10
     assert not any(row["manager_name"] == row["customer_name"] for row in made)
+
+
+def test_the_time_of_a_login_is_no_user_name():
+    moments = [dt.datetime(2024, 1, 1) + dt.timedelta(hours=7 * row, seconds=row) for row in range(100)]
+    assert not found({"last_login": list(map(str, moments)), "first_login": moments})
+    assert found({"login": [f"u{row}" for row in range(100)]})

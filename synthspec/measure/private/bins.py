@@ -2,13 +2,15 @@
 
 import numpy as np
 
-from synthspec.core.itemsets import Counts, Floats
+from synthspec.core.itemsets import Counts, Floats, Mask
 from synthspec.spec.source import Bin
 
 BINS = 10
 MAX_EXACT_VALUES = 128
 MAX_UNMERGED = 20
 GRID_CELLS = 40
+# In standard deviations of the noise: the mean count under which a tail is empty, and that of a heap which stays in it.
+TAIL_SCORE, HEAP_SCORE = 0.4, 3.5
 
 
 def grid(low: int, high: int) -> Counts:
@@ -20,6 +22,20 @@ def grid(low: int, high: int) -> Counts:
     spaced = np.linspace(0, 1, GRID_CELLS + 1) ** 2
     edges = [*(origin + (high - origin) * spaced), *(origin + (low - origin) * spaced), low + 1, origin + 1, high + 1]
     return np.unique(np.rint(edges).astype(np.int64))
+
+
+def in_empty_tails(noisy: Floats, noise: float) -> Mask:
+    """The cells at either end of the range that seem to hold nothing but noise.
+
+    A declared range is wider than the data. The little that noise puts in each cell out there would add up to a
+    far tail that the source does not have.
+    """
+
+    def tail(counts: Floats) -> Mask:
+        return np.arange(len(counts)) < np.argmin(np.append(0, np.cumsum(counts - TAIL_SCORE * noise)))
+
+    empty = (tail(noisy) | tail(noisy[::-1])[::-1]) & (noisy < HEAP_SCORE * noise)
+    return empty & ~empty.all()
 
 
 def merged(edges: Counts, counts: Floats, wanted: int | None) -> tuple[tuple[Bin, ...], Counts]:
@@ -36,7 +52,9 @@ def merged(edges: Counts, counts: Floats, wanted: int | None) -> tuple[tuple[Bin
             held += count
         if len(firsts) > 1 and held < share / 8:
             firsts.pop()
-    weights = np.maximum(np.rint(counts * 16), 1).astype(np.int64)
+    weights = np.ceil(counts * 16).astype(np.int64)
     pieces = list(zip(edges[:-1].tolist(), (edges[1:] - 1).tolist(), weights.tolist(), strict=True))
     parts = [pieces[first:end] for first, end in zip(firsts, [*firsts[1:], len(counts)], strict=True)]
-    return tuple(Bin(first=part[0][0], last=part[-1][1], draws=tuple(part)) for part in parts), np.array(firsts)
+    drawn = [tuple(piece for piece in part if piece[2]) or tuple((*piece[:2], 1) for piece in part) for part in parts]
+    made = (Bin(first=part[0][0], last=part[-1][1], draws=draws) for part, draws in zip(parts, drawn, strict=True))
+    return tuple(made), np.array(firsts)

@@ -171,7 +171,8 @@ class _Mechanism:
         counts, noise = self._noisy(COLUMNS, self.weighted.histogram(places, cells + 1), share)
         firsts = np.arange(cells)
         if description.kind == "ordered":
-            made, firsts = bins.merged(edges, denoised(counts[:-1], noise), column.options.bins)
+            likely = denoised(counts[:-1], noise) * ~bins.in_empty_tails(counts[:-1], noise)
+            made, firsts = bins.merged(edges, likely, column.options.bins)
             description = description.model_copy(update={"bins": made})
             names = [f"{column.name}={label}" for label in Ordered(description).labels]
         if counts[-1] > MISSING_SCORE * noise or not names:

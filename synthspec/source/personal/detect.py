@@ -236,6 +236,9 @@ def _bears_out(entries: Entries, kind: Kind) -> bool:
         return entries.share(rf"{DATE}|^-?\d{{5,}}") > 0.3
     if kind == "code":
         return len(entries.words) > 2 or entries.share(r"^\d$") < 1
+    # `last_login` says when, and not who.
+    if entries.share(rf"{DATE}|{_UNIX_TIME}") > 0.5:
+        return False
     if kind == "email":
         return entries.share("@") > 0.3 or (many and entries.share(r"\pL") > 0.5)
     if kind == "street":

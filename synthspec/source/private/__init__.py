@@ -90,6 +90,8 @@ def read_declared(origin: Any, options: SourceOptions, catalog: Iterable[str] = 
     ]
     cells = _joined(rows), _joined(list(map(_joined, lines.items.values())))
     named = _named(*cells, list(lines.names), size, options.ignore, bool(roles.columns))
+    for column in roles.columns:
+        _check_listed(column, named)
     ordered = (one for one in roles.columns if one.name in lines.ticks)
     ticks = {one.name: _ticks(one, _joined(lines.ticks[one.name])[firsts]) for one in ordered}
     return PrivateRecords(named, np.unique(people, return_inverse=True)[1], roles.columns, ticks)
@@ -235,6 +237,16 @@ def _ticks(column: DeclaredColumn, ticks: Counts) -> tuple[Counts, Mask]:
     if unread:
         note(f"In {column.name!r}, cells that are not {kind} count as missing: {unread:,} of them.")
     return np.maximum(ticks, column.ticks[0]), present
+
+
+def _check_listed(column: DeclaredColumn, named: Named) -> None:
+    """A value that is not listed is missing. If all are, the budget would be spent on an empty column."""
+    held = {name for name in named.names if name.startswith(f"{column.name}=")} if column.items else set()
+    if held and held.isdisjoint(column.items):
+        raise SpecError(
+            f"no cell of {column.name!r} is among the values that the spec lists for it. "
+            "Write them as the file does, in the same letter case."
+        )
 
 
 def _named(rows: Counts, items: Counts, names: list[str], size: int, ignore: tuple[str, ...], is_table: bool) -> Named:

@@ -11,7 +11,7 @@ import pytest
 import synthspec
 from synthspec.cli import execute
 from synthspec.core.errors import SpecError
-from synthspec.measure.private import fit
+from synthspec.measure.private import bins, fit
 from synthspec.measure.private.accountant import rho_of
 from synthspec.output.html.private import private_page
 from synthspec.pytest_plugin import Fixtures
@@ -241,3 +241,32 @@ def test_what_is_undeclared_or_needs_source_rows_is_refused(shop, tmp_path, over
     with pytest.raises(SpecError, match=message):
         synthspec.generate(shop, overrides)
     assert not (tmp_path / "store").exists()
+
+
+def test_init_lists_booleans_codes_and_prices_and_they_come_back_as_written(tmp_path):
+    choices = {"member": ["True", "False"], "store": ["101", "205", "999"], "fee": ["0.00", "9.90", "29.99"]}
+    choices["day"] = [f"{day}/01/2021" for day in range(10, 32)]
+    rng = np.random.default_rng(0)
+    rows = zip(*(rng.choice(cells, 2_000) for cells in choices.values()), strict=True)
+    (tmp_path / "t.csv").write_text("\n".join(map(",".join, [choices, *rows])))
+    assert execute(["init", str(tmp_path / "t.csv"), "privacy.epsilon=10", "-o", str(tmp_path / "t.yaml")]) == 0
+    overrides = {"privacy.store": str(tmp_path / "store"), "output.dir": str(tmp_path / "out"), "output.formats": "csv"}
+    table, report = synthspec.generate(tmp_path / "t.yaml", overrides)
+    assert report.passed and table.schema.types == [pa.bool_(), pa.int64(), pa.float64(), pa.date32()]
+    lines = (tmp_path / "out" / "data.csv").read_text().splitlines()[1:]
+    *listed, days = (set(cells) - {""} for cells in zip(*(line.split(",") for line in lines), strict=True))
+    assert listed == [set(choices[name]) for name in ("member", "store", "fee")]
+    assert all(re.fullmatch(r"\d\d/\d\d/2021", day) for day in days)
+    with pytest.raises(SpecError, match="no cell of 'store' is among"):
+        synthspec.generate(tmp_path / "t.yaml", overrides | {"source.columns.store.values": [1, 2]})
+
+
+def test_noise_gives_a_wide_range_no_tails_but_a_heap_at_its_end_stays():
+    rng, true = np.random.default_rng(0), np.zeros(100)
+    true[15:25], true[-1] = 500, 300
+    stray = 0
+    for _ in range(20):
+        empty = bins.in_empty_tails(true + rng.normal(0, 50, len(true)), 50)
+        assert not empty[true > 0].any()
+        stray += (~empty[true == 0]).sum()
+    assert stray < 0.1 * 20 * (true == 0).sum()

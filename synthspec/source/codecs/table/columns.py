@@ -301,7 +301,7 @@ def _words(column: ColumnDescription, cells: Column, options: SourceOptions) -> 
     rows = np.arange(len(cells))
     if column.kind == "list":
         rows, cells = cells_of(cells if is_list(cells.type) else split_cells(cells, column.split or "|"))
-    codes, words = factorize(cells)
+    codes, words = factorize(as_written(cells, column.spelling, None))
     values = words.to_pylist()
     ignored = {MISSING, *map(clean, options.ignore)}
     gone = np.array([*(value in ignored or f"{column.name}={value}" in ignored for value in values), True])

@@ -93,10 +93,11 @@ def parse(
 def _booleans(words: pa.Array, counts: Counts) -> Parsed | None:
     if not matching(words, "(?i)^(true|false)$").all():
         return None
-    usual = words[int(counts.argmax())].as_py()
-    return Parsed(
-        pc.utf8_lower(words).cast(pa.bool_()), "TRUE" if usual.isupper() else "True" if usual.istitle() else None
-    )
+    return Parsed(pc.utf8_lower(words).cast(pa.bool_()), boolean_spelling(words[int(counts.argmax())].as_py()))
+
+
+def boolean_spelling(example: str) -> str | None:
+    return "TRUE" if example.isupper() else "True" if example.istitle() else None
 
 
 def _numbers(
