@@ -96,7 +96,9 @@ class PreparedPrivately(Prepared):
         spec, source, records = self.spec, self.source, self.records
         # Gates on the source's figures are the owner's, and must not change what the page says.
         public = spec.model_copy(update={"gates": Gates()}) if records else spec
-        report = with_guarantee(validation.validate(public, source, None, self.instance, parts, trace), self.release)
+        given = public, source, None, self.instance, parts, trace
+        report = validation.validate(*given, tables=tables, learned=self.statistics.table_rules)
+        report = with_guarantee(report, self.release)
         if records is None:
             return report
         return with_comparison(report, spec, source, records, self.statistics, parts)

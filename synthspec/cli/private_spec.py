@@ -18,6 +18,7 @@ from synthspec.source.codecs.orders.levels import is_moment
 from synthspec.source.codecs.table.columns import MISSING, as_written
 from synthspec.source.codecs.table.dates import spelled
 from synthspec.source.codecs.table.ordered import Ordered
+from synthspec.source.codecs.table.relations import orders_of
 from synthspec.source.formats import unpacked_bytes
 from synthspec.source.formats.delimited import SPACE
 from synthspec.source.plan import LONG_LAYOUTS
@@ -31,7 +32,7 @@ from synthspec.spec.source import ColumnDescription, ColumnOptions
 MAX_LISTED_VALUES = 50
 VOUCH = (
     "init looked at the data to write this spec, and differential privacy does not cover what it says. By running it "
-    "you vouch that its layout, columns, categories and ranges are public knowledge. Change any that are not."
+    "you vouch that its layout, columns, categories, ranges and rules are public knowledge. Change any that are not."
 )
 _SEPARATORS = {"\t": "tab", " ": "space"}
 
@@ -67,6 +68,10 @@ def private_spec_text(source: Source, overrides: list[str], target: Path) -> str
     columns: dict[str, Any] = dict.fromkeys(plan.unused if layout == "onehot" else (), "drop")
     if source.is_table:
         columns = {use.name: "drop" for use in source.columns} | dict(_table_columns(source))
+        ranged = {name for name, how in columns.items() if isinstance(how, dict) and "range" in how}
+        for order in orders_of(source.vocabulary.schema.columns):
+            if {order.low, order.high} <= ranged and order.low not in columns[order.high].get("at_least", ()):
+                columns[order.high]["at_least"] = [*columns[order.high].get("at_least", ()), order.low]
     elif layout == "orders":
         columns = days
     elif plan.item_separator:

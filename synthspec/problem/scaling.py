@@ -68,7 +68,8 @@ def border_cap(spec: Spec, rows: int, threshold: int | None) -> int | None:
     if written == "auto" or (
         spec.support != "auto" and size != rows and written.at_most(size) + 1 == spec.support.at_least(size)
     ):
-        return None if threshold is None else threshold - 1
+        # A private model's supports are fractions, and one that is just under the threshold may have to round up.
+        return threshold if threshold is None or spec.privacy.is_differential else threshold - 1
     return written.at_most(rows) if size == rows else math.ceil(written.of(size) * rows / size)
 
 

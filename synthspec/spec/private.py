@@ -22,7 +22,7 @@ _SOURCE_KEYS = {
     "multiline",
     "blank_person",
 }
-_COLUMN_KEYS = {"values", "range", "split", "bins", "decimal", "date_format", "type"}
+_COLUMN_KEYS = {"values", "range", "split", "bins", "decimal", "date_format", "type", "at_least"}
 _INIT = "`synthspec init DATA privacy.epsilon=1` writes such lines for you to check."
 
 

@@ -14,15 +14,18 @@ from synthspec.core.itemsets import Counts, Itemsets, Transactions
 from synthspec.measure.private.fit import Fit
 from synthspec.measure.private.lengths import length_shares
 from synthspec.measure.statistics import RuleItemsets, Statistics
+from synthspec.measure.table_rules import OrderRule, TableRules, order_rules
 from synthspec.measure.threshold import MIN_SCALED_THRESHOLD, itemset_size_limit, written_threshold
 from synthspec.models.model import Model
 from synthspec.source import Source, from_names
 from synthspec.source.codecs.table.columns import Schema
 from synthspec.spec.release import Release
 from synthspec.spec.schema import Spec
+from synthspec.spec.source import ColumnOptions, SourceOptions
 
-# The model's supports are estimates, so the rows need not meet them more closely than this.
-SLACK = 0.01
+# The model's supports are estimates, so the rows need not meet them more closely than this share of them, or
+# this many rows. They are fractions too, which whole rows cannot all meet by rounding.
+SLACK, MIN_SLACK = 0.01, 1
 AUTO_SHARE, AUTO_ITEMSET_SIZE, MAX_AUTO_ITEMSETS = Fraction(1, 200), 3, 2_000
 MAX_SOFT_TARGETS = 100_000
 STAND_IN_SHARE = 0.0005
@@ -37,7 +40,8 @@ def public_source(release: Release) -> Source:
     source = from_names([*release.catalog, *islice(unused, math.ceil(empty / STAND_IN_SHARE))], Schema(release.table))
     source.vocabulary.schema.check(source.rows.catalog.names)
     source.rows.catalog.hidden[len(release.catalog) :] = True
-    return source
+    rules = {column.name: ColumnOptions(at_least=column.at_least) for column in release.table if column.at_least}
+    return replace(source, reader=replace(source.reader, options=SourceOptions.model_validate({"columns": rules})))
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +63,8 @@ def statistics(spec: Spec, release: Release, source: Source, cache: Cache) -> St
     named, size, rows = RuleItemsets.of(spec.constraints, source), release.rows, spec.rows or release.rows
     key = release.model_dump_json(), spec.seed
     model, pool = cached(cache, "private model", key, lambda: _fitted(release, source, spec.seed))
+    orders = order_rules(source)
+    pool = _in_order(pool, orders)
     max_size, scale = itemset_size_limit(spec, source), size / len(pool)
     if spec.support == "auto":
         max_size = max_size or AUTO_ITEMSET_SIZE
@@ -70,7 +76,8 @@ def statistics(spec: Spec, release: Release, source: Source, cache: Cache) -> St
         threshold = written_threshold(spec.support, size, rows)
         mined = mining.mine(pool, math.ceil(threshold * len(pool)), max_size)
     expected = mined.supports * scale
-    low, high = np.floor(expected * (1 - SLACK)).astype(np.int64), np.ceil(expected * (1 + SLACK)).astype(np.int64)
+    slack = np.maximum(SLACK * expected, MIN_SLACK)
+    low, high = np.floor(expected - slack).clip(0).astype(np.int64), np.ceil(expected + slack).astype(np.int64)
     if source.is_table:
         _, cells = _lowest_threshold(pool, Fraction(5, size), 3, MAX_SOFT_TARGETS)
         soft = Bounds.exactly(cells.frequent, cells.supports).take(cells.supports < mined.threshold)
@@ -89,6 +96,7 @@ def statistics(spec: Spec, release: Release, source: Source, cache: Cache) -> St
         item_counts=(pool.item_counts(len(pool.catalog)) * scale).astype(float),
         lengths=(np.bincount(pool.lengths) * scale).astype(float),
         has_empty_rows=bool((pool.lengths == 0).any()),
+        table_rules=TableRules(orders=orders),
         model=model,
     )
 
@@ -101,6 +109,15 @@ def _fitted(release: Release, source: Source, seed: int) -> tuple[Model, Transac
     pool = Itemsets.concat(fit.pool)
     model = _WithStandIns(replace(fit.model, chains=pool), np.arange(released, len(catalog)))
     return model, Transactions.over(catalog, model.filled(pool, fit.rng))
+
+
+def _in_order(pool: Transactions, orders: tuple[OrderRule, ...]) -> Transactions:
+    """The rows that keep the rules. Supports that counted the others could not be met."""
+    for rule in orders:
+        bins = pool.keep_items(rule.pairs.item_counts(len(pool.catalog)) > 0)
+        if (kept := rule.pairs.find(bins) < 0).any():
+            pool = pool.take(kept)
+    return pool
 
 
 def _lowest_threshold(pool: Transactions, share: Fraction, max_size: int, most: int) -> tuple[Fraction, mining.Mined]:

@@ -31,8 +31,12 @@ def stored_release(spec: Spec, records: PrivateRecords) -> Release:
     privacy = spec.privacy
     folder = privacy.store or user_data_path("synthspec") / "releases"
     settings: list[Any] = [privacy.epsilon, privacy.delta, privacy.rows_per_person, spec.source.person, spec.catalog]
+    # A rule bears only on the rows that are made, so another one needs no new release.
     settings += [
-        [(one.name, one.description.kind, one.options.model_dump(exclude_defaults=True)) for one in records.columns]
+        [
+            (one.name, one.description.kind, one.options.model_dump(exclude_defaults=True, exclude={"at_least"}))
+            for one in records.columns
+        ]
     ]
     path = folder / f"{hashlib.sha256(json.dumps([records.digest, settings]).encode()).hexdigest()[:32]}.json"
     try:
@@ -42,13 +46,19 @@ def stored_release(spec: Spec, records: PrivateRecords) -> Release:
                 _make(spec, records, path)
             else:
                 note(f"The stored release {path} is used again, so no privacy budget is spent.")
-            return Release.model_validate_json(path.read_bytes())
+            return _with_rules(Release.model_validate_json(path.read_bytes()), records)
     except OSError as error:
         raise SpecError(f"Cannot keep the release in {folder}: {error.strerror}. Set privacy.store.") from None
     except ValueError as error:
         if isinstance(error, SpecError) or not path.exists():
             raise
         raise SpecError(f"{path} is damaged. Restore it, or remove it to spend the budget again.") from None
+
+
+def _with_rules(release: Release, records: PrivateRecords) -> Release:
+    rules = {one.name: one.options.at_least for one in records.columns}
+    table = tuple(column.model_copy(update={"at_least": rules.get(column.name, ())}) for column in release.table)
+    return release.model_copy(update={"table": table})
 
 
 def _make(spec: Spec, records: PrivateRecords, path: Path) -> None:

@@ -130,6 +130,8 @@ def declared(name: str, how: ColumnOptions | str) -> DeclaredColumn:
     options = how if isinstance(how, ColumnOptions) else ColumnOptions()
     if options.range:
         return _ranged(name, options, *options.range)
+    if options.at_least:
+        raise SpecError(undeclared(f"source.columns.{name}", ["range: [LOW, HIGH]  # at_least compares ranges"]))
     if options.values and options.type == "number" and not options.split:
         return _listed_numbers(name, options)
     if options.bins or options.decimal or options.date_format or getattr(options, "type", None) in ("number", "date"):
@@ -165,7 +167,13 @@ def _ranged(name: str, options: ColumnOptions, low: str, high: str) -> DeclaredC
             # The time of day is not kept, so a format that has one cannot be filled in.
             spelling = options.date_format if re.fullmatch(_DAY_FORMAT, options.date_format or "") else None
             description = ColumnDescription(
-                name=name, type=kind, kind="ordered", step=step, spelling=spelling, decimals=min(places, MAX_DECIMALS)
+                name=name,
+                type=kind,
+                kind="ordered",
+                step=step,
+                at_least=options.at_least,
+                spelling=spelling,
+                decimals=min(places, MAX_DECIMALS),
             )
             return DeclaredColumn(description, options, (first, last))
     raise SpecError(

@@ -5,6 +5,8 @@ from typing import Any
 
 from synthspec.core.errors import SpecError
 from synthspec.core.messages import note
+from synthspec.source.codecs.table.ordered import Ordered
+from synthspec.source.codecs.table.relations import check_rules
 from synthspec.source.formats.frame import listing
 from synthspec.source.private.cells import DeclaredColumn, declared
 from synthspec.source.private.files import ITEMS, RecordFile
@@ -78,6 +80,7 @@ def _declared_columns(file: RecordFile, told: dict[str, Any], person: str | None
     for column in columns:
         if column.name in file.listed and column.description.kind not in ("list", "id"):
             raise SpecError(undeclared(f"source.columns.{column.name}", ['split: "|"  # it holds lists']))
+    check_rules({one.name: Ordered(one.description) for one in columns if one.description.kind == "ordered"})
     return columns
 
 

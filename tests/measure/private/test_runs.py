@@ -270,3 +270,21 @@ def test_noise_gives_a_wide_range_no_tails_but_a_heap_at_its_end_stays():
         assert not empty[true > 0].any()
         stray += (~empty[true == 0]).sum()
     assert stray < 0.1 * 20 * (true == 0).sum()
+
+
+def test_an_order_between_columns_is_declared_by_init_and_kept_at_no_further_cost(tmp_path):
+    rng = np.random.default_rng(0)
+    starts = np.datetime64("2021-01-01") + rng.integers(600, size=2_000)
+    lines = [f"{start},{start + rng.integers(40)},{rng.choice(['a', 'b'])}" for start in starts]
+    (tmp_path / "t.csv").write_text("\n".join(["joined,left,plan", *lines]))
+    assert execute(["init", str(tmp_path / "t.csv"), "privacy.epsilon=2", "-o", str(tmp_path / "t.yaml")]) == 0
+    store = {"privacy.store": str(tmp_path / "store")}
+
+    def broken(spec, overrides=None):
+        table, report = synthspec.generate(spec, overrides)
+        assert report.passed
+        return sum(row["left"] < row["joined"] for row in table.drop_null().to_pylist())
+
+    assert broken(tmp_path / "t.yaml", store | {"source.columns.left.at_least": []}) > 50
+    assert broken(tmp_path / "t.yaml", store) == broken(synthspec.extract(tmp_path / "t.yaml", store)) == 0
+    assert len(stored(tmp_path)) == 1
