@@ -132,3 +132,22 @@ def test_dates_are_written_as_the_source_writes_them(real, tmp_path):
         {"source": source, "backend": "poisson", "output": {"dir": str(tmp_path / "out"), "formats": ["csv"]}}
     )
     assert pd.read_csv(tmp_path / "out/data.csv")["placed"].str.fullmatch(r"\d\d/\d\d/2023 \d\d:\d\d").all()
+
+
+@pytest.mark.parametrize("kind", ["letters", "digits"])
+def test_the_form_of_new_ids_does_not_depend_on_one_customers_id(real, kind):
+    lines = real[["order_id", "customer_id", "sku"]].dropna()
+    people = pd.factorize(lines["customer_id"])[0]
+    names = [f"C{number + 1000:05}" for number in range(people.max() + 1)]
+    theirs = ["C02001", "C02002", "C0000000001"]
+    if kind == "letters":
+        names = ["".join(word) for word in np.random.default_rng(0).choice(list("ABCDEFGHIJKLMNOP"), (len(names), 5))]
+        theirs = ["ZZAAB", "ZZAAC", "ZZZZZ"]
+    outputs = []
+    for own in names, [*theirs, *names[3:]]:
+        made, report = generated(lines.assign(customer_id=np.array(own)[people]))
+        outputs.append(sorted({*made["customer_id"]}))
+        assert report.passed and not {*outputs[-1]} & {*own}
+    assert len({(len(name), name[:2]) for names in outputs for name in names}) == 1
+    # Two are left out for being real, among far more gaps.
+    assert len({*outputs[0]} - {*outputs[1]}) <= 2 and outputs[0][-1] > ("ZZAGA" if kind == "letters" else "C02150")

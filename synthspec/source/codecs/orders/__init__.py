@@ -71,7 +71,7 @@ class OrdersCodec:
         drawn = Drawn(people, orders, items, kinds, seconds, values, drawn.baskets.take(sequence))
         is_first, cells = places_within(drawn.orders) == 0, []
         for column in self.model.columns:
-            filled = self._cells(column, drawn, before)
+            filled = self._cells(column, drawn, before, rng)
             if column.parsed_as and pa.types.is_temporal(filled.type):
                 filled = _as_stored(filled, column)
             cells.append(arrays.cast(null_unless(filled, is_first | (not column.heading)), named_type(column.type)))
@@ -95,7 +95,7 @@ class OrdersCodec:
         start = next(column.start for column in self.model.columns if column.name == self.model.roles.item)
         return [name if not start or name.isdecimal() else str(start + k) for k, name in enumerate(self.catalog.names)]
 
-    def _cells(self, column: OrderColumn, drawn: "Drawn", before: Written) -> pa.Array:
+    def _cells(self, column: OrderColumn, drawn: "Drawn", before: Written, rng: np.random.Generator) -> pa.Array:
         kind, values = named_type(column.parsed_as or column.type), drawn.values.get(column.name)
         kind = kind.value_type if pa.types.is_dictionary(kind) else kind
         if column.kind == "item":
@@ -107,7 +107,7 @@ class OrdersCodec:
         if column.kind == "part":
             return _computed(column, _timeline(drawn))
         if values is None or column.kind in ("key", "stand-in"):
-            return self._ids(column, drawn, before)
+            return self._ids(column, drawn, before, rng)
         filled = values != NULL
         if column.kind == "label":
             rare = [str(column.start)] if column.start else [RARE_LABEL] * is_text(kind)
@@ -128,15 +128,18 @@ class OrdersCodec:
             for item, place in enumerate(self._products.tolist())
         ]
 
-    def _ids(self, column: OrderColumn, drawn: "Drawn", before: Written) -> pa.Array:
+    def _ids(self, column: OrderColumn, drawn: "Drawn", before: Written, rng: np.random.Generator) -> pa.Array:
         roles, numbers = self.model.roles, self._numbers(column, drawn, before)
         if column.name == roles.person:
             formats = np.where(drawn.kinds & GUEST > 0, NULL, 0)
         else:
             formats = drawn.values.get(column.name, drawn.kinds // FORMATS)
         if column.kind == "key":
-            years = _timeline(drawn).part("year") + 1970
-            cells = ids.serials(column.labels or [ids.PLAIN], formats, numbers + (column.start or 1), years)
+            forms, start = column.labels or (ids.PLAIN,), column.start or 1
+            if column.level == "person" and not column.pool:
+                first, count = start + ids.SPARSITY * before.orders, int(drawn.people.max()) + 1
+                numbers = ids.scattered(forms[0], first, count, self.taken, rng)[drawn.people] - start
+            cells = ids.serials(forms, formats, numbers + start, _timeline(drawn).part("year") + 1970)
         else:
             cells = stand_ins(column.format or DEFAULT_FORMAT, column.start, column.name, numbers, self.taken)
         return null_unless(cells, formats != NULL)

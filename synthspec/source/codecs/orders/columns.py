@@ -216,7 +216,9 @@ class Describer:
         years = self.timeline.part("year") + 1970 if self.seconds is not None and name == self.key else None
         found = None
         if kind == "code":
-            found = ids.find_serials(cells, self.people, self.rare, years) or ids.find_letters(cells, self.rare)
+            of_people = fields.get("level", lines.levels[name]) == "person"
+            found = ids.find_serials(cells, self.people, self.rare, years, of_people)
+            found = found or ids.find_letters(cells, self.rare)
         # A longer number may be a real one elsewhere, such as a card's.
         if found and (name not in self.findings or found.start <= 10**MAX_SERIAL_DIGITS):
             stored = lines.stored.get(name)

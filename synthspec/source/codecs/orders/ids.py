@@ -13,9 +13,11 @@ import pyarrow.compute as pc
 from synthspec.core.itemsets import Counts, Items
 from synthspec.source.arrays import Column, factorize, matching, texts, to_arrow
 from synthspec.source.codecs.orders.groups import groups_of, holders
+from synthspec.source.personal.stand_ins import Taken
 
 MAX_FORMATS = 16
 MIN_COVERED = 0.8
+SPARSITY = 2
 PLAIN = "{1}"
 """A format has `{width}` for its number, or such as `{3 A-Z}` for one in other digits. It may have `{year}`."""
 _ALPHABETS = {
@@ -48,8 +50,11 @@ def past(greatest: int) -> int:
     return (greatest // unit + 1) * unit
 
 
-def find_serials(cells: Column, people: Counts, rare: int, years: Counts | None = None) -> Serials | None:
-    """None unless nearly all the ids are a number in a format that enough people, and enough ids, share."""
+def find_serials(cells: Column, people: Counts, rare: int, years: Counts | None, of_people: bool) -> Serials | None:
+    """None unless nearly all the ids are a number in a format that enough people, and enough ids, share.
+
+    The start of ids `of_people` does not make way for an outlying one, as that would show. See `scattered`.
+    """
     codes, words = factorize(cells)
     filled = codes >= 0
     own_years = np.zeros(len(words), np.int64)
@@ -60,7 +65,7 @@ def find_serials(cells: Column, people: Counts, rare: int, years: Counts | None 
     if not numbers:
         return None
     padded = [len(number) for number in numbers if number.startswith("0")]
-    field = f"{{{max(padded) if len(padded) >= rare else 1}}}"
+    field = f"{{{sorted(padded)[-rare] if len(padded) >= rare else 1}}}"
     shapes = [
         f"{match[1].replace(str(year), '{year}') if year else match[1]}{field}{match[3]}" if match else ""
         for match, year in zip(found, own_years.tolist(), strict=True)
@@ -76,12 +81,18 @@ def find_serials(cells: Column, people: Counts, rare: int, years: Counts | None 
     places[np.add(kept, 1)] = np.arange(len(kept))
     is_kept = np.isin(of_cell - 1, kept)
     own = np.array([int(match[2]) if match else 0 for match in found])[codes[is_kept]]
-    start = _clear_start(own, people[is_kept], rare)
+    greatest = np.zeros(people.max() + 1, np.int64)
+    np.maximum.at(greatest, people[is_kept], own)
+    reached = int(np.sort(greatest)[-rare])
+    start = past(reached + rare - 1) if of_people else _clear_of(own, past(reached))
     return Serials(tuple(formats[place].as_py() for place in kept), start, places[of_cell])
 
 
 def find_letters(cells: Column, rare: int) -> Serials | None:
-    """For ids of one width in letters, such as VINET or a hash. New ones begin with a run of the last letter."""
+    """For ids of one width in letters, such as VINET or a hash. New ones begin with a run of the last letter.
+
+    The run is one that too few real ids begin with to be counted, so that it tells of no one's id.
+    """
     codes, words = factorize(cells)
     found = [match for word in words.to_pylist() if (match := _LETTERS.fullmatch(word))]
     shapes = Counter((match[1] or "", len(match[2])) for match in found)
@@ -92,19 +103,28 @@ def find_letters(cells: Column, rare: int) -> Serials | None:
         return None
     name = next(name for name in _ALPHABETS if matching(bodies, f"^[{name}]+$").sum() >= least)
     lead = _ALPHABETS[name][-1] * (width // 3 + 1)
-    while pc.starts_with(bodies, lead).true_count:
+    while pc.starts_with(bodies, lead).true_count >= rare:
         lead += lead[0]
     return Serials((f"{prefix}{lead}{{{max(width - len(lead), 1)} {name}}}",), 1, np.zeros(len(codes), np.int64))
 
 
-def _clear_start(numbers: Counts, people: Counts, rare: int) -> int:
+def _clear_of(numbers: Counts, start: int) -> int:
     """Past the numbers, but for a few people's that lie too far out to be reached: they would show in the start."""
-    greatest = np.zeros(people.max() + 1, np.int64)
-    np.maximum.at(greatest, people, numbers)
-    start, reach = past(int(np.sort(greatest)[-rare])), _MAX_GROWTH * len(np.unique(numbers))
+    reach = _MAX_GROWTH * len(np.unique(numbers))
     while len(near := numbers[(numbers >= start) & (numbers < start + reach)]):
         start = past(int(near.max()))
     return start
+
+
+def scattered(form: str, start: int, count: int, taken: Taken, rng: np.random.Generator) -> Counts:
+    """So many of the `SPARSITY * count` numbers from `start` on, in order, and none that spells a real id.
+
+    They are chosen at random, so a real id that is left out looks like any other gap.
+    """
+    numbers = start + rng.permutation(SPARSITY * count)
+    zeros = np.zeros_like(numbers)
+    is_real = taken.holds(serials([form], zeros, numbers, zeros))
+    return np.sort(numbers[np.argsort(is_real, kind="stable")[:count]])
 
 
 def serials(formats: Sequence[str], used: Counts, numbers: Counts, years: Counts) -> pa.Array:
