@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from synthspec.core.messages import counted, one_line
 from synthspec.output import verdict
 from synthspec.output.folder import PAGE, data_names, outputs_in
-from synthspec.validation.report import Figure, Report
+from synthspec.validation.report import Figure, Report, Violation
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -95,13 +95,12 @@ def summary_lines(report: Report, folder: Path | None) -> Iterator[Line]:
         (f"{answer.headline}. ", "bold"),
         (answer.detail, ""),
     ]
-    unit = "order" if report.plots.orders else "row"
-    rows = counted(report.rows, unit)
+    rows = counted(report.rows, report.unit)
     yield _entry("Data", f"{rows}, {report.status}; backend {report.backend}, seed {report.seed}")
     if report.mining:
         mining = report.mining
         found = f"{counted(mining.frequent, 'frequent itemset')} and {mining.border:,} on the border"
-        yield _entry("Mined", f"{found}, at a threshold of {counted(mining.threshold, unit)}")
+        yield _entry("Mined", f"{found}, at a threshold of {counted(mining.threshold, report.unit)}")
     for label, figures, answer in (
         ("Fidelity", report.on_realism, verdict.fidelity(report)),
         ("Risk", report.on_disclosure, verdict.privacy(report)),
@@ -140,13 +139,13 @@ def _for_the_owner(report: Report) -> Iterator[Line]:
     owner = report.owner
     yield from _listed("Conflict", list(owner.conflict))
     if not report.passed:
-        worst = [f"{one.itemset} is in {one.support:,}, not {_span(one.low, one.high)}" for one in owner.misses]
+        worst = [f"{one.itemset} is in {one.support:,}, not {_span(one, report.unit)}" for one in owner.misses]
         yield from _listed("Worst", worst)
     yield from _listed("Released", list(owner.released))
 
 
-def _span(low: int, high: int) -> str:
-    return counted(low, "row") if low == high else f"{low:,} to {high:,} rows"
+def _span(one: Violation, unit: str) -> str:
+    return counted(one.low, unit) if one.low == one.high else f"{one.low:,} to {one.high:,} {unit}s"
 
 
 def _files(report: Report, folder: Path) -> Iterator[Line]:

@@ -52,7 +52,7 @@ def _status(report: Report) -> str:
         return "Each support was recounted from the data, and none is outside its bounds."
     if report.status == "sampled":
         return "The rows are a sample, so their supports are measured, not set."
-    rows = counted(report.violation, "row")
+    rows = counted(report.violation, report.unit)
     if report.status == "infeasible":
         total = "" if report.overrides_source else f", with a total violation of {rows}"
         return f"No dataset can meet this spec. This is the closest found{total}."

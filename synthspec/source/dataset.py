@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 import pyarrow as pa
@@ -107,6 +107,11 @@ class Source:
     @property
     def layout(self) -> Layout:
         return self.reader.plan.layout
+
+    @property
+    def unit(self) -> Literal["row", "order"]:
+        """What a row is called."""
+        return "order" if self.layout == "orders" else "row"
 
     @property
     def is_table(self) -> bool:

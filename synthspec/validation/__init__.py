@@ -111,7 +111,7 @@ def validate(
 
     bounded, released = promises.bounded_supports(spec, instance, recount, included.items)
     violation = sum(int(family.violations.sum()) for family in bounded)
-    rules = list(promises.hard_rules(spec, instance.rules, recount, generated))
+    rules = list(promises.hard_rules(spec, instance.rules, recount, generated, source.unit))
     if len(included):
         rules.append(promises.included_rows(included, recount))
     if generated:
@@ -141,6 +141,7 @@ def validate(
         plots=plots.with_trace(charts, trace),
         stand_in_share=_hidden_share(recount.items, recount.sample.catalog),
         overrides_source=overrides_source,
+        unit=source.unit,
         lower_bound=trace.lower_bound,
         owner=_owner_notes(spec, source, released, bounded, trace.conflict if status == "infeasible" else ()),
     )

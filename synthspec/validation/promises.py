@@ -51,13 +51,13 @@ def rule_promise(key: str, claim: str, broken: int, noun: str = "row") -> Promis
     return Promise(key, "rule", claim, not broken, finding)
 
 
-def hard_rules(spec: Spec, rules: Rules, recount: Recount, generated: bool) -> Iterator[Promise]:
+def hard_rules(spec: Spec, rules: Rules, recount: Recount, generated: bool, unit: str = "row") -> Iterator[Promise]:
     """A file that was not `generated` here is held only to the rules that the spec spells out."""
     written = spec.constraints
     rows = spec.rows or rules.rows
     if generated or spec.rows:
-        found = f"It has {counted(recount.rows, 'row')}."
-        yield Promise("rows", "rule", f"The data has exactly {counted(rows, 'row')}.", recount.rows == rows, found)
+        found = f"It has {counted(recount.rows, unit)}."
+        yield Promise("rows", "rule", f"The data has exactly {counted(rows, unit)}.", recount.rows == rows, found)
     if written.suppress:
         broken = int(recount.copies[rules.suppressed].sum())
         yield rule_promise("constraints.suppress", "No row is one of the suppressed transactions.", broken)

@@ -269,6 +269,8 @@ class Report:
     """The SHA-256 of each data file that it is about."""
     private: PrivateFacts | None = None
     """Set under differential privacy. The rest of the report is then the owner's."""
+    unit: Literal["row", "order"] = "row"
+    """What `rows` and the supports count."""
 
     @property
     def missed(self) -> tuple[Promise, ...]:

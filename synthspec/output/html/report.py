@@ -84,7 +84,7 @@ def _title(report: Report) -> str:
     """From the data's shape alone: the name of a file or a spec may be a person's."""
     if report.source.is_table:
         return f"Synthetic table of {counted(report.rows, 'row')}"
-    return f"Synthetic data of {counted(report.rows, 'transaction')}"
+    return f"Synthetic data of {counted(report.rows, 'order' if report.unit == 'order' else 'transaction')}"
 
 
 def _protections(report: Report) -> Iterator[tuple[str, str]]:
@@ -188,10 +188,11 @@ def _facts(report: Report) -> Iterator[tuple[str, str]]:
     source, mining = report.source, report.mining
     yield "Generator", f"{report.backend}, seed {report.seed}"
     if source.holdout_rows:
-        yield "Holdout", f"{counted(source.holdout_rows, 'real row')} kept from the generator"
+        yield "Holdout", f"{counted(source.holdout_rows, f'real {report.unit}')} kept from the generator"
     if mining:
-        in_output = f"{counted(mining.output_threshold, 'synthetic row')}"
-        yield "Threshold", f"{counted(mining.threshold, 'source row')}, {in_output}" if source.rows else in_output
+        in_output = counted(mining.output_threshold, f"synthetic {report.unit}")
+        in_source = counted(mining.threshold, f"source {report.unit}")
+        yield "Threshold", f"{in_source}, {in_output}" if source.rows else in_output
         limit = f", up to size {mining.max_itemset_size}" if mining.max_itemset_size else ""
         yield "Itemsets", f"{mining.frequent:,} frequent and {mining.border:,} on the border{limit}"
         yield "Frequent items", f"{mining.boundedness.n_bar:,} of {mining.boundedness.n:,}"
@@ -199,7 +200,7 @@ def _facts(report: Report) -> Iterator[tuple[str, str]]:
             yield "Released", f"{counted(mining.released, 'mined support')} that other rules of the spec contradict"
     if report.violation and report.status != "sampled" and not report.overrides_source:
         proved = "" if report.lower_bound is None else f"; no dataset has less than {report.lower_bound:,.6g}"
-        yield "Total violation", counted(report.violation, "row") + proved
+        yield "Total violation", counted(report.violation, report.unit) + proved
     if source.repeated_items:
         yield "Repeats", f"{counted(source.repeated_items, 'item')} named again within a source row, counted once"
     yield "Digest of the rows", report.digest

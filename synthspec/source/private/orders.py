@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 import pyarrow as pa
@@ -35,6 +35,10 @@ class LinesCodec(TableCodec):
 
 @dataclass(frozen=True, eq=False)
 class OrdersAsRows(Source):
+    @property
+    def unit(self) -> Literal["order"]:
+        return "order"
+
     @cached_property
     def codec(self) -> Codec:
         table = super().codec
