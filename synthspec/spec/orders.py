@@ -150,6 +150,8 @@ class OrderColumn(Section):
     """What a CSV file has in an empty cell, such as NULL."""
     labels: tuple[str, ...] = ()
     """For `label`, the values that enough people hold; for `key`, the formats of the ids."""
+    entries: tuple[str, ...] = ()
+    """For a `label` whose cells are lists, the common entries, from which its rare values are made."""
     format: str | None = Field(default=None, min_length=1, max_length=200)
     """For `stand-in`, what they look like; for `part`, a # for each digit."""
     start: Start | None = None
@@ -226,6 +228,8 @@ class Orders(Section):
     """Which products go with which orders."""
     files: tuple[LinkedFile, ...] = ()
     """With `source.join`, the files that the columns are split into: the lines', and then the joined ones."""
+    sorted_by: Literal["time", "item"] | None = None
+    """`time` sorts all the lines, whichever order they are of, and `item` those of each order."""
     dialect: Dialect = Dialect()
     """How the CSV copy of the lines is written."""
 

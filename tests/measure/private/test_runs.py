@@ -177,6 +177,7 @@ def test_orders_come_back_as_lines_with_what_is_declared_of_each_order(tmp_path)
     assert table.schema == pa.schema({"order": "int64", "placed": "date32", "product": "string", "channel": "string"})
     orders = table.group_by(["order", "placed", "channel"]).aggregate([("product", "list")]).to_pylist()
     assert report.passed and sorted(one["order"] for one in orders) == list(range(1, 501))
+    assert report.unit == "order"
     assert np.mean([("bag" in one["product_list"]) == (one["channel"] == "shop") for one in orders]) > 0.85
     assert np.mean([one["placed"] is not None and one["placed"].month < 7 for one in orders]) > 0.85
     assert not any({"item0", "item1"} <= set(one["product_list"]) for one in orders)

@@ -20,6 +20,8 @@ from synthspec.source import arrays
 from synthspec.source.arrays import is_text, named_type, null_unless, spread, texts, to_arrow
 from synthspec.source.codecs.orders import ids
 from synthspec.source.codecs.orders.groups import NULL, hashed, places_within
+from synthspec.source.codecs.orders.lines import ranks_of
+from synthspec.source.codecs.orders.lists import variable_of_entries
 from synthspec.source.codecs.orders.people import FORMATS, GUEST
 from synthspec.source.codecs.orders.timeline import CLOCK, Timeline
 from synthspec.source.codecs.orders.times import cells_at
@@ -58,24 +60,27 @@ class OrdersCodec:
     ) -> tuple[pa.Table, Itemsets]:
         """The lines of these orders in time order, and the orders' baskets as they then are."""
         # It loads numba, which reading a source does not need.
-        from synthspec.source.codecs.orders.draw import Drawn, draw
+        from synthspec.source.codecs.orders.draw import draw
 
         drawn = draw(self.model, rows, self._products, leeway, rng)
         firsts = np.flatnonzero(places_within(drawn.orders) == 0)
         sequence = np.argsort(drawn.seconds[firsts], kind="stable")
         ranks = np.argsort(sequence)[drawn.orders]
-        chosen = np.argsort(ranks, kind="stable")
-        values = {name: cells[chosen] for name, cells in drawn.values.items()}
-        by_line = drawn.people, ranks, drawn.items, drawn.kinds, drawn.seconds
-        people, orders, items, kinds, seconds = (cells[chosen] for cells in by_line)
-        drawn = Drawn(people, orders, items, kinds, seconds, values, drawn.baskets.take(sequence))
+        within = [ranks_of(texts(self._item_cells))[drawn.items]] if self.model.sorted_by == "item" else []
+        drawn = drawn._replace(orders=ranks, baskets=drawn.baskets.take(sequence)).take(np.lexsort([*within, ranks]))
         is_first, cells = places_within(drawn.orders) == 0, []
         for column in self.model.columns:
             filled = self._cells(column, drawn, before, rng)
             if column.parsed_as and pa.types.is_temporal(filled.type):
                 filled = _as_stored(filled, column)
             cells.append(arrays.cast(null_unless(filled, is_first | (not column.heading)), named_type(column.type)))
-        return pa.table(cells, [column.name for column in self.model.columns]), drawn.baskets
+        table = pa.table(cells, [column.name for column in self.model.columns])
+        return table.take(to_arrow(self._sequence(drawn))), drawn.baskets
+
+    def _sequence(self, drawn: "Drawn") -> Counts:
+        """The lines as they are written."""
+        by_time = self.model.sorted_by == "time"
+        return np.argsort(drawn.seconds, kind="stable") if by_time else np.arange(len(drawn.orders))
 
     def declared(self, without: Collection[str]) -> dict[str, Any]:
         return {"orders": _without(self.model, set(without)).model_dump(mode="json", exclude_defaults=True)}
@@ -111,7 +116,7 @@ class OrdersCodec:
         filled = values != NULL
         if column.kind == "label":
             rare = [str(column.start)] if column.start else [RARE_LABEL] * is_text(kind)
-            labels = [*column.labels, *rare]
+            labels = [*column.labels, *rare, *drawn.lists.get(column.name, ())]
             return spread(texts(labels), np.where(filled & (values < len(labels)), values, -1))
         steps = np.where(filled, values + column.origin, 0)
         if pa.types.is_temporal(kind) and not pa.types.is_duration(kind):
@@ -151,7 +156,7 @@ class OrdersCodec:
         numbers = {
             "person": drawn.people + before.orders,
             "order": drawn.orders + before.orders,
-            "line": np.arange(size) + before.lines,
+            "line": np.argsort(self._sequence(drawn), kind="stable") + before.lines,
             "item": drawn.items + 1,
         }[column.level]
         if not column.pool:
@@ -201,7 +206,9 @@ def _without(model: Orders, names: set[str]) -> Orders:
         if column.kind == "label":
             own, rare = used[f"column {column.name}"], str(column.start or RARE_LABEL)
             labels = tuple(label if number in own else rare for number, label in enumerate(column.labels))
-            columns[place] = column.model_copy(update={"labels": labels})
+            own = used.get(variable_of_entries(column.name), set())
+            entries = tuple(entry if number in own else rare for number, entry in enumerate(column.entries))
+            columns[place] = column.model_copy(update={"labels": labels, "entries": entries})
     affinities = [
         one.model_copy(update={"lifts": renumbered(one.lifts, 0)}) if one.of == "item" else one
         for one in model.affinities

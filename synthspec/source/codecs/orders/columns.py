@@ -22,6 +22,7 @@ from synthspec.source.codecs.orders.levels import (
     numbers_of,
     settles,
 )
+from synthspec.source.codecs.orders.lists import Lists, find_lists
 from synthspec.source.codecs.orders.rates import rates_of
 from synthspec.source.codecs.orders.timeline import CLOCK, DAYS, GAP, LINE, timeline_of, whole_numbers
 from synthspec.source.codecs.orders.times import DAY, seconds_of
@@ -47,6 +48,7 @@ class Column(NamedTuple):
     description: OrderColumn
     values: Counts | None = None
     """For each line: the label, the number in steps, the id's format or that a stand-in is due; or NULL."""
+    lists: Lists | None = None
 
 
 def serial_key(lines: Lines, clock: str | None) -> str | None:
@@ -266,18 +268,23 @@ class Describer:
         codes, words = factorize(self.lines.table[name])
         level, is_word = self.lines.levels[name], is_text(self.lines.table[name].type)
         start = None if is_word else bound_of(words) or _FAR_START
-        units = codes if level == "line" else codes[self._units(name)]
+        firsts = np.arange(len(codes)) if level == "line" else self._units(name)
+        units = codes[firsts]
         if level == "item" and 2 * len(np.unique(units)) > len(units) and (is_word or may_identify):
             return self._made(name, kind="name", start=start, **self._room(name, start))
         shown = (holders(codes + 1, self.people, len(words) + 1)[1:] >= self.rare) & self._impersonal(name, words)
         filled = units[units >= 0]
         is_varied = 2 * len(words) > len(filled) or hints.is_code(name)
-        if may_identify and is_varied and 2 * shown[filled].sum() < len(filled) and level != "item":
+        rares = firsts[~np.append(shown, True)[units]]
+        lists = find_lists(words, codes, rares, self.people, self.rare) if is_word and level != "item" else None
+        if may_identify and is_varied and not lists and 2 * shown[filled].sum() < len(filled) and level != "item":
             return self._identifier(name)
         labels = sorted(words.filter(to_arrow(shown)).to_pylist())
         numbers = {label: number for number, label in enumerate(labels)}
         values = np.array([*(numbers.get(word, len(labels)) for word in words.to_pylist()), NULL])[codes]
         start = start if may_identify or not pa.types.is_boolean(self.lines.table[name].type) else None
+        if lists:
+            return self._made(name, values, labels=labels, entries=lists.entries)._replace(lists=lists)
         return self._made(name, values, labels=labels, start=start, **self._room(name, start))
 
     def _room(self, name: str, start: int | None) -> dict[str, Any]:

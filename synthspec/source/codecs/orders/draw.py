@@ -8,6 +8,7 @@ import numpy as np
 from synthspec.core.bounds import Leeway
 from synthspec.core.errors import SpecError
 from synthspec.core.itemsets import Counts, Floats, Itemsets
+from synthspec.source.arrays import factorize
 from synthspec.source.codecs.orders import formulas
 from synthspec.source.codecs.orders import lines as line_model
 from synthspec.source.codecs.orders import people as people_model
@@ -15,7 +16,8 @@ from synthspec.source.codecs.orders.affinities import note_classes
 from synthspec.source.codecs.orders.baskets import assign
 from synthspec.source.codecs.orders.columns import base_of
 from synthspec.source.codecs.orders.distributions import Learner, Sampler
-from synthspec.source.codecs.orders.groups import NULL, rough, rounded
+from synthspec.source.codecs.orders.groups import NULL, groups_of, rough, rounded
+from synthspec.source.codecs.orders.lists import draw_lists
 from synthspec.source.codecs.orders.prices import draw_prices, note_basket, note_prices
 from synthspec.source.codecs.orders.quantities import PricedLines, draw_quantities, sizes_of, steps_a_piece
 from synthspec.source.codecs.orders.repeats import draw_repeats
@@ -96,6 +98,13 @@ class Drawn(NamedTuple):
     """Of each column that has a variable or a formula; a number is in its steps."""
     baskets: Itemsets
     """For each order."""
+    lists: dict[str, list[str]]
+    """Those that were made for a column. Their numbers come after its labels' and the rare one's."""
+
+    def take(self, lines: Counts) -> "Drawn":
+        by_line = self.people, self.orders, self.items, self.kinds, self.seconds
+        people, orders, items, kinds, seconds = (cells[lines] for cells in by_line)
+        return Drawn(people, orders, items, kinds, seconds, _taken(self.values, lines), self.baskets, self.lists)
 
 
 def draw(model: Orders, baskets: Itemsets, products: Counts, leeway: Leeway | None, rng: np.random.Generator) -> Drawn:
@@ -148,9 +157,10 @@ class _OrderDrawing:
 
         orders["value"] = rough(rounded(np.bincount(self.of_line, line_values(self.roles, self._known, lines.size))))
         self.values |= _taken(self._draw_columns(orders, "order", late=True), self.of_line)
+        lists = {column.name: self._draw_lists(lines, column) for column in model.columns if column.entries}
         computed = [column for column in model.columns if column.kind == "formula" or column.per]
         values = self.values | {column.name: self._steps(column) for column in computed}
-        return Drawn(owners[self.of_line], self.of_line, items, lines["kind"], seconds, values, baskets)
+        return Drawn(owners[self.of_line], self.of_line, items, lines["kind"], seconds, values, baskets, lists)
 
     def _draw_times(self) -> Counts:
         """In seconds. With no period they say only which order comes after which."""
@@ -218,6 +228,18 @@ class _OrderDrawing:
         room = np.maximum((period.first + period.days) * DAY - period.step - seconds, 0)
         longest = np.maximum.reduceat(waits, np.flatnonzero(lines["first line"]))[self.of_line]
         return (waits * np.minimum(1, room / np.maximum(longest, 1))).astype(np.int64) // period.step * period.step
+
+    def _draw_lists(self, lines: Sampler, column: OrderColumn) -> list[str]:
+        """In place of the rare values."""
+        rare = len(column.labels)
+        chosen = np.flatnonzero(self.values.get(column.name, NULL) == rare)
+        if not len(chosen):
+            return []
+        orders = self.of_line[chosen]
+        units, firsts = groups_of({"person": self.owners[orders], "order": orders}.get(column.level, chosen))
+        codes, words = factorize(draw_lists(lines.at(chosen[firsts]), column))
+        self.values[column.name][chosen] = rare + 1 + codes[units]
+        return words.to_pylist()
 
     def _known(self, name: str) -> Floats:
         """Like `_numbers`, for a column whose formula may need what is not drawn yet."""

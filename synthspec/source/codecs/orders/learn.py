@@ -21,6 +21,7 @@ from synthspec.source.codecs.orders.draw import (
 )
 from synthspec.source.codecs.orders.groups import commonest, groups_of, rough, rounded
 from synthspec.source.codecs.orders.levels import numbers_of
+from synthspec.source.codecs.orders.lists import learn_lists
 from synthspec.source.codecs.orders.people import FORMATS, FREE, GUEST, RETURNED, History
 from synthspec.source.codecs.orders.prices import learn_prices, note_basket, note_prices, usual_prices
 from synthspec.source.codecs.orders.quantities import (
@@ -92,13 +93,14 @@ class _OrderLearning:
         note_classes(pairs, np.bincount(pair_items + 1)[pair_items + 1] / orders.size, listed[examples])
         affinities = learn_affinities(pairs, self._drawn_columns(orders))
 
-        line_model.learn_copies(pairs, copies)
+        line_model.learn_copies(pairs, pair_of_line, self.source.orders, self.describer.seconds)
         line_model.note_places(lines, self.of_line, items, self.describer.seconds)
         totals = self._learn_amounts(usual, listed, paid, history.bulk)
         self._learn_lines()
 
         orders["value"] = rough(rounded(np.bincount(self.of_line, line_values(self.roles, self._numbers, lines.size))))
         self._learn_columns(orders, self.of_line, "order", late=True)
+        self._learn_lists()
         return Orders(
             roles=self.roles,
             columns=tuple(column.description for column in self.columns.values()),
@@ -110,6 +112,7 @@ class _OrderLearning:
             products=self._products(),
             variables=tuple(people.variables.values()),
             affinities=affinities,
+            sorted_by=line_model.sorting_of(self.source, self.describer.seconds, orders.rare),
         )
 
     def _numbers(self, name: str) -> Floats:
@@ -164,7 +167,7 @@ class _OrderLearning:
         return [name for name in map(variable_of, self.columns) if name in units.names]
 
     def _learn_columns(self, units: Learner, of_line: Counts, level: Level, late: bool | None = None) -> None:
-        for description, values in self._drawn(level, late):
+        for description, values, _ in self._drawn(level, late):
             assert values is not None
             own, given = commonest(of_line, values, units.size), ["guest"] * (level == "person")
             if level == "order" and description.kind == "label" and self.roles.person:
@@ -179,7 +182,7 @@ class _OrderLearning:
         is_counted = lines["item"] >= 0
         is_counted[groups_of(items)[1]] = True
         counted = np.flatnonzero(is_counted)
-        for description, values in self._drawn("item"):
+        for description, values, _ in self._drawn("item"):
             assert values is not None
             own, name = commonest(items, values, int(items.max()) + 1)[items], variable_of(description.name)
             agreeing = np.flatnonzero(is_counted & (own == values))
@@ -210,7 +213,7 @@ class _OrderLearning:
 
     def _learn_lines(self) -> None:
         lines, roles = self.lines, self.roles
-        for description, values in self._drawn("line"):
+        for description, values, _ in self._drawn("line"):
             assert values is not None
             if (name := variable_of(description.name)) not in lines.variables:
                 lines.learn(name, values, (), self._line_traits(), description.kind == "number")
@@ -219,6 +222,12 @@ class _OrderLearning:
             later = np.flatnonzero(lines["first line"] == 0)
             waits = np.diff(seconds, prepend=0)[later] // self.period.step
             lines.at(later).learn("wait", waits, maybe=["length", "kind"], ranged=True)
+
+    def _learn_lists(self) -> None:
+        for description, _, lists in self.columns.values():
+            if lists:
+                traits = self._line_traits() if description.level == "line" else []
+                learn_lists(self.lines, description.name, lists, traits)
 
     def _products(self) -> tuple[Product, ...]:
         describer, source, products = self.describer, self.source, self.lines["item"]

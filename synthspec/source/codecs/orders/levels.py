@@ -71,6 +71,8 @@ class Lines:
     """The word, such as NULL, that a column has in place of an empty cell."""
     styles: dict[str, NumberStyle]
     """How the numbers of a column are written, in a file of text."""
+    places: Counts
+    """Where each line stands in the file."""
 
     @cached_property
     def firsts(self) -> Counts:
@@ -153,6 +155,8 @@ class Export:
         stored = {one.name: one.type for one in table.schema if frame.typed}
         for place, name in enumerate(table.column_names):
             as_written = name in findings or name in plan.items or options.columns.get(name) in ("text", "id")
+            # A few ids such as C536379 are returns, and no stray cells among numbers.
+            as_written |= name in plan.keys and _has_letter_ids(table[name])
             parsed = (
                 Parsed(arrays.plain(table[name])) if as_written else parsed_cells(table[name], name, frame, options)
             )
@@ -198,7 +202,11 @@ class Export:
             levels[str(person)] = "person"
         roles = find_roles(table, plan, person, self.options.time, levels, items, owners[orders], self.personal)
         written = self.stored, headings, self.spellings, self.missing, self.styles
-        return Lines(table, roles, levels, orders, items, owners, guests, *written)
+        return Lines(table, roles, levels, orders, items, owners, guests, *written, chosen)
+
+
+def _has_letter_ids(cells: Column) -> bool:
+    return is_text(cells.type) and bool(arrays.matching(factorize(cells)[1], r"^(\pL+[-_]?\d+|\d+[-_]?\pL+)$").any())
 
 
 def _filled_down(table: pa.Table, orders: Counts) -> tuple[pa.Table, set[str]]:
