@@ -135,7 +135,11 @@ class OrderColumn(Section):
     origin: Whole = 0
     """The value, in steps, that a `number` is drawn as a distance from."""
     after_time: bool = False
-    """Whether a date is drawn as a distance from the order's time."""
+    """Whether a date is drawn as a distance from the order's time; for a person's, from that of their first."""
+    follows: str | None = None
+    """With `after_time`, another such date that the distance is from wherever that is filled."""
+    cut: float | None = Field(default=None, ge=-1e18, le=1e18)
+    """The value of an order from which an amount is drawn otherwise, as when delivery becomes free."""
     per: tuple[str, ...] = ()
     """The columns whose product a `number` is drawn as a multiple of; an order sums the price over its lines."""
     finer: Start = 1
@@ -250,7 +254,7 @@ class Orders(Section):
         roles, names = self.roles, {column.name for column in self.columns}
         used = [*roles.order, roles.item, roles.time, roles.quantity, roles.price]
         used += [name for column in self.columns for term in column.terms for name in term.columns]
-        used += [name for column in self.columns for name in (*column.per, column.within)]
+        used += [name for column in self.columns for name in (*column.per, column.within, column.follows)]
         if unknown := [name for name in used if name is not None and name not in names]:
             raise ValueError(f"{unknown[0]!r} is none of its columns")
         if roles.time is not None and self.period is None:

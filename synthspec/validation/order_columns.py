@@ -109,7 +109,8 @@ def _cells(source: Source, model: Orders, column: OrderColumn, lines: LineSample
         seconds = moments_of(values)
         filled = seconds != NULL
         # A delivery that is a week late would not show among the dates of a year.
-        if column.after_time and (time := model.roles.time) in lines.table.column_names:
+        follows = column.after_time and column.level != "person" and is_moment(values.type)
+        if follows and (time := model.roles.time) in lines.table.column_names:
             placed = read(str(time))
             seconds = seconds - moments_of(placed) if is_moment(placed.type) else seconds
             filled &= arrays.valid(placed)

@@ -151,3 +151,75 @@ def test_the_form_of_new_ids_does_not_depend_on_one_customers_id(real, kind):
     assert len({(len(name), name[:2]) for names in outputs for name in names}) == 1
     # Two are left out for being real, among far more gaps.
     assert len({*outputs[0]} - {*outputs[1]}) <= 2 and outputs[0][-1] > ("ZZAGA" if kind == "letters" else "C02150")
+
+
+def test_a_log_comes_back_in_time_order_with_a_products_events_in_a_row(real):
+    views = real[["order_id", "sku"]].assign(event="view")
+    lines = pd.concat([views, views[::3].assign(event="cart")]).sort_index(kind="stable").reset_index(drop=True)
+    starts = 1_700_000_000 + 100 * pd.factorize(lines["order_id"])[0]
+    lines["timestamp"] = starts + 70 * lines.groupby("order_id").cumcount()
+    made, _ = generated(lines.sort_values("timestamp").assign(event_id=np.arange(len(lines)) + 1))
+    assert made["timestamp"].is_monotonic_increasing and made["event_id"].is_monotonic_increasing
+    assert (made["order_id"] != made["order_id"].shift()).mean() > 0.5
+    assert (made["sku"] == made.groupby("order_id")["sku"].shift())[made["event"] == "cart"].mean() > 0.95
+
+
+def test_lines_that_are_sorted_by_item_come_back_so(real):
+    lines = real[["order_id", "sku"]].assign(sku=real["sku"] - 995).sort_values(["order_id", "sku"])
+    made, _ = generated(lines.assign(line=lines.groupby("order_id").cumcount() + 1))
+    assert made.groupby("order_id")["sku"].is_monotonic_increasing.all()
+    assert (made["line"] == made.groupby("order_id").cumcount() + 1).all()
+
+
+def test_rare_lists_are_made_of_common_entries(real):
+    rng, toppings = np.random.default_rng(0), [f"mix {letter}{letter}" for letter in "abcdefghijklmn"]
+    chosen = [", ".join(sorted(rng.choice(toppings, rng.integers(2, 6), replace=False))) for _ in range(len(real))]
+    lines = real[["order_id", "sku"]].assign(choice=[f"[Base, [{one}]]" for one in chosen])
+    lines.loc[:1, "choice"] = "[Base, [mix aa, durian]]"
+    made, report = generated(lines)
+    assert report.figures["unlike_columns"].value == 0
+    assert made["choice"].str.fullmatch(r"\[Base, \[mix [a-n]{2}(, mix [a-n]{2})+\]\]").mean() > 0.99
+    assert made["choice"].nunique() == pytest.approx(lines["choice"].nunique(), rel=0.2)
+    spec = {"source": {"layout": "orders", "id": "order_id", "item": "sku"}, "support": "10%"}
+    extracted = synthspec.extract(spec, source=lines)
+    assert "durian" not in repr(extracted) and synthspec.generate(extracted)[0]["choice"].to_pandas().nunique() > 500
+
+
+def test_dates_stay_in_sequence(real):
+    rng, lines = np.random.default_rng(0), real.dropna()[["order_id", "customer_id", "ordered_at", "sku"]]
+    orders, people = (pd.factorize(lines[name])[0] for name in ("order_id", "customer_id"))
+
+    def hours(units, most):
+        return pd.to_timedelta(rng.integers(1, most, units.max() + 1)[units], "h").as_unit("us")
+
+    shipped = lines["ordered_at"] + hours(orders, 200)
+    joined = lines.groupby("customer_id")["ordered_at"].transform("min") - hours(people, 2000)
+    made, report = generated(
+        lines.assign(
+            delivered_at=shipped + hours(orders, 100),
+            shipped_at=shipped,
+            joined=joined.dt.date,
+            packed=(lines["ordered_at"] + hours(orders, 3)).dt.time,
+        )
+    )
+    assert (made["delivered_at"] > made["shipped_at"]).all() and report.figures["unlike_columns"].value == 0
+    assert (made["joined"] <= made["ordered_at"].dt.date).all()
+    assert set((made["packed"].map(lambda time: time.hour) - made["ordered_at"].dt.hour) % 24) == {1, 2}
+
+
+def test_free_delivery_and_points_follow_the_orders_value(real):
+    def value(lines):
+        return (lines["qty"] * lines["unit_price"]).groupby(lines["order_id"]).transform("sum").round(2)
+
+    lines = real.query("qty > 0")[["order_id", "sku", "qty", "unit_price"]]
+    made, _ = generated(lines.assign(shipping=3.5 * (value(lines) < 27), points=(value(lines) // 2).astype(int)))
+    assert ((made["shipping"] == 0) == (value(made) >= 27)).mean() > 0.99
+    assert (made["points"] == value(made) // 2).all()
+
+
+def test_an_order_keeps_to_one_price_list_though_no_column_names_the_shop(real):
+    dearer = pd.factorize(real["order_id"])[0] % 3 == 0
+    lines = real[["order_id", "sku"]].assign(unit_price=real["sku"] - 980 + 0.25 * dearer)
+    made, _ = generated(lines)
+    assert (made["unit_price"] % 1).groupby(made["order_id"]).nunique().mean() < 1.05
+    assert (made["unit_price"] % 1 > 0).mean() == pytest.approx(dearer.mean(), abs=0.06)

@@ -176,3 +176,14 @@ def test_a_discount_that_is_a_share_is_not_taken_for_a_rate_of_the_lines_value(r
     _, made = unaided(lines)
     assert set(made["discount"]) == set(shares)
     assert abs((made["discount"] > 0).mean() - 0.75) < 0.05
+
+
+def test_a_few_order_ids_with_a_prefix_are_not_lost_among_numbers(real, unaided):
+    number = real["order_id"].str[3:].astype(int)
+    returns = number.drop_duplicates()[::40][:12]
+    lines = real[["sku", "qty"]].assign(
+        order_id=number.astype(str).mask(number.isin(returns), "C" + number.astype(str))
+    )
+    lines = lines[~(number.isin(returns) & number.duplicated())]
+    assert lines["order_id"].str.startswith("C").mean() < 0.005
+    assert unaided(lines)[1]["order_id"].drop_duplicates().str.startswith("C").sum() == pytest.approx(12, abs=4)

@@ -5,7 +5,7 @@
 way `baskets` gives each order its basket. Here the cells are spelled.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -19,6 +19,7 @@ from synthspec.core.itemsets import Catalog, Counts, Itemsets
 from synthspec.source import arrays
 from synthspec.source.arrays import is_text, named_type, null_unless, spread, texts, to_arrow
 from synthspec.source.codecs.orders import ids
+from synthspec.source.codecs.orders.dates import first_times
 from synthspec.source.codecs.orders.groups import NULL, hashed, places_within
 from synthspec.source.codecs.orders.lines import ranks_of
 from synthspec.source.codecs.orders.lists import variable_of_entries
@@ -118,12 +119,22 @@ class OrdersCodec:
             rare = [str(column.start)] if column.start else [RARE_LABEL] * is_text(kind)
             labels = [*column.labels, *rare, *drawn.lists.get(column.name, ())]
             return spread(texts(labels), np.where(filled & (values < len(labels)), values, -1))
-        steps = np.where(filled, values + column.origin, 0)
         if pa.types.is_temporal(kind) and not pa.types.is_duration(kind):
-            step = int(float(column.step)) or 1
-            return cells_at(np.where(filled, (steps + column.after_time * drawn.seconds // step) * step, NULL), kind)
+            return cells_at(self._seconds(column, drawn, self.model.columns), kind)
         ordered = Ordered(ColumnDescription(name=column.name, type=arrays.type_name(kind), step=column.step))
-        return ordered.values(steps, filled)
+        return ordered.values(np.where(filled, values + column.origin, 0), filled)
+
+    def _seconds(self, column: OrderColumn, drawn: "Drawn", others: Sequence[OrderColumn]) -> Counts:
+        """Those of a date, which may follow one of the `others`."""
+        since = first_times(drawn.people, drawn.seconds) if column.level == "person" else drawn.seconds
+        others = [other for other in others if other is not column]
+        for other in others:
+            if other.name == column.follows and other.name in drawn.values:
+                earlier = self._seconds(other, drawn, others)
+                since = np.where(earlier == NULL, since, earlier)
+        values, step = drawn.values[column.name], int(float(column.step)) or 1
+        steps = np.where(values == NULL, 0, values + column.origin)
+        return np.where(values == NULL, NULL, (steps + column.after_time * since // step) * step)
 
     def _names_in(self, column: OrderColumn) -> list[str]:
         """A product whose own may not be shown gets one that is made from its item."""

@@ -13,7 +13,8 @@ from synthspec.spec.orders import Affinity
 
 MAX_CONTEXTS = 48
 MIN_DEVIATIONS = 2.5
-ORDER_TRAITS = ("kind", "length", "taste", "dearness", "repeating", "quarter", "month", "era", "weekday", "hour")
+_SEASONS = ("quarter", "month", "era", "weekday", "hour")
+ORDER_TRAITS = ("kind", "length", "taste", "dearness", "price list", "repeating", *_SEASONS)
 ITEM_TRAITS = ("item", "popularity", "price class", "usual quantity")
 """A single product seldom has the lines to show an affinity with a rare kind of order, but its class may."""
 

@@ -11,6 +11,7 @@ from synthspec.core.itemsets import Catalog, Counts, Floats, Mask
 from synthspec.source import hints
 from synthspec.source.arrays import factorize, is_text, matching, to_arrow, type_name, valid
 from synthspec.source.codecs.orders import formulas, ids
+from synthspec.source.codecs.orders.dates import distances_of
 from synthspec.source.codecs.orders.groups import NULL, commonest, groups_of, holders, means, rounded
 from synthspec.source.codecs.orders.levels import (
     MAX_DIRT,
@@ -26,6 +27,7 @@ from synthspec.source.codecs.orders.lists import Lists, find_lists
 from synthspec.source.codecs.orders.rates import rates_of
 from synthspec.source.codecs.orders.timeline import CLOCK, DAYS, GAP, LINE, timeline_of, whole_numbers
 from synthspec.source.codecs.orders.times import DAY, seconds_of
+from synthspec.source.codecs.orders.values import cut_of, order_values
 from synthspec.source.codecs.table.describe import Learning, _stand_ins
 from synthspec.source.codecs.table.ordered import step_of, to_ticks
 from synthspec.source.personal import Finding, personal_values
@@ -117,9 +119,18 @@ class Describer:
             free = {other: cells for other, cells in numbers.items() if not _needs(columns, other, name)}
             rate = None if name == roles.price else self._as_rate(columns[name], numbers[name], free)
             columns[name] = rate or self._as_multiple(columns[name], numbers, roles.price not in found)
+        for name in [name for name in steps if name not in found and self.lines.levels[name] == "order"]:
+            columns[name] = self._with_cut(columns[name])
         for name in [name for name, column in columns.items() if column.description.pool]:
             columns[name] = self._within(columns[name], columns)
         return columns
+
+    def _with_cut(self, column: Column) -> Column:
+        lines = self.lines
+        assert column.values is not None
+        values = order_values(lines.roles, lambda name: numbers_of(lines.table[name]), lines.orders)
+        cut = cut_of(values, column.values[lines.firsts], lines.people, self.rare)
+        return column._replace(description=column.description.model_copy(update={"cut": cut}))
 
     def _within(self, staff: Column, columns: dict[str, Column]) -> Column:
         """Each cashier has one name and one number, and works in one shop."""
@@ -309,10 +320,11 @@ class Describer:
         seconds = seconds_of(self.lines.table[name])
         filled = seconds != NULL
         step = next(step for step in (DAY, 60, 1) if not enough(filled & (seconds % step > 0), self.people, self.rare))
-        follows = self.lines.levels[name] in ("order", "line") and is_moment(self.lines.table[name].type)
-        if follows and self.seconds is not None:
-            values = np.where(filled, seconds // step - self.seconds // step, NULL)
-            return self._made(name, values, kind="number", step=str(step), after_time=True)
+        others = [one for one in self.lines.table.column_names if one not in (self.lines.roles.time, *self.findings)]
+        others = [one for one in others if self.options.columns.get(one) not in ("id", "text")]
+        found = None if self.seconds is None else distances_of(self.lines, name, others, self.seconds, step, self.rare)
+        if found:
+            return self._made(name, found.values, kind="number", step=str(step), after_time=True, follows=found.follows)
         return self._from_origin(name, np.where(filled, seconds // step, NULL), str(step))
 
     def _number(self, name: str) -> Column:

@@ -44,6 +44,8 @@ MIN_SURPRISE = 15.0
 # How many ranges a doubling is cut into, from fine to coarse.
 _GRAINS = (FINE, 2, 1, 0.5)
 _CANDIDATES = 6
+# How many times its share of the units a layer may take.
+_MAX_FLOOD = 2
 _PRIORS = (0.5, 3, 20, 100)
 
 
@@ -140,7 +142,8 @@ class Learner(_Units):
             cells = groups_of(self.contexts(layers[-1]), values)[0]
             is_scattered = 2 * (holders(cells, self.people)[cells] < self.rare).sum() > self.size
         left, counted = np.arange(self.size), []
-        for other in settling:
+        # The rule that settles most is the likeliest to be the real one.
+        for other in sorted(settling, key=lambda other: -self._settled(values, other).sum()):
             is_settled = self.at(left)._settled(values[left], other)
             settled, left = left[is_settled], left[~is_settled]
             if len(settled):
@@ -253,6 +256,13 @@ class _Table(NamedTuple):
     starts: Counts
     rests: Floats
     """For each context, and one more for an unknown one."""
+    narrower: "_Table | None" = None
+    """The cells of the layers before it, in its own contexts."""
+
+    @property
+    def weights(self) -> Counts:
+        """Of each context's cells."""
+        return np.diff(starts_of(self.cells[:, -1])[self.starts])
 
     @staticmethod
     def of(layer: Layer) -> "_Table":
@@ -330,18 +340,40 @@ class Sampler(_Units):
         if variable.name not in self._tables:
             own, last = list(map(_Table.of, variable.layers)), variable.layers[-1].given if variable.layers else ()
             pooled = [_Table.pooled(own, last[:width]) for width in range(len(last), -1, -1)]
+            for depth in range(len(own) - 1, 0, -1):
+                if set(own[depth].given) < set(own[depth - 1].given):
+                    own[depth] = own[depth]._replace(narrower=_Table.pooled(own[:depth], own[depth].given))
             self._tables[variable.name] = own + pooled
         return self._tables[variable.name][: len(variable.layers) + 1 if strict else None]
 
     def _from_tables(self, tables: Sequence[_Table], default: int, keys: Counts | None) -> Counts:
         values, left = np.full(self.size, default), np.arange(self.size)
         for depth, table in enumerate(tables):
+            if len(left) and keys is None and table.narrower and len(table.narrower.cells):
+                excess = self._excess(table, left)
+                values[left[excess]] = self.at(left[excess])._from_tables([table.narrower], default, None)
+                left = left[~excess]
             if len(left) and len(table.cells):
                 luck = None if keys is None else hashed([keys[left], np.full(len(left), depth)], len(left))
                 drawn, found = self.at(left)._from_table(table, luck)
                 values[left[found]] = drawn
                 left = left[~found]
         return values
+
+    def _excess(self, table: _Table, left: Counts) -> Mask:
+        """Of the units that are `left` to a layer, those beyond its share, which borrow the narrower layers' cells.
+
+        A layer holds only what the narrower ones left over. Units whose narrow contexts the source lacks would flood
+        its few odd values.
+        """
+        assert table.narrower
+        contexts = places_in(table.narrower.contexts, self.contexts(table.given)) + 1
+        places = places_in(table.contexts, table.narrower.contexts)
+        own = np.append(table.weights, 0)[places] + table.rests[places]
+        due = np.bincount(contexts, minlength=len(own) + 1) * np.append(1, own / (own + table.narrower.weights))
+        # One unit may come by chance wherever any is due.
+        kept = (_MAX_FLOOD * due + (due > 0)) / np.maximum(np.bincount(contexts[left], minlength=len(due)), 1)
+        return self.rng.random(len(left)) >= kept[contexts[left]]
 
     def _from_table(self, table: _Table, luck: Hashes | None) -> tuple[Counts, Mask]:
         """The values of the units that the table does not leave to the next, and which those are."""

@@ -1,6 +1,6 @@
 """From baskets to lines: people, their orders and times, the basket of each order, and then every column."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +25,7 @@ from synthspec.source.codecs.orders.tastes import draw_tastes
 from synthspec.source.codecs.orders.timeline import CLOCKS, DAYS
 from synthspec.source.codecs.orders.times import DAY, draw_times, rising
 from synthspec.source.codecs.orders.upgrade import upgraded
+from synthspec.source.codecs.orders.values import order_values
 from synthspec.spec.orders import Level, OrderColumn, Orders, Roles
 
 USUAL = ("usual price", "sold whole", "usual quantity", "bought again")
@@ -35,6 +36,7 @@ LINE_TRAITS = (
     "kind",
     "bulk",
     "markup",
+    "price list",
     "length",
     "era",
     "month",
@@ -58,21 +60,24 @@ def habit_of(column: str) -> str:
 
 
 def is_drawn(column: OrderColumn, roles: Roles, level: Level, late: bool | None = None) -> bool:
-    """Whether the column has a variable of this level. An order's amounts come `late`, once its value is known."""
+    """Whether the column has a variable of this level.
+
+    An order's amounts come `late`, once its value is known, and a person's dates once their orders have times.
+    """
     if column.kind in ("key", "stand-in"):
         # The variable says whether a cell is filled. An order's id always is, and a person's unless they are a guest.
         has_variable = column.name not in (*roles.order, roles.person)
     else:
         has_variable = column.kind in ("label", "number")
-    return has_variable and column.level == level and late in (None, column.kind == "number")
+    is_late = column.after_time if level == "person" else column.kind == "number"
+    return has_variable and column.level == level and late in (None, is_late)
 
 
-def line_values(roles: Roles, numbers: Callable[[str], Floats], size: int) -> Floats:
-    """What each line is worth, or with no price its quantity."""
-    values = np.ones(size)
-    for name in filter(None, [roles.price, None if roles.price_is_total else roles.quantity]):
-        values *= np.nan_to_num(numbers(name))
-    return values.clip(-1e12, 1e12)
+def note_values(orders: Learner | Sampler, values: Floats, columns: Iterable[OrderColumn]) -> None:
+    orders["value"] = rough(rounded(values))
+    for column in columns:
+        if column.cut is not None:
+            orders[f"over the cut of {column.name}"] = values >= column.cut
 
 
 def listed_prices(roles: Roles, usual: dict[str, Counts], values: Mapping[str, Counts | None], size: int) -> Floats:
@@ -124,13 +129,16 @@ class _OrderDrawing:
 
     def lines_for(self, baskets: Itemsets, products: Counts, leeway: Leeway | None) -> Drawn:
         model, people, orders, owners = self.model, self.people, self.orders, self.owners
-        of_people = self._draw_columns(people, "person")
+        of_people = self._draw_columns(people, "person", late=False)
 
         people_model.draw_kinds(orders, owners)
         seconds = self._draw_times()
+        of_people |= self._draw_columns(people, "person", late=True)
         lengths = people_model.draw_lengths(orders, baskets.lengths)
         of_orders = self._draw_columns(orders, "order", late=False)
         draw_tastes(people, orders)
+        if "price list" in orders.variables:
+            orders.draw("price list")
         orders.draw("repeating")
         repeats = draw_repeats(people, orders, owners, lengths, model.repeats)
 
@@ -155,7 +163,7 @@ class _OrderDrawing:
         self._draw_amounts(lines, _taken(usual, items), listed[items], seconds)
         seconds = seconds[self.of_line] + self._draw_lines(lines, seconds[self.of_line])
 
-        orders["value"] = rough(rounded(np.bincount(self.of_line, line_values(self.roles, self._known, lines.size))))
+        note_values(orders, order_values(self.roles, self._known, self.of_line), model.columns)
         self.values |= _taken(self._draw_columns(orders, "order", late=True), self.of_line)
         lists = {column.name: self._draw_lists(lines, column) for column in model.columns if column.entries}
         computed = [column for column in model.columns if column.kind == "formula" or column.per]

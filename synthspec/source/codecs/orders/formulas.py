@@ -79,7 +79,7 @@ def _best(terms: Sequence[Term], products: Floats, target: Floats, step: float) 
     """The simplest of the formulas that agree most often. Money that was rounded on the way may be a step out."""
     best: Formula = ()
     best_score = 2 * MIN_AGREEMENT
-    for fixed, partial, last in _candidates(terms, products, target):
+    for fixed, partial, last in _candidates(terms, products, target, step):
         for factor in _FACTORS if last else (0,):
             errors = np.abs(partial + factor * products[last or [0]] - target) / step
             scores = (errors < 0.51).mean(axis=1) + (errors < (1.01 if step < 1 else 0.51)).mean(axis=1)
@@ -91,7 +91,9 @@ def _best(terms: Sequence[Term], products: Floats, target: Floats, step: float) 
     return best
 
 
-def _candidates(terms: Sequence[Term], products: Floats, target: Floats) -> Iterator[tuple[Formula, Floats, list[int]]]:
+def _candidates(
+    terms: Sequence[Term], products: Floats, target: Floats, step: float
+) -> Iterator[tuple[Formula, Floats, list[int]]]:
     """From simple to complex: the first terms, their sum, and the choices for one more."""
     for term, product in zip(terms, products, strict=True):
         yield (term,), product, []
@@ -110,3 +112,23 @@ def _candidates(terms: Sequence[Term], products: Floats, target: Floats) -> Iter
             for sign in (1, -1):
                 second = terms[place].model_copy(update={"factor": sign})
                 yield (term, second), product + sign * products[place], single
+    for term, product in zip(terms, products, strict=True):
+        if line := _line_through(product, target, step):
+            yield (term.model_copy(update={"factor": line[0]}), Term(factor=line[1])), line[0] * product + line[1], []
+
+
+def _line_through(product: Floats, target: Floats, step: float) -> tuple[float, float] | None:
+    """A rate and a flat part. Nearly half a step in the latter rounds up or down, as in a point for every full 10."""
+    values, counts = np.unique(target, return_counts=True)
+    # A flat part alone would fit a column that seldom varies.
+    varies = target != values[counts.argmax()]
+    if not np.ptp(product) or not varies.any():
+        return None
+    slope, agreements = np.cov(product, target)[0, 1] / np.var(product, ddof=1), {}
+    for factor in (float(f"{slope:.{digits}g}") for digits in (1, 2, 3)):
+        middle = float(np.rint(2 * np.median(target - factor * product) / step) / 2)
+        for steps in (middle + 1e-6, middle - 1e-6) if middle % 1 else (middle,):
+            agrees = np.rint(factor * product / step + steps) == np.rint(target / step)
+            agreements[factor, round(steps * step, 12)] = agrees[varies].mean()
+    best = max(agreements, key=agreements.__getitem__)
+    return best if agreements[best] >= MIN_AGREEMENT else None

@@ -14,16 +14,22 @@ from synthspec.source.codecs.orders.draw import (
     LINE_TRAITS,
     habit_of,
     is_drawn,
-    line_values,
     listed_prices,
+    note_values,
     priced_lines,
     variable_of,
 )
-from synthspec.source.codecs.orders.groups import commonest, groups_of, rough, rounded
+from synthspec.source.codecs.orders.groups import commonest, groups_of
 from synthspec.source.codecs.orders.levels import numbers_of
 from synthspec.source.codecs.orders.lists import learn_lists
 from synthspec.source.codecs.orders.people import FORMATS, FREE, GUEST, RETURNED, History
-from synthspec.source.codecs.orders.prices import learn_prices, note_basket, note_prices, usual_prices
+from synthspec.source.codecs.orders.prices import (
+    learn_price_lists,
+    learn_prices,
+    note_basket,
+    note_prices,
+    usual_prices,
+)
 from synthspec.source.codecs.orders.quantities import (
     bulk_of,
     learn_quantities,
@@ -36,6 +42,7 @@ from synthspec.source.codecs.orders.quantities import (
 from synthspec.source.codecs.orders.repeats import bought_again, habitual_share, learn_repeats, repeat_share, repeated
 from synthspec.source.codecs.orders.tastes import dearness_of, find_tastes, learn_tastes
 from synthspec.source.codecs.orders.times import learn_times, period_of
+from synthspec.source.codecs.orders.values import order_values
 from synthspec.spec.orders import Level, Margin, Orders, Product
 
 
@@ -78,15 +85,18 @@ class _OrderLearning:
         history = self._history(of_pair[has_item], is_repeat[has_item], usual, paid)
 
         people_model.learn_people(people, history)
-        self._learn_columns(people, self.owners[self.of_line], "person")
+        self._learn_columns(people, self.owners[self.of_line], "person", late=False)
 
         people_model.learn_kinds(orders, history)
         if self.period:
             learn_times(people, orders, self.owners, self.times, self.period)
+        self._learn_columns(people, self.owners[self.of_line], "person", late=True)
         people_model.learn_lengths(orders, history)
         self._learn_columns(orders, self.of_line, "order", late=False)
         tastes = find_tastes(of_pair[is_shown], pairs["item"][is_shown], orders.size)
         learn_tastes(people, orders, self.owners, tastes, dearness_of(of_pair, listed[examples], orders.size))
+        if "usual price" in usual:
+            learn_price_lists(orders, lines, self.of_line, self._values(str(self.roles.price)))
         line_model.learn_repeating(orders, of_pair, copies)
         learn_repeats(people, orders, history)
 
@@ -98,12 +108,13 @@ class _OrderLearning:
         totals = self._learn_amounts(usual, listed, paid, history.bulk)
         self._learn_lines()
 
-        orders["value"] = rough(rounded(np.bincount(self.of_line, line_values(self.roles, self._numbers, lines.size))))
+        descriptions = tuple(column.description for column in self.columns.values())
+        note_values(orders, order_values(self.roles, self._numbers, self.of_line), descriptions)
         self._learn_columns(orders, self.of_line, "order", late=True)
         self._learn_lists()
         return Orders(
             roles=self.roles,
-            columns=tuple(column.description for column in self.columns.values()),
+            columns=descriptions,
             period=self.period,
             monthly_worth=monthly_worth(orders, history.worth, self.times) if self.period and totals else {},
             totals=totals,

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from synthspec.core.itemsets import Counts, starts_of
+from synthspec.core.itemsets import Counts, Items, starts_of
 from synthspec.source import arrays
 from synthspec.source.codecs.orders.distributions import Learner, Sampler
 from synthspec.source.codecs.orders.groups import holders, places_within
@@ -40,7 +40,7 @@ def variable_of_entries(column: str) -> str:
     return f"entry of column {column}"
 
 
-def find_lists(words: pa.Array, codes: Counts, lines: Counts, people: Counts, rare: int) -> Lists | None:
+def find_lists(words: pa.Array, codes: Items, lines: Counts, people: Counts, rare: int) -> Lists | None:
     """In the `lines` that have a rare word. None unless most of these are lists of common entries."""
     used, of_line = np.unique(codes[lines], return_inverse=True)
     split = [_entries_of(word) for word in words.take(arrays.to_arrow(used)).to_pylist()]

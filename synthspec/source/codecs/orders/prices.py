@@ -2,6 +2,8 @@
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
+from scipy.special import softmax
 
 from synthspec.core.itemsets import Counts, Floats
 from synthspec.source.codecs.orders.distributions import Learner, Sampler
@@ -10,7 +12,11 @@ from synthspec.source.codecs.orders.people import FREE
 
 MARKUP = 20
 """The steps of a price level in a doubling of the price."""
+MAX_LISTS = 4
+# In nats a line: how much the order's other lines must tell about a price.
+MIN_LIST_GAIN = 0.05
 _UNKNOWN = NULL + 1
+_ROUNDS = 25
 
 
 def usual_prices(lines: Learner, items: Counts, prices: Counts) -> Counts:
@@ -24,6 +30,32 @@ def usual_prices(lines: Learner, items: Counts, prices: Counts) -> Counts:
     is_common = np.zeros(len(counts), bool)
     is_common[items[(prices == medians[items]) & (holders(cells, lines.people)[cells] >= lines.rare)]] = True
     return np.where(is_common, medians, rough(medians, 4))[items]
+
+
+def learn_price_lists(orders: Learner, lines: Learner, of_line: Counts, prices: Counts) -> None:
+    """Shops may differ by a few cents, and all the prices of an order are one shop's.
+
+    The lists are the classes of a mixture of prices given products, fitted by expectation maximisation.
+    """
+    paid = _paid(lines)
+    cells = groups_of(lines["item"][paid], prices[paid])[0]
+    paid = paid[holders(cells, lines.people[paid])[cells] >= lines.rare]
+    if not len(paid):
+        return
+    cells, examples = groups_of(lines["item"][paid], prices[paid])
+    products = groups_of(lines["item"][paid[examples]])[0]
+    counts = csr_array((np.ones(len(paid)), (of_line[paid], cells)))
+    counts.resize(orders.size, len(examples))
+    usual = np.bincount(cells) / np.bincount(products[cells])[products]
+    shares = np.random.default_rng(0).dirichlet(np.ones(MAX_LISTS), orders.size)
+    for _ in range(_ROUNDS):
+        chances = counts.T @ shares + usual[:, None]
+        chances /= np.column_stack([np.bincount(products, column) for column in chances.T])[products]
+        logs = counts @ np.log(chances) + np.log(shares.mean(axis=0) + 1e-9)
+        shares = softmax(logs, axis=1)
+    by_others = softmax(logs[of_line[paid]] - np.log(chances[cells]), axis=1)
+    if np.log((by_others * chances[cells]).sum(axis=1) / usual[cells]).mean() > MIN_LIST_GAIN:
+        orders.learn("price list", logs.argmax(axis=1), ["kind"], orders.names)
 
 
 def note_basket(orders: Learner | Sampler, of_line: Counts, prices: Floats, quantities: Floats) -> None:
@@ -60,7 +92,8 @@ def learn_prices(
     orders.learn("markup", rough(rounded(means(of_line, levels, orders.size, prices > 0)), 1), ["kind"], orders.names)
     priced = lines.at(paid)
     priced.learn("price level", rough(rounded(levels[paid]), 1), ["markup"], maybe)
-    priced.learn(name, prices[paid], ["item", "price level"], maybe, ranged=True)
+    given = ["item", "price list" if "price list" in orders.variables else "price level"]
+    priced.learn(name, prices[paid], given, [*maybe, "price level"], ranged=True)
     _note_paid(lines, name, prices, usual)
 
 
