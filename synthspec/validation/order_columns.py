@@ -14,12 +14,12 @@ import pyarrow.compute as pc
 from synthspec.core.itemsets import Counts, Floats, Mask
 from synthspec.source import Source, arrays
 from synthspec.source.codecs.orders import OrdersCodec
-from synthspec.source.codecs.orders.groups import NULL, holders
+from synthspec.source.codecs.orders.groups import holders
 from synthspec.source.codecs.orders.levels import is_moment, is_number, numbers_of
 from synthspec.source.codecs.orders.spelling import without_null_words
 from synthspec.source.codecs.orders.timeline import moments_of
 from synthspec.source.personal import personal_values
-from synthspec.spec.orders import OrderColumn, Orders
+from synthspec.spec.orders import OrderColumn
 from synthspec.validation.figures import figure
 from synthspec.validation.orders import LineSample, lines_in_source, parsed_like_source
 from synthspec.validation.report import Figure
@@ -71,26 +71,33 @@ def excesses(source: Source, made: LineSample, min_people: int) -> Iterator[tupl
     for column in model.columns:
         if column.kind == "item" or column.name not in made.table.column_names:
             continue
-        both = [_cells(source, model, column, lines) for lines in (real, made)]
-        fewest = min(np.count_nonzero(np.bincount(cells.people)) for cells in both)
-        if fewest < max(min_people, 2):
-            continue
-        if column.kind in ("key", "stand-in"):
-            # These are made up, so only how many are filled can be compared.
-            ours, theirs = _label_shares(both, arrays.texts([]))
-        elif is_number(both[0].values.type) and column.kind not in ("label", "name"):
-            ours, theirs = _number_shares(both)
-        else:
-            ours, theirs = _label_shares(both, _common_labels(both[0], min_people))
-        chance = DEVIATIONS * np.sqrt(ours.variances + theirs.variances)
-        # What only a few people have is hidden, and a sample may lack it altogether.
-        hidden = max(min_people, DEVIATIONS) / fewest
-        tolerance = MIN_EXCESS + 2 * TOLERANCE * np.sqrt(ours.values * (1 - ours.values))
-        yield column.name, float(((theirs.values - ours.values) / (chance + hidden + tolerance)).max())
+        # A delivery that is a week late would not show among the dates of a year.
+        time = model.roles.time if model.roles.time in made.table.column_names else None
+        origins = [None, time] if time and column.after_time and column.level != "person" else [None]
+        views = ([_cells(source, column, lines, since) for lines in (real, made)] for since in origins)
+        yield column.name, max(_excess(column, both, min_people) for both in views)
 
 
-def _cells(source: Source, model: Orders, column: OrderColumn, lines: LineSample) -> Cells:
-    """Dates and times become seconds."""
+def _excess(column: OrderColumn, both: list[Cells], min_people: int) -> float:
+    fewest = min(np.count_nonzero(np.bincount(cells.people)) for cells in both)
+    if fewest < max(min_people, 2):
+        return 0
+    if column.kind in ("key", "stand-in"):
+        # These are made up, so only how many are filled can be compared.
+        real, made = _label_shares(both, arrays.texts([]))
+    elif is_number(both[0].values.type) and column.kind not in ("label", "name"):
+        real, made = _number_shares(both)
+    else:
+        real, made = _label_shares(both, _common_labels(both[0], min_people))
+    chance = DEVIATIONS * np.sqrt(real.variances + made.variances)
+    # What only a few people have is hidden, and a sample may lack it altogether.
+    hidden = max(min_people, DEVIATIONS) / fewest
+    tolerance = MIN_EXCESS + 2 * TOLERANCE * np.sqrt(real.values * (1 - real.values))
+    return float(((made.values - real.values) / (chance + hidden + tolerance)).max())
+
+
+def _cells(source: Source, column: OrderColumn, lines: LineSample, since: str | None) -> Cells:
+    """Dates and times become seconds; for a date, `since` those of another column."""
     if column.level == "item":
         # A hidden product's cells are not its own.
         hidden = np.append(source.rows.catalog.hidden, True)
@@ -105,18 +112,13 @@ def _cells(source: Source, model: Orders, column: OrderColumn, lines: LineSample
         return arrays.whole(parsed_like_source(source, cells, name))
 
     values = read(column.name)
-    if pa.types.is_temporal(values.type) and not pa.types.is_duration(values.type):
-        seconds = moments_of(values)
-        filled = seconds != NULL
-        # A delivery that is a week late would not show among the dates of a year.
-        follows = column.after_time and column.level != "person" and is_moment(values.type)
-        if follows and (time := model.roles.time) in lines.table.column_names:
-            placed = read(str(time))
-            seconds = seconds - moments_of(placed) if is_moment(placed.type) else seconds
-            filled &= arrays.valid(placed)
+    if pa.types.is_duration(values.type):
+        values = arrays.to_arrow(arrays.to_numpy(values.view(pa.int64())), arrays.valid(values))
+    elif pa.types.is_temporal(values.type):
+        seconds, filled = moments_of(values), arrays.valid(values)
+        if since and is_moment(values.type) and is_moment((origins := read(since)).type):
+            seconds, filled = seconds - moments_of(origins), filled & arrays.valid(origins)
         values = arrays.to_arrow(seconds, filled)
-    elif pa.types.is_duration(values.type):
-        values = values.cast(pa.duration("ns")).view(pa.int64())
     return Cells(without_null_words(values) if arrays.is_text(values.type) else values, lines.people[chosen])
 
 

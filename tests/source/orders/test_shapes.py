@@ -82,6 +82,12 @@ def test_line_ids_notes_and_staff_are_made_up(real):
     assert not any(set(made[name]) & set(lines[name]) for name in ("line_id", "note", "cashier"))
 
 
+def test_a_personal_value_of_each_order_is_new_in_each(real):
+    lines = real[["order_id", "customer_id", "sku"]].dropna()
+    made, _ = generated(lines.assign(parcel="P" + lines["order_id"]), columns={"parcel": "personal"})
+    assert made["parcel"].nunique() == made["order_id"].nunique()
+
+
 def test_clicks_keep_their_times_within_a_visit(real):
     seconds = real["ordered_at"].astype("datetime64[s]").astype(int) + 30 * real["line_no"]
     made, _ = generated(real[["order_id", "sku"]].assign(timestamp=seconds))
@@ -199,11 +205,12 @@ def test_dates_stay_in_sequence(real):
             delivered_at=shipped + hours(orders, 100),
             shipped_at=shipped,
             joined=joined.dt.date,
+            loaded=pd.Timestamp("2024-02-01").as_unit("us") + 24 * hours(orders, 3),
             packed=(lines["ordered_at"] + hours(orders, 3)).dt.time,
         )
     )
     assert (made["delivered_at"] > made["shipped_at"]).all() and report.figures["unlike_columns"].value == 0
-    assert (made["joined"] <= made["ordered_at"].dt.date).all()
+    assert (made["joined"] <= made["ordered_at"].dt.date).all() and set(made["loaded"].dt.day) == {2, 3}
     assert set((made["packed"].map(lambda time: time.hour) - made["ordered_at"].dt.hour) % 24) == {1, 2}
 
 
@@ -223,3 +230,16 @@ def test_an_order_keeps_to_one_price_list_though_no_column_names_the_shop(real):
     made, _ = generated(lines)
     assert (made["unit_price"] % 1).groupby(made["order_id"]).nunique().mean() < 1.05
     assert (made["unit_price"] % 1 > 0).mean() == pytest.approx(dearer.mean(), abs=0.06)
+
+
+def test_what_follows_from_the_date_still_does(real):
+    lines = real[["order_id", "ordered_at", "sku"]]
+    made, _ = generated(lines.assign(period=real["ordered_at"].dt.strftime("period %V")))
+    assert (made["period"] == made["ordered_at"].dt.strftime("period %V")).mean() > 0.95
+
+
+def test_a_lines_share_of_its_order_is_no_rate_of_its_value(real):
+    lines = real.query("qty > 0")[["order_id", "sku", "qty", "unit_price"]]
+    value = lines["qty"] * lines["unit_price"]
+    made, _ = generated(lines.assign(part=(value / value.groupby(lines["order_id"]).transform("sum")).round(4)))
+    assert made["part"].between(0, 1).all()

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from synthspec.core.errors import SpecError
-from synthspec.core.itemsets import Catalog, Counts, Floats, Mask
+from synthspec.core.itemsets import Catalog, Counts, Floats, Items, Mask
 from synthspec.source import hints
 from synthspec.source.arrays import factorize, is_text, matching, to_arrow, type_name, valid
 from synthspec.source.codecs.orders import formulas, ids
@@ -26,7 +26,7 @@ from synthspec.source.codecs.orders.levels import (
 from synthspec.source.codecs.orders.lists import Lists, find_lists
 from synthspec.source.codecs.orders.rates import rates_of
 from synthspec.source.codecs.orders.timeline import CLOCK, DAYS, GAP, LINE, timeline_of, whole_numbers
-from synthspec.source.codecs.orders.times import DAY, seconds_of
+from synthspec.source.codecs.orders.times import DAY, HOUR, seconds_of
 from synthspec.source.codecs.orders.values import cut_of, order_values
 from synthspec.source.codecs.table.describe import Learning, _stand_ins
 from synthspec.source.codecs.table.ordered import step_of, to_ticks
@@ -41,6 +41,7 @@ RATE_STEP = 0.005
 EXACT_RATES = 10**6
 MIN_REPRODUCED = 0.9
 MAX_ROUNDED_AWAY = 0.005
+MAX_SCATTER_LEFT = 0.7
 MAX_SERIAL_DIGITS = 8
 _WHOLE = r"^(0|[1-9]\d{0,16})$"
 _FAR_START = 10**17
@@ -76,11 +77,11 @@ def _needs(columns: dict[str, Column], name: str, other: str) -> bool:
     return name == other or any(_needs(columns, operand, other) for operand in operands)
 
 
-def _is_proportional(amounts: Floats, base: Floats) -> bool:
-    """Whether the amounts vary less once divided by the base. Rounding to coarse multiples alone takes few values."""
+def _is_proportional(amounts: Floats, base: Floats, most: float) -> bool:
+    """Whether dividing by the base leaves under this share of the amounts' scatter."""
     both = np.nan_to_num(amounts * base) != 0
     logs = np.log(np.abs(amounts[both]))
-    return bool(both.any() and np.std(logs - np.log(np.abs(base[both]))) < np.std(logs))
+    return bool(both.any() and np.std(logs - np.log(np.abs(base[both]))) < most * np.std(logs))
 
 
 def use_of(column: OrderColumn, findings: dict[str, Finding]) -> ColumnUse:
@@ -224,7 +225,7 @@ class Describer:
         if name in self.findings and name not in (lines.roles.person, self.key):
             if lines.levels[name] != "person" and not ids.belongs_to_one(codes, self.people):
                 fields["pool"] = int(float(f"{max(len(words), self.rare):.1g}"))
-            elif lines.roles.person and self._is_usually_filled(codes >= 0):
+            elif lines.roles.person and self._is_usually_filled(codes >= 0) and self._recurs(codes):
                 fields["level"] = "person"
         years = self.timeline.part("year") + 1970 if self.seconds is not None and name == self.key else None
         found = None
@@ -258,6 +259,12 @@ class Describer:
         """Whether most filled cells are of people who as a rule have one, as with an address and not with a remark."""
         as_a_rule = means(self.people, filled, 0) > 0.5
         return bool(2 * as_a_rule[self.people[filled]].sum() >= filled.sum())
+
+    def _recurs(self, codes: Items) -> bool:
+        """Whether people have the same value in most of their orders, as with an email and not a parcel's number."""
+        filled = codes >= 0
+        values, people, orders = (len(np.unique(one[filled])) for one in (codes, self.people, self.lines.orders))
+        return 2 * (values - people) <= orders - people
 
     def _part(self, name: str) -> Column | None:
         """A column that spells out the line's number, a part of its time, or something of its person's past."""
@@ -319,7 +326,8 @@ class Describer:
     def _moment(self, name: str) -> Column:
         seconds = seconds_of(self.lines.table[name])
         filled = seconds != NULL
-        step = next(step for step in (DAY, 60, 1) if not enough(filled & (seconds % step > 0), self.people, self.rare))
+        steps = DAY, HOUR, 60, 1
+        step = next(step for step in steps if not enough(filled & (seconds % step > 0), self.people, self.rare))
         others = [one for one in self.lines.table.column_names if one not in (self.lines.roles.time, *self.findings)]
         others = [one for one in others if self.options.columns.get(one) not in ("id", "text")]
         found = None if self.seconds is None else distances_of(self.lines, name, others, self.seconds, step, self.rare)
@@ -401,6 +409,8 @@ class Describer:
             is_exact = (errors[counted] < 0.51 * step).sum() >= MIN_REPRODUCED * counted.sum()
             # Amounts that are far smaller than the least multiple would round to 0.
             is_near = (errors < np.abs(amounts) / 2).sum() >= MIN_REPRODUCED * counted.sum()
-            if variety(found) < most and _is_proportional(amounts, base) and (is_exact or (is_near and not is_summed)):
+            # Rounding to coarse multiples takes few values too, whatever the amounts have to do with the base.
+            is_proportional = _is_proportional(amounts, base, 1 if is_exact else MAX_SCATTER_LEFT)
+            if variety(found) < most and is_proportional and (is_exact or (is_near and not is_summed)):
                 choices.append((not is_exact, variety(found), found))
         return min(choices, key=lambda choice: choice[:2])[2] if choices else column

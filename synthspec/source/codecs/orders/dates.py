@@ -10,6 +10,7 @@ from synthspec.source.codecs.orders.levels import Lines, enough, is_moment
 from synthspec.source.codecs.orders.times import DAY, seconds_of
 
 MIN_IN_SEQUENCE = 0.99
+MAX_WIDENING = 1.25
 # A time of day this long before the order's is taken for one on the same day, and an earlier one for the next day's.
 _EARLY = DAY // 4
 
@@ -40,10 +41,14 @@ def distances_of(lines: Lines, name: str, others: list[str], times: Counts, step
     def since(earlier: Counts) -> Counts:
         return np.where(filled, seconds // step - earlier // step, NULL)
 
+    def unless_wider(distances: Distances) -> Distances | None:
+        """The day of the export, say, has nothing to do with an order's."""
+        is_wider = np.std(distances.values[filled]) > MAX_WIDENING * np.std(seconds[filled] // step)
+        return None if is_wider else distances
+
     if not is_moment(lines.table[name].type):
         values = (since(times) + _EARLY // step) % (DAY // step) - _EARLY // step
-        is_nearer = level != "person" and np.std(values[filled]) < np.std(seconds[filled] // step)
-        return Distances(np.where(filled, values, NULL)) if is_nearer else None
+        return None if level == "person" else unless_wider(Distances(np.where(filled, values, NULL)))
     if level == "person":
         # People sign up before they order. Dates that lie before all orders need no help to do so.
         values = since(first_times(people, times))
@@ -61,4 +66,4 @@ def distances_of(lines: Lines, name: str, others: list[str], times: Counts, step
         is_later = in_sequence and (seconds - earlier)[both].mean() > 0
         if is_later and values[filled].mean() < nearest.values[filled].mean():
             nearest = Distances(values, other)
-    return nearest
+    return unless_wider(nearest)

@@ -31,6 +31,8 @@ from synthspec.source.codecs.orders.groups import (
 )
 from synthspec.spec.orders import Layer, Margin, Variable
 
+CALENDAR = ("date", "week of the date", "month of the date")
+"""Too fine to tell much about most variables, so that only those which ask for them are given these."""
 MAX_GIVEN = 3
 MAX_MARGINS = 9
 MAX_UNGROUPED = 24
@@ -70,7 +72,8 @@ class _Units:
 
     @property
     def names(self) -> list[str]:
-        return list(dict.fromkeys([*(self.above[0].names if self.above else ()), *self.known]))
+        names = dict.fromkeys([*(self.above[0].names if self.above else ()), *self.known])
+        return [name for name in names if name not in CALENDAR]
 
     def at(self, places: Counts) -> Self:
         """Units that each belong to one of these."""
@@ -347,15 +350,18 @@ class Sampler(_Units):
         return self._tables[variable.name][: len(variable.layers) + 1 if strict else None]
 
     def _from_tables(self, tables: Sequence[_Table], default: int, keys: Counts | None) -> Counts:
-        values, left = np.full(self.size, default), np.arange(self.size)
+        values, left, is_known = np.full(self.size, default), np.arange(self.size), np.zeros(self.size, bool)
         for depth, table in enumerate(tables):
-            if len(left) and keys is None and table.narrower and len(table.narrower.cells):
-                excess = self._excess(table, left)
+            if keys is None and table.narrower and len(table.narrower.cells) and not is_known[left].all():
+                excess = self._excess(table, left) & ~is_known[left]
                 values[left[excess]] = self.at(left[excess])._from_tables([table.narrower], default, None)
                 left = left[~excess]
             if len(left) and len(table.cells):
                 luck = None if keys is None else hashed([keys[left], np.full(len(left), depth)], len(left))
-                drawn, found = self.at(left)._from_table(table, luck)
+                units = self.at(left)
+                contexts = places_in(table.contexts, units.contexts(table.given))
+                is_known[left] |= contexts >= 0
+                drawn, found = units._from_table(table, contexts, luck)
                 values[left[found]] = drawn
                 left = left[~found]
         return values
@@ -375,9 +381,8 @@ class Sampler(_Units):
         kept = (_MAX_FLOOD * due + (due > 0)) / np.maximum(np.bincount(contexts[left], minlength=len(due)), 1)
         return self.rng.random(len(left)) >= kept[contexts[left]]
 
-    def _from_table(self, table: _Table, luck: Hashes | None) -> tuple[Counts, Mask]:
+    def _from_table(self, table: _Table, contexts: Counts, luck: Hashes | None) -> tuple[Counts, Mask]:
         """The values of the units that the table does not leave to the next, and which those are."""
-        contexts = places_in(table.contexts, self.contexts(table.given))
         if luck is None:
             shares, inside = self._spread_evenly(contexts), self.rng.random(self.size)
         else:

@@ -17,6 +17,9 @@ FINE = 8
 """The most ranges that a doubling is cut into."""
 MAX_HASHED = 2**17
 """With more groups a hash table outgrows the cache, and sorting takes a fraction of its time."""
+# How many times `rare` people a tail may hold.
+_MAX_CUT_OFF = 4
+_BITS = np.arange(62, -1, -1)
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -128,9 +131,14 @@ def pooled_tails(values: Counts, people: Counts, rare: int) -> Counts:
     def pooled(values: Counts) -> Counts:
         own = np.full(people.max() + 1, NULL)
         np.maximum.at(own, people, values)
-        reached = np.sort(own[own != NULL])[-rare:][:1]
-        is_common = len(np.unique(people[values == reached])) >= rare
-        return np.minimum(values, reached if is_common else rough(reached, FINE))
+        own = np.sort(own[own != NULL])
+        reached = own[-rare:][:1]
+        if len(np.unique(people[values == reached])) >= rare:
+            return np.minimum(values, reached)
+        # Where values crowd, the grid would cut off many. The cut is then the roundest number that few pass.
+        cuts = np.append(rough(reached, FINE), reached >> _BITS << _BITS)
+        many = _MAX_CUT_OFF * rare
+        return np.minimum(values, cuts[np.argmax(cuts >= own[-many])] if len(own) >= many else cuts[0])
 
     if np.count_nonzero(np.bincount(people)) < rare:
         return np.full(len(values), NULL)

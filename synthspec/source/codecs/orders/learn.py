@@ -9,7 +9,7 @@ from synthspec.source.codecs.orders import lines as line_model
 from synthspec.source.codecs.orders import people as people_model
 from synthspec.source.codecs.orders.affinities import learn_affinities, note_classes
 from synthspec.source.codecs.orders.columns import Column, Describer
-from synthspec.source.codecs.orders.distributions import Learner
+from synthspec.source.codecs.orders.distributions import CALENDAR, Learner
 from synthspec.source.codecs.orders.draw import (
     LINE_TRAITS,
     habit_of,
@@ -184,7 +184,9 @@ class _OrderLearning:
             if level == "order" and description.kind == "label" and self.roles.person:
                 habit = commonest(self.owners, own, self.people.size)
                 self.people.learn(habit_of(description.name), habit, ["guest"], self.people.names)
-            units.learn(variable_of(description.name), own, given, units.names, description.kind == "number")
+            # A week's name or an exchange rate follows from the date.
+            maybe = [*units.names, *(name for name in CALENDAR if name in units.known)]
+            units.learn(variable_of(description.name), own, given, maybe, description.kind == "number")
 
     def _learn_products(self, usual: dict[str, Counts]) -> None:
         """All that is the same in every line of a product. Rare products are learned together, as one."""

@@ -71,8 +71,8 @@ def learn_lists(lines: Learner, name: str, lists: Lists, maybe: list[str]) -> No
     lasts = np.roll(lists.steps, 1)
     known = np.flatnonzero((lists.steps != _UNKNOWN) & (lasts != _UNKNOWN))
     steps = lines.at(lists.lines[known])
-    steps["last entry"] = lasts[known]
-    steps.learn(variable_of_entries(name), lists.steps[known], ["last entry"], maybe)
+    steps["last entry"], steps["entries so far"] = lasts[known], places_within(lists.lines)[known]
+    steps.learn(variable_of_entries(name), lists.steps[known], ["last entry"], ["entries so far", *maybe])
 
 
 def draw_lists(lines: Sampler, column: OrderColumn) -> pa.Array:
@@ -100,7 +100,7 @@ def _chains(lines: Sampler, column: OrderColumn) -> Counts:
     chains, going = [np.full(lines.size, _END)], np.arange(lines.size)
     while len(going) and len(chains) <= MAX_ENTRIES + 1:
         steps, entries = lines.at(going), chains[-1].copy()
-        steps["last entry"] = entries[going]
+        steps["last entry"], steps["entries so far"] = entries[going], np.full(len(going), len(chains) - 1)
         drawn = steps.draw(variable_of_entries(column.name), _UNKNOWN, strict=True)
         entries[going] = np.where(drawn < len(column.entries), drawn, _UNKNOWN)
         chains.append(entries)

@@ -11,7 +11,7 @@ import pyarrow as pa
 from synthspec.core.itemsets import Counts, Floats, Mask
 from synthspec.source import arrays
 from synthspec.source.arrays import Column, to_arrow, to_numpy, valid
-from synthspec.source.codecs.orders.distributions import Learner, Sampler
+from synthspec.source.codecs.orders.distributions import CALENDAR, Learner, Sampler
 from synthspec.source.codecs.orders.groups import NULL, means, places_within, pooled_tails, rough, rounded
 from synthspec.source.codecs.orders.people import FORMATS
 from synthspec.spec.orders import Period
@@ -100,6 +100,9 @@ def _note_parts(orders: Learner | Sampler, seconds: Counts, period: Period) -> N
     parts = parts_of(seconds)
     orders["month"], orders["weekday"], orders["hour"] = parts["month"], parts["weekday"], parts["hour"]
     orders["quarter"] = parts["quarter"]
+    dates = seconds // DAY, (seconds // DAY + 3) // 7, 12 * parts["year"] + parts["month"]
+    for name, values in zip(CALENDAR, dates, strict=True):
+        orders[name] = values
     orders["era"] = (seconds // DAY - period.first) * 6 // period.days
 
 
