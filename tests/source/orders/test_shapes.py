@@ -243,3 +243,11 @@ def test_a_lines_share_of_its_order_is_no_rate_of_its_value(real):
     value = lines["qty"] * lines["unit_price"]
     made, _ = generated(lines.assign(part=(value / value.groupby(lines["order_id"]).transform("sum")).round(4)))
     assert made["part"].between(0, 1).all()
+
+
+def test_free_lines_do_not_give_other_lines_a_rate_of_0(real):
+    lines = real.query("qty > 0")[["order_id", "sku", "qty", "unit_price"]]
+    lines["discount"] = np.random.default_rng(0).choice([0, 0.1, 0.2, 1], len(lines))
+    lines["total"] = (lines["qty"] * lines["unit_price"] * (1 - lines["discount"])).round(2)
+    made, _ = generated(lines.assign(net=(lines["total"] / np.where(lines["sku"] % 2, 1.19, 1.07)).round(2)))
+    assert ((made["net"] == 0) == (made["total"] == 0)).mean() > 0.99

@@ -369,8 +369,14 @@ class Describer:
             base = formulas.evaluate([term.model_copy(update={"factor": 1})], others.__getitem__, self.lines.orders)
             if (rates := rates_of(amounts, base, float(description.step))) is not None:
                 multiples = rounded((rates / term.factor).clip(-1e15, 1e15))
-                choices.append((len(np.unique(rates)), Column(made, np.where(np.isnan(amounts), NULL, multiples))))
+                choices.append((len(np.unique(rates)), Column(made, self._multiples(multiples, amounts, base))))
         return min(choices, key=lambda choice: choice[0])[1] if choices else None
+
+    def _multiples(self, multiples: Counts, amounts: Floats, base: Floats) -> Counts:
+        """A base of 0 does not show the multiple, so such a line gets the one that its product usually has."""
+        items, shown = self.lines.items + 1, (base != 0) & ~np.isnan(amounts)
+        usual = commonest(items[shown], multiples[shown], items.max() + 1)[items]
+        return np.where(np.isnan(amounts), NULL, np.where(shown | (usual == NULL), multiples, usual))
 
     def _as_multiple(self, column: Column, numbers: dict[str, Floats], has_price: bool) -> Column:
         """As an amount a unit, or a rate of the line's or the order's value, if that takes far fewer values."""
@@ -386,7 +392,7 @@ class Describer:
             with np.errstate(all="ignore"):
                 times = rounded(np.nan_to_num(amounts / base, posinf=0, neginf=0).clip(-1e15, 1e15))
             errors = np.abs(np.nan_to_num(times * base - amounts))
-            return Column(made, np.where(np.isnan(amounts), NULL, times)), errors, base
+            return Column(made, self._multiples(times, amounts, base)), errors, base
 
         def variety(column: Column) -> int:
             assert column.values is not None

@@ -64,6 +64,6 @@ def distances_of(lines: Lines, name: str, others: list[str], times: Counts, step
         in_sequence = (values[both] >= 0).sum() >= MIN_IN_SEQUENCE * filled.sum()
         # Being later on average keeps two columns from following each other.
         is_later = in_sequence and (seconds - earlier)[both].mean() > 0
-        if is_later and values[filled].mean() < nearest.values[filled].mean():
+        if is_later and values[filled].std() < nearest.values[filled].std():
             nearest = Distances(values, other)
     return unless_wider(nearest)

@@ -2,6 +2,7 @@
 
 A distribution is a list of layers, from narrow contexts to wide ones. A value that enough people hold in a context
 gets a cell there. The others are left to the next layer, and in the last one are pooled in ranges on a fixed grid.
+What even that leaves over is drawn from the cells of its own context, so that it inflates no one value.
 Dependencies that the layers have no room for are kept as margins (see `calibration`).
 `Learner` counts all these and `Sampler` draws from them, each for the people, the orders or the lines.
 """
@@ -46,8 +47,6 @@ MIN_SURPRISE = 15.0
 # How many ranges a doubling is cut into, from fine to coarse.
 _GRAINS = (FINE, 2, 1, 0.5)
 _CANDIDATES = 6
-# How many times its share of the units a layer may take.
-_MAX_FLOOD = 2
 _PRIORS = (0.5, 3, 20, 100)
 
 
@@ -119,7 +118,7 @@ class Learner(_Units):
 
     def margin(self, name: str, given: Sequence[str]) -> Margin:
         """The counts of a variable that is already known."""
-        layer = self._layer(self[name], given, (), (NULL, -NULL), False)[0]
+        layer = self._layer(self[name], given, (), (NULL, -NULL))[0]
         return Margin.model_construct(of=name, **dict(layer))
 
     def learn_layers(
@@ -150,11 +149,11 @@ class Learner(_Units):
             is_settled = self.at(left)._settled(values[left], other)
             settled, left = left[is_settled], left[~is_settled]
             if len(settled):
-                counted.append(self.at(settled)._layer(values[settled], [other], (), bounds, True)[0])
+                counted.append(self.at(settled)._layer(values[settled], [other], (), bounds)[0])
         for depth, given in enumerate(layers, 1):
             is_last = depth == len(layers)
             grains = _GRAINS[: 4 if is_last else 2 if depth == 1 else 3] if is_scattered or (ranged and is_last) else ()
-            layer, passed = self.at(left)._layer(values[left], given, grains, bounds, is_last)
+            layer, passed = self.at(left)._layer(values[left], given, grains, bounds)
             left = left[passed]
             counted.append(layer)
         if ranged and not any(layer.cells for layer in counted):
@@ -162,7 +161,7 @@ class Learner(_Units):
         self.variables[name] = Variable(name=name, grouped=grouped, layers=tuple(counted))
 
     def _layer(
-        self, values: Counts, given: Sequence[str], grains: Sequence[float], bounds: tuple[int, int], is_last: bool
+        self, values: Counts, given: Sequence[str], grains: Sequence[float], bounds: tuple[int, int]
     ) -> tuple[Layer, Mask]:
         """The layer, and the units that it leaves to the next."""
         columns = [self[name] for name in given]
@@ -178,8 +177,6 @@ class Learner(_Units):
             left = left[~shown[cells]]
         passed = np.bincount(left, minlength=self.size) > 0
         layer = Layer.model_construct(given=tuple(given), cells=_sorted_rows(np.concatenate(rows)))
-        if is_last:
-            return layer, passed
         rests = np.bincount(contexts[left], minlength=len(examples))
         has_cells = rests < np.bincount(contexts)
         shown = has_cells & (holders(contexts[left], self.people[left], len(examples)) >= self.rare)
@@ -259,13 +256,6 @@ class _Table(NamedTuple):
     starts: Counts
     rests: Floats
     """For each context, and one more for an unknown one."""
-    narrower: "_Table | None" = None
-    """The cells of the layers before it, in its own contexts."""
-
-    @property
-    def weights(self) -> Counts:
-        """Of each context's cells."""
-        return np.diff(starts_of(self.cells[:, -1])[self.starts])
 
     @staticmethod
     def of(layer: Layer) -> "_Table":
@@ -339,50 +329,29 @@ class Sampler(_Units):
         return self.variables[name]
 
     def _tables_of(self, variable: Variable, strict: bool) -> list[_Table]:
-        """The layers; then all their cells together, given what the last one is given; then given less and less."""
+        """The layers; then all their cells together, given what each is given; then given less and less."""
+        last = variable.layers[-1].given if variable.layers else ()
         if variable.name not in self._tables:
-            own, last = list(map(_Table.of, variable.layers)), variable.layers[-1].given if variable.layers else ()
-            pooled = [_Table.pooled(own, last[:width]) for width in range(len(last), -1, -1)]
-            for depth in range(len(own) - 1, 0, -1):
-                if set(own[depth].given) < set(own[depth - 1].given):
-                    own[depth] = own[depth]._replace(narrower=_Table.pooled(own[:depth], own[depth].given))
-            self._tables[variable.name] = own + pooled
-        return self._tables[variable.name][: len(variable.layers) + 1 if strict else None]
+            own = list(map(_Table.of, variable.layers))
+            givens = [table.given for table in own if set(table.given) > set(last)]
+            givens += [last[:width] for width in range(len(last), -1, -1)]
+            self._tables[variable.name] = own + [_Table.pooled(own, given) for given in givens]
+        tables = self._tables[variable.name]
+        return [table for table in tables if not strict or set(table.given) >= set(last)]
 
     def _from_tables(self, tables: Sequence[_Table], default: int, keys: Counts | None) -> Counts:
-        values, left, is_known = np.full(self.size, default), np.arange(self.size), np.zeros(self.size, bool)
+        values, left = np.full(self.size, default), np.arange(self.size)
         for depth, table in enumerate(tables):
-            if keys is None and table.narrower and len(table.narrower.cells) and not is_known[left].all():
-                excess = self._excess(table, left) & ~is_known[left]
-                values[left[excess]] = self.at(left[excess])._from_tables([table.narrower], default, None)
-                left = left[~excess]
             if len(left) and len(table.cells):
                 luck = None if keys is None else hashed([keys[left], np.full(len(left), depth)], len(left))
-                units = self.at(left)
-                contexts = places_in(table.contexts, units.contexts(table.given))
-                is_known[left] |= contexts >= 0
-                drawn, found = units._from_table(table, contexts, luck)
+                drawn, found = self.at(left)._from_table(table, luck)
                 values[left[found]] = drawn
                 left = left[~found]
         return values
 
-    def _excess(self, table: _Table, left: Counts) -> Mask:
-        """Of the units that are `left` to a layer, those beyond its share, which borrow the narrower layers' cells.
-
-        A layer holds only what the narrower ones left over. Units whose narrow contexts the source lacks would flood
-        its few odd values.
-        """
-        assert table.narrower
-        contexts = places_in(table.narrower.contexts, self.contexts(table.given)) + 1
-        places = places_in(table.contexts, table.narrower.contexts)
-        own = np.append(table.weights, 0)[places] + table.rests[places]
-        due = np.bincount(contexts, minlength=len(own) + 1) * np.append(1, own / (own + table.narrower.weights))
-        # One unit may come by chance wherever any is due.
-        kept = (_MAX_FLOOD * due + (due > 0)) / np.maximum(np.bincount(contexts[left], minlength=len(due)), 1)
-        return self.rng.random(len(left)) >= kept[contexts[left]]
-
-    def _from_table(self, table: _Table, contexts: Counts, luck: Hashes | None) -> tuple[Counts, Mask]:
+    def _from_table(self, table: _Table, luck: Hashes | None) -> tuple[Counts, Mask]:
         """The values of the units that the table does not leave to the next, and which those are."""
+        contexts = places_in(table.contexts, self.contexts(table.given))
         if luck is None:
             shares, inside = self._spread_evenly(contexts), self.rng.random(self.size)
         else:
