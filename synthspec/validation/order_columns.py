@@ -32,6 +32,7 @@ DEVIATIONS = 4
 TOLERANCE, MIN_EXCESS = 0.05, 0.005
 # Rare numbers are pooled in ranges, so a number may be out by this share of its size, or if less of the spread.
 MAX_SHIFT = 0.1
+USUAL_PEOPLE = 5
 # People are dealt into so many groups, whose differences give the standard errors.
 GROUPS = 256
 
@@ -89,7 +90,8 @@ def _excess(column: OrderColumn, both: list[Cells], min_people: int) -> float:
         real, made = _number_shares(both)
     else:
         real, made = _label_shares(both, _common_labels(both[0], min_people))
-    chance = DEVIATIONS * np.sqrt(real.variances + made.variances)
+    # Cells that must each hold more people blur a distribution as a smaller sample would.
+    chance = DEVIATIONS * np.sqrt((real.variances + made.variances) * max(1, min_people / USUAL_PEOPLE))
     # What only a few people have is hidden, and a sample may lack it altogether.
     hidden = max(min_people, DEVIATIONS) / fewest
     tolerance = MIN_EXCESS + 2 * TOLERANCE * np.sqrt(real.values * (1 - real.values))
@@ -98,12 +100,10 @@ def _excess(column: OrderColumn, both: list[Cells], min_people: int) -> float:
 
 def _cells(source: Source, column: OrderColumn, lines: LineSample, since: str | None) -> Cells:
     """Dates and times become seconds; for a date, `since` those of another column."""
-    if column.level == "item":
+    if column.level in ("item", "line") and not column.heading:
         # A hidden product's cells are not its own.
         hidden = np.append(source.rows.catalog.hidden, True)
         chosen = np.flatnonzero(~hidden[np.minimum(lines.items, len(hidden) - 1)])
-    elif column.level == "line" and not column.heading:
-        chosen = np.arange(len(lines.orders))
     else:
         chosen = lines.first_of_people if column.level == "person" else lines.first_of_orders
 

@@ -232,3 +232,8 @@ def test_a_run_that_breaks_a_column_fails_unless_its_spec_allows_that(monkeypatc
     assert [one.key for one in report.missed] == ["source.columns"] and "'discount'" in report.missed[0].finding
     assert json.loads((tmp_path / "report.json").read_text())["fidelity"]["unlike_columns"] == 3
     assert synthspec.generate(SPEC | {"validate": {"max_unlike_columns": 3}}, source=source)[1].passed
+
+
+def test_what_a_higher_threshold_of_privacy_hides_fails_no_column():
+    report = synthspec.generate(SPEC | {"support": "10%", "privacy": {"rare_items": 70}}, source=with_columns(0, 120))[1]
+    assert promise(report, "source.columns").met
