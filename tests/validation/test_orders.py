@@ -235,5 +235,7 @@ def test_a_run_that_breaks_a_column_fails_unless_its_spec_allows_that(monkeypatc
 
 
 def test_what_a_higher_threshold_of_privacy_hides_fails_no_column():
-    report = synthspec.generate(SPEC | {"support": "10%", "privacy": {"rare_items": 70}}, source=with_columns(0, 120))[1]
+    report = synthspec.generate(SPEC | {"support": "10%", "privacy": {"rare_items": 70}}, source=with_columns(0, 120))[
+        1
+    ]
     assert promise(report, "source.columns").met
