@@ -12,6 +12,9 @@ from synthspec.solve.budget import Budget
 from synthspec.solve.enforce import enforce
 from synthspec.solve.search.bitsets import IndexedRows, members, numbered
 from synthspec.solve.search.constraints import Evaluation, SoftConstraints
+from synthspec.solve.search.editor import Editor
+from synthspec.solve.search.item_step import fix_item, fix_with_partner
+from synthspec.solve.search.order import sweep_order
 from synthspec.solve.search.sweep import Sweep
 from synthspec.solve.search.tabu import beyond, leverages, tabu_search
 from synthspec.solve.support_constraints import SupportConstraints
@@ -27,13 +30,17 @@ def species(seed=0, rows=1200):
     return [[f"c{k}v{allowed[kind, k, side[k]]}" for k in range(10)] for kind, side in zip(kinds, sides, strict=True)]
 
 
+def editor_of(instance, start, rng):
+    evaluation = Evaluation.of(SupportConstraints.of(instance), start)
+    return Editor(evaluation, instance.rules, SoftConstraints.of(start, instance), None, Budget(1e9), rng)
+
+
 def swept(source, spec, seed):
     """From a resample of the source, which has the right kinds of rows in the wrong numbers."""
     ready, rng = pipeline.prepare(load(spec, has_data=True), source), np.random.default_rng(seed)
     instance, real = ready.instance, ready.source.rows
     start = enforce(real.take(rng.integers(0, len(real), len(real))), instance.rules, None, rng)
-    sweep = Sweep(instance.rules, SoftConstraints.of(start, instance), None, Budget(1e9), rng)
-    return ready, start, *sweep.run(Evaluation.of(SupportConstraints.of(instance), start), np.inf)
+    return ready, start, *Sweep(editor_of(instance, start, rng)).run(np.inf)
 
 
 @pytest.mark.parametrize("is_tight", [False, True])
@@ -81,8 +88,7 @@ def test_a_column_whose_rare_value_the_start_lacks_gives_way():
     ready = pipeline.prepare(load({"support": 200, "privacy": {"rare_items": 0}}, has_data=True), source)
     instance, real = ready.instance, ready.source.rows
     start = real.take(rng.integers(1, len(real), len(real)))
-    sweep = Sweep(instance.rules, SoftConstraints.of(start, instance), None, Budget(1e8), rng)
-    rows, exact = sweep.run(Evaluation.of(SupportConstraints.of(instance), start), np.inf)
+    rows, exact = Sweep(editor_of(instance, start, rng)).run(np.inf)
     assert exact
     assert frequent(rows.tolist(), 200) == frequent(real.tolist(), 200)
 
@@ -135,8 +141,38 @@ def test_hashes_are_numbered_in_order_of_appearance():
 
 
 def test_windows_of_the_rows_are_enough_to_come_out_exact(monkeypatch):
-    monkeypatch.setattr("synthspec.solve.search.sweep.MIN_WINDOW_ROWS", 256)
-    monkeypatch.setattr("synthspec.solve.search.sweep.WINDOW_MARGIN", 2)
+    monkeypatch.setattr("synthspec.solve.search.item_step.MIN_WINDOW_ROWS", 256)
+    monkeypatch.setattr("synthspec.solve.search.item_step.WINDOW_MARGIN", 2)
     ready, _, rows, is_met = swept(baskets(rows=4000), {"support": "3%"}, 0)
     assert is_met
     assert frequent(rows.tolist(), 120) == frequent(ready.source.rows.tolist(), 120)
+
+
+def repeated(counts):
+    return [list(row) for row, count in counts.items() for _ in range(count)]
+
+
+def prepared(source, support):
+    return pipeline.prepare(load({"support": support, "privacy": {"rare_items": 0}}, has_data=True), source)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_partner_supplies_the_rows_that_an_item_lacks(seed):
+    """c is in 12 rows, 10 with a and 10 with b, so 8 rows need both a and b. The start has 2, and no bound minds."""
+    ready = prepared(repeated({"abc": 8, "ac": 2, "bc": 2, "a": 30, "b": 30, "d": 30}), 10)
+    names = list(ready.source.rows.catalog.names)
+    start = repeated({"abc": 2, "ac": 5, "bc": 5, "a": 33, "b": 33, "d": 24})
+    start = Itemsets.of([map(names.index, row) for row in start])
+    editor = editor_of(ready.instance, start, np.random.default_rng(seed))
+    item, earlier = names.index("c"), np.array([names.index("a"), names.index("b")])
+    assert not fix_item(editor, item, earlier)
+    assert fix_with_partner(editor, item, earlier)
+    without_d = np.array(names) != "d"
+    found, real = editor.result().keep_items(without_d), ready.source.rows.keep_items(without_d)
+    assert frequent(found.tolist(), 10) == frequent(real.tolist(), 10)
+
+
+def test_rare_items_with_many_itemsets_go_before_common_ones_with_few():
+    ready = prepared(repeated({"uvwxyz": 12, "u": 3, "v": 3, "ab": 100, "a": 200, "b": 200}), 10)
+    order = sweep_order(editor_of(ready.instance, ready.source.rows, np.random.default_rng(0)))
+    assert {ready.source.rows.catalog.names[item] for item in order[-2:]} == {"a", "b"}

@@ -16,8 +16,9 @@ from synthspec.problem.instance import Instance
 from synthspec.solve.budget import Budget
 from synthspec.solve.search.constraints import Evaluation, SoftConstraints
 from synthspec.solve.search.counters import FORBIDDEN, OVER, index_counters
+from synthspec.solve.search.editor import Editor, Surprise
 from synthspec.solve.search.moves import editable, frozen, move_rules, new_move, violated_of
-from synthspec.solve.search.sweep import IsInfeasible, Surprise, Sweep
+from synthspec.solve.search.sweep import IsInfeasible, Sweep
 from synthspec.solve.search.walk import SearchParameters, walk
 from synthspec.solve.support_constraints import Priority, SupportConstraints, violation_curve
 
@@ -99,9 +100,8 @@ class LocalSearch:
         """Again and again, as long as each sweep succeeds but breaks border itemsets that it did not count."""
         best, is_met = current, True
         while is_met and current.violation:
-            rules, provisional = self.instance.rules, self.instance.provisional
-            sweep = Sweep(rules, self.soft, self.surprise, self.budget, self.rng, self.is_infeasible, provisional)
-            rows, is_met = sweep.run(current, patience)
+            editor = Editor(current, self.instance.rules, self.soft, self.surprise, self.budget, self.rng)
+            rows, is_met = Sweep(editor, self.is_infeasible, self.instance.provisional).run(patience)
             counted, current = current.active, Evaluation.of(current.constraints, rows, current.active)
             is_met &= bool((current.active != counted).any())
             history.append(current.violation)

@@ -1,26 +1,45 @@
-"""The order in which the sweep takes the items. The values of a column stay together, commonest first.
+"""The order in which the sweep takes the items: columns first, each with its values together, and then free items.
 
-An item that the earlier ones nearly determine has few rows in which it can change, and fails if many supports end in
-it. So the last place goes to the column with the most freedom for each support, and so on towards the front.
+An item fails if many supports end in it and it has few rows in which it can change. So the last place goes to the
+column or free item that would be easiest there, and so on towards the front.
 """
 
 import numpy as np
 
-from synthspec.core.itemsets import Counts, Floats, Items, Itemsets
+from synthspec.core.itemsets import Counts, Floats, Itemsets
 from synthspec.solve.search.bitsets import IndexedRows, shared_sizes, sizes
+from synthspec.solve.search.editor import Editor
 
 MAX_WEIGHED_ITEMS, MAX_WEIGHED_WORDS = 300, 512
 RIDGE = 0.5
+# Of many free items, this share is placed at a time.
+PLACED_SHARE = 1 / 30
 
 
-def sweep_order(items: Counts, rows: IndexedRows, wanted: Itemsets, column: Items) -> Counts:
-    """First the values that a `wanted` itemset names, column by column, and then the others. `rows` are shuffled."""
+def sweep_order(editor: Editor) -> Counts:
+    """The values of a column come commonest first. One that no wanted itemset names counts as a free item."""
+    rows, column, is_wanted = editor.rows, editor.soft.column, editor.low > 0
+    items, wanted = np.flatnonzero(editor.naming.lengths), editor.itemsets.take(is_wanted)
     items = items[np.argsort(-sizes(rows.bits[rows.slot[items]]), kind="stable")]
     is_value = (wanted.item_counts(len(column)) > 0) & (column >= 0)
     values = items[is_value[items]]
     columns = [values[column[values] == one] for one in dict.fromkeys(column[values].tolist())]
     weighed = int(np.searchsorted(np.cumsum(list(map(len, columns))), MAX_WEIGHED_ITEMS))
-    return np.concatenate([*_freest_last(columns[:weighed], rows, wanted), *columns[weighed:], items[~is_value[items]]])
+    free = _smallest_last(items[~is_value[items]], wanted, editor.low[is_wanted], len(column))
+    return np.concatenate([*_freest_last(columns[:weighed], rows, wanted), *columns[weighed:], free])
+
+
+def _smallest_last(items: Counts, wanted: Itemsets, supports: Counts, size: int) -> Counts:
+    """Matula and Beck's order, with itemsets as edges. One weighs the more the fewer rows it has to be met with."""
+    weights, placed = supports**-2.0, []
+    while len(items):
+        degrees = np.bincount(wanted.items, weights[wanted.row_index], size)[items]
+        items = items[np.argsort(-degrees, kind="stable")]
+        items, last = np.split(items, [len(items) - 1 - int(PLACED_SHARE * len(items))])
+        kept = wanted.sum_over_items(np.bincount(last, minlength=size)) == 0
+        wanted, weights = wanted.take(kept), weights[kept]
+        placed.append(last)
+    return np.concatenate([items, *placed[::-1]])
 
 
 def _freest_last(columns: list[Counts], rows: IndexedRows, wanted: Itemsets) -> list[Counts]:

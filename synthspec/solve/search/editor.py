@@ -1,0 +1,122 @@
+"""What the steps of a sweep share: the rows, the bounds that they must meet, and tries of growing effort."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from synthspec.core.hashes import locate
+from synthspec.core.itemsets import Counts, Floats, Hashes, Itemsets, Mask, item_hashes
+from synthspec.models.draws import rank_among_equals
+from synthspec.problem.rules import Rules
+from synthspec.solve.budget import Budget
+from synthspec.solve.search.bitsets import (
+    IndexedRows,
+    sizes,
+)
+from synthspec.solve.search.constraints import Evaluation, SoftConstraints
+from synthspec.solve.search.flips import Flips, within_duplicates
+from synthspec.solve.search.tabu import Change, tabu_search, violation
+
+Surprise = Callable[[Itemsets], Floats]
+"""For each row, minus the logarithm of its chance under the start's model."""
+
+# A try that fails doubles the patterns, the rows and the steps of the next.
+MAX_TRIES, MIN_PATTERNS = 30, 100
+MIN_STEPS, STEPS_A_PATTERN = 2_000, 2
+# Up to this effort, no flip brings together items that should stay apart, and the problem is not taken as tight.
+MAX_EASY_EFFORT = 2
+MIN_GAIN_A_FLIP = 0.2
+MIN_COPIES_SPARED = 3
+# Tolls keep the flips few and harmless. They are in shares of what a flip costs when there is no error.
+FLIP_TOLL = 0.1
+
+
+class Editor:
+    def __init__(
+        self,
+        start: Evaluation,
+        rules: Rules,
+        soft: SoftConstraints,
+        surprise: Surprise | None,
+        budget: Budget,
+        rng: np.random.Generator,
+    ) -> None:
+        self.rules, self.soft, self.surprise, self.budget, self.rng = rules, soft, surprise, budget, rng
+        constraints, rows, size = start.constraints.take(start.active), start.rows, len(self.rules.catalog)
+        self.itemsets = constraints.itemsets
+        self.low, self.high = np.maximum(constraints.low, 0).astype(int), constraints.high.astype(int)
+        self.naming = Itemsets.from_cells(self.itemsets.items, self.itemsets.row_index, size)
+        self.known_met = constraints.violations(start.supports[start.active]) == 0
+        tracked = (self.naming.lengths > 0) | (self.soft.column >= 0)
+        # Shuffled, since the first rows that are found with a pattern stand for it.
+        self.shuffled = self.rng.permutation(len(rows))
+        self.rows = IndexedRows.of(rows.take(self.shuffled), np.where(tracked, np.cumsum(tracked) - 1, -1))
+        distinct, copies = np.unique(rows.hashes, return_counts=True)
+        self.repeated = distinct[copies >= MIN_COPIES_SPARED]
+        self.flips, self.item_hashes = Flips.of(rows, self.rules, self.soft), item_hashes(size)
+
+    def result(self) -> Itemsets:
+        """Each row in the place of the one that it began as."""
+        return self.rows.take(np.argsort(self.shuffled))
+
+    def supports(self, itemsets: Itemsets) -> Counts:
+        self.budget.spend(len(itemsets.items) * self.rows.bits.shape[1] / 4)
+        return sizes(self.rows.holding(itemsets))
+
+    def fixed(self, items: Counts) -> Mask:
+        """These items, and each column's last other value, which has the rows that they leave."""
+        column, fixed = self.soft.column, np.zeros(len(self.soft.column), bool)
+        fixed[items] = True
+        left = self.flips.values[~fixed[self.flips.values]]
+        fixed[left[np.bincount(column[left])[column[left]] == 1]] = True
+        return fixed
+
+    def until_met(
+        self,
+        low: Counts,
+        high: Counts,
+        count: Callable[[], Counts],
+        change: Callable[[Mask, Counts, int], bool],
+        max_failures: int,
+    ) -> bool:
+        """Call `change(watched, counts, effort)`, which says if it met the watched bounds, until all bounds are met."""
+        watched, failures, lowest, fitted = np.zeros(len(low), bool), 0, np.inf, True
+        for _ in range(MAX_TRIES):
+            counts = count()
+            left = violation(counts, low, high)
+            failures += not fitted and left > lowest / 2
+            lowest = min(lowest, left)
+            if not left or failures == max_failures or self.budget.spent:
+                break
+            # A wide bound is left out until the count comes near it.
+            watched |= (counts >= high - 1) | (low > 0) & (counts <= low + 1)
+            fitted = change(watched, counts, 2**failures)
+        return not left
+
+    def replace(self, chosen: Counts, new: Itemsets) -> None:
+        self.known_met[self.naming.take(self.rows.replace(chosen, new)).items] = False
+
+    def allowed(self, chosen: Counts, new: Itemsets) -> Mask:
+        hashes = self.rows.hashes
+        return self.rules.allows(new) & within_duplicates(self.rules, hashes, hashes[chosen], new.hashes)
+
+    def is_spared(self, hashes: Hashes) -> Mask:
+        """One copy of each row that the start repeats. What a large output lacks must not tell of the source."""
+        return (locate(self.repeated, hashes) >= 0) & (rank_among_equals(hashes) == 0)
+
+    def search(self, patterns: Mask, room: Counts, tolls: NDArray, low: Counts, high: Counts, effort: int) -> Change:
+        steps = effort * max(MIN_STEPS, STEPS_A_PATTERN * len(patterns)) + 3 * largest_error(low, high)
+        change = tabu_search(patterns, room, tolls, low, high, steps, effort > MAX_EASY_EFFORT, self.rng)
+        self.budget.spend(change.work)
+        if change.fits:
+            return change
+        # Where there is no solution, the least violation may lie very many flips away, and be hardly any less.
+        moved = np.flatnonzero(change.net)
+        before, after = violation(0, low, high), violation(change.net[moved] @ patterns[moved], low, high)
+        is_worth_it = before - after > min(MIN_GAIN_A_FLIP * np.abs(change.net).sum(), before / 2)
+        return change._replace(net=change.net * is_worth_it)
+
+
+def largest_error(low: Counts, high: Counts) -> int:
+    return int(np.maximum(low, -high).max(initial=0))
