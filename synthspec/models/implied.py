@@ -1,6 +1,7 @@
 """Structure that rows imply and no spec states: the table behind baskets of one length, and items that stand alone."""
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from synthspec.core.itemsets import Catalog, Items, Itemsets, Mask
 
@@ -25,7 +26,8 @@ def implied_columns(rows: Itemsets, catalog: Catalog) -> Items:
         block = table[start : start + BLOCK_ROWS]
         present = np.zeros((len(block), len(catalog)), np.float32)
         np.put_along_axis(present, block, 1, axis=1)
-        together |= present.T @ present > 0
+        with threadpool_limits(1, "blas"):  # Waking the threads takes longer than the product.
+            together |= present.T @ present > 0
     counts = rows.item_counts(len(catalog))
 
     column = np.full(len(catalog), -1, np.int32)

@@ -71,10 +71,13 @@ class _TargetMatrix(NamedTuple):
     @staticmethod
     def of(parts: Sequence[Targets]) -> "_TargetMatrix":
         pool, firsts = len(parts[0].counted), starts_of([len(part.counts) for part in parts]).tolist()
+        numbers = np.concatenate([part.counted.items for part in parts])
+        for own, first in zip(np.split(numbers, np.cumsum([len(p.counted.items) for p in parts])), firsts, strict=True):
+            own += first
         return _TargetMatrix(
             pool,
             starts_of(np.concatenate([part.counted.lengths for part in parts])),
-            np.concatenate([part.counted.items + firsts[k] for k, part in enumerate(parts)]).view(np.uint32),
+            numbers.view(np.uint32),
             np.concatenate([np.broadcast_to(part.contributions, pool) for part in parts], dtype=float),
             np.concatenate([part.counts for part in parts], dtype=float),
             1 / np.concatenate([part.variances for part in parts], dtype=float),

@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from synthspec.core.itemsets import Counts, Floats, Items, Itemsets, Mask, Transactions
-from synthspec.core.jit import helper, kernel
+from synthspec.core.itemsets import Counts, Floats, Hashes, Items, Itemsets, Mask, Transactions
+from synthspec.core.jit import helper, kernel, popcount
 from synthspec.mining.index import Places, build_index
 from synthspec.validation.counts import Baseline, Recount, at_most
 from synthspec.validation.figures import DEVIATIONS, risk_figure, sample_note, upper_mean
@@ -240,6 +240,10 @@ class Neighbours:
         self._lengths = rows.lengths
         self._counts = rows.item_counts(items)
         self._index = build_index(rows, np.arange(items, dtype=np.int32), self._counts)
+        commonest = np.argsort(-self._counts, kind="stable")[:64]
+        self._bits = np.zeros(items, np.uint64)
+        self._bits[commonest] = np.uint64(1) << np.arange(len(commonest), dtype=np.uint64)
+        self._words = rows.sum_over_items(self._bits)
 
     def affordable(self) -> int:
         """How many rows like the dataset's own can be looked up in about the time that it takes to read it."""
@@ -257,14 +261,17 @@ class Neighbours:
         count, size = len(queries), len(self._lengths)
         found = Closest(np.zeros(count), np.zeros(count), np.full(count, -1), np.zeros(size))
         needed = np.maximum(np.ceil(min_closeness * queries.lengths - 1e-9), 1).astype(np.int64)
+        # One pass over a word for each row is quicker than tidlists that come to more than the rows.
+        is_scanned = queries.sum_over_items(self._counts * (self._bits > 0)) > size
         asked = _Queries(
             queries.starts,
             queries.items.view(np.uint32),
+            queries.sum_over_items(self._bits) * is_scanned,
             needed,
             found.row.copy() if own is None else own.astype(np.int64),
         )
         marks, candidates = np.zeros((2, size + 1), np.uint32)
-        dataset = _Dataset(self._index.starts, self._index.rows, self._lengths, self._people)
+        dataset = _Dataset(self._index.starts, self._index.rows, self._bits, self._words, self._lengths, self._people)
         _compare(dataset, asked, jaccard, marks, candidates, found)
         return found
 
@@ -272,6 +279,10 @@ class Neighbours:
 class _Dataset(NamedTuple):
     starts: Counts
     tidlists: Places
+    bits: Hashes
+    """A bit for each of the 64 commonest items, and 0 for the others."""
+    words: Hashes
+    """Each row's bits."""
     lengths: Counts
     people: Counts
 
@@ -279,6 +290,8 @@ class _Dataset(NamedTuple):
 class _Queries(NamedTuple):
     starts: Counts
     items: Places
+    words: Hashes
+    """The bits of the items that are looked up by the rows' words, and not by their tidlists."""
     needed: Counts
     own: Counts
 
@@ -287,25 +300,32 @@ class _Queries(NamedTuple):
 def _compare(
     dataset: _Dataset, queries: _Queries, jaccard: bool, marks: Places, candidates: Places, found: Closest
 ) -> None:
-    """A row shares `marks[row] - base` items with the query. `base` rises with each query, so nothing is cleared."""
-    starts, tidlists, lengths, people = dataset
+    """`marks[row] - base` of the query's tidlists have the row. `base` rises with each query, so nothing is cleared."""
+    starts, tidlists, bits, words, lengths, people = dataset
     for query in range(len(queries.own)):
         base = np.uint32(queries.starts[query])
         size = queries.starts[query + 1] - queries.starts[query]
-        enough = base + queries.needed[query]
+        enough, word = base + queries.needed[query], queries.words[query]
         count = 0
         for cell in range(queries.starts[query], queries.starts[query + 1]):
             item = queries.items[cell]
+            if bits[item] & word:
+                continue
             for place in range(np.uint64(starts[item]), np.uint64(starts[item + 1])):
                 row = tidlists[place]
                 mark = max(marks[row], base) + 1
                 marks[row] = mark
                 candidates[np.uint64(count)] = row
                 count += mark == enough
+        if word:
+            count = 0
+            for row in range(len(words)):
+                candidates[np.uint64(count)] = row
+                count += max(marks[row], base) + popcount(words[row] & word) >= enough
         for number in range(count):
             row = candidates[number]
             if people[row] != queries.own[query]:
-                shared = np.int64(marks[row] - base)
+                shared = np.int64(max(marks[row], base) - base) + popcount(words[row] & word)
                 closeness = shared / (size + lengths[row] - shared if jaccard else max(size, lengths[row]))
                 found.reached[row] = max(found.reached[row], closeness)
                 if closeness > found.second[query]:

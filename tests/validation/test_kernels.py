@@ -38,7 +38,8 @@ def test_pair_counts_match_brute_force(monkeypatch, most):
 
 @pytest.mark.parametrize("jaccard", [False, True])
 @pytest.mark.parametrize("least", [0, 0.65, 1])
-def test_closest_rows_match_brute_force(jaccard, least):
+@pytest.mark.parametrize("items", [8, 90])
+def test_closest_rows_match_brute_force(items, jaccard, least):
     def closeness(left, right):
         whole = len({*left, *right}) if jaccard else max(len(left), len(right))
         return len({*left} & {*right}) / max(whole, 1)
@@ -48,10 +49,10 @@ def test_closest_rows_match_brute_force(jaccard, least):
 
     rng = np.random.default_rng(1)
     for _ in range(20):
-        rows, queries, own = random_rows(rng, 20, 8), random_rows(rng, 15, 9), rng.integers(-1, 20, 15)
+        rows, queries, own = random_rows(rng, 20, items), random_rows(rng, 15, items + 1), rng.integers(-1, 20, 15)
         expected = np.array([[closeness(query, row) for row in rows.tolist()] for query in queries.tolist()])
         expected[own >= 0, own[own >= 0]] = 0
-        found = Neighbours(rows, 9).closest(queries, least, own, jaccard)
+        found = Neighbours(rows, items + 1).closest(queries, least, own, jaccard)
         ordered = over_least(np.sort(expected))
         assert over_least(found.first) == pytest.approx(ordered[:, -1])
         assert over_least(found.second) == pytest.approx(ordered[:, -2])
