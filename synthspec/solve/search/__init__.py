@@ -67,13 +67,16 @@ def search(
     work = effort * (MAX_PROVISIONAL_WORK if instance.is_hurried else MAX_WORK) * max(len(rows) / USUAL_ROWS, 1)
     patience = min(PATIENCE_AN_ITEMSET * min(len(instance.itemsets) + 20, len(rows) / 8 + 20), MAX_PATIENCE)
     budget = Budget(work, deadline, progress=Progress("Searching"))
-    local = LocalSearch(instance, rows, budget, rng, surprise, is_infeasible)
     best = Evaluation.of(SupportConstraints.of(instance), rows)
+    local = LocalSearch(instance, best, budget, rng, surprise, is_infeasible)
     history = [best.violation]
 
     best = local.converge(best, effort * patience, history)
     if best.violation and not instance.provisional:
         best = local.descend(best, effort * patience)
+        # To mend σ′ may have cost more than the rows of least total violation had gained by breaking it.
+        if local.best_by_priority.score < best.score:
+            best = local.descend(local.best_by_priority, effort * patience)
         history.append(best.violation)
     elif not best.violation and local.length_distance(best.rows) > MAX_LENGTH_DISTANCE:
         # The rows are exact already, so more effort must not make the run longer.
@@ -87,14 +90,21 @@ def search(
 @dataclass(eq=False)
 class LocalSearch:
     instance: Instance
-    start: Itemsets
+    best_by_priority: Evaluation
+    """Of all rows so far; at first, the start."""
     budget: Budget
     rng: np.random.Generator
     surprise: Surprise | None
     is_infeasible: IsInfeasible
 
     def __post_init__(self) -> None:
-        self.soft, self.wanted_lengths = SoftConstraints.of(self.start, self.instance), np.bincount(self.start.lengths)
+        start = self.best_by_priority.rows
+        self.soft, self.wanted_lengths = SoftConstraints.of(start, self.instance), np.bincount(start.lengths)
+
+    def evaluate(self, rows: Itemsets, before: Evaluation) -> Evaluation:
+        found = Evaluation.of(before.constraints, rows, before.active)
+        self.best_by_priority = min(self.best_by_priority, found, key=lambda one: one.score)
+        return found
 
     def sweep(self, current: Evaluation, patience: float, history: list[float]) -> Evaluation:
         """Again and again, as long as each sweep succeeds but breaks border itemsets that it did not count."""
@@ -102,7 +112,7 @@ class LocalSearch:
         while is_met and current.violation:
             editor = Editor(current, self.instance.rules, self.soft, self.surprise, self.budget, self.rng)
             rows, is_met = Sweep(editor, self.is_infeasible, self.instance.provisional).run(patience)
-            counted, current = current.active, Evaluation.of(current.constraints, rows, current.active)
+            counted, current = current.active, self.evaluate(rows, current)
             is_met &= bool((current.active != counted).any())
             history.append(current.violation)
             best = min(best, current, key=lambda one: one.violation)
@@ -163,7 +173,7 @@ class LocalSearch:
             if left < MIN_PROGRESS * lowest:
                 lowest, progress_at = left, work
             self.budget.show(f"{left:,} {'lengths' if parameters.repair_lengths else 'counts'} to repair")
-        return Evaluation.of(current.constraints, frozen(rows), current.active)
+        return self.evaluate(frozen(rows), current)
 
     def length_distance(self, rows: Itemsets) -> float:
         """Kolmogorov's, which takes little notice of the noise in a wide histogram."""

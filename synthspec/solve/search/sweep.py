@@ -58,7 +58,8 @@ class Sweep:
                 elif self.is_provisional:
                     break
                 else:
-                    is_stuck = True
+                    # The first order is the one that leaves the least violation.
+                    order, place, is_stuck = sweep_order(editor), 0, True
                 if place > furthest:
                     furthest, furthest_at = place, budget.left
                 budget.show(f"{furthest:,} of {len(order):,} items")

@@ -24,10 +24,10 @@ NEWTON_STEPS, MAX_TIGHT_SIZE, MAX_VARIANCE = 12, 800, 4
 RELUCTANCE = 3
 SLACK_VARIANCE, MAX_SLACK = 0.5, 4
 MAX_TENURE = 15
-# A wide range is σ′ or a pin's, and so comes before the mined supports.
-WIDE_WEIGHT = 16
-# A count's violation is taken to be no more than this, so that their weighted sum fits in 32 bits.
-MAX_OUTSIDE = 2**16
+# A wide range is σ′ or a pin's, and so comes before the mined supports. Mending it later can upset hundreds of them.
+WIDE_WEIGHT = 200
+# A count's weighted violation is taken to be no more than this, so that their sum fits in 32 bits.
+MAX_OUTSIDE = 2**19
 MAX_EQUATIONS, MAX_RANGES, SUMS_AN_EQUATION = 2_500, 1_500, 3
 # Sums of equations are doubled in number until their rank is under this share of it.
 FIRST_SUMS, RANK_SHARE = 300, 0.8
@@ -256,7 +256,7 @@ def _add(counts: Items, sign: np.int32, pattern: NDArray[np.int16], bounds: _Ran
     for number in range(len(counts)):
         count = np.int32(counts[number] + sign * pattern[number])
         outside = max(np.int32(low[number] - count), np.int32(count - high[number]), np.int32(0))
-        counts[number], total = count, np.int32(total + weights[number] * min(outside, np.int32(MAX_OUTSIDE)))
+        counts[number], total = count, np.int32(total + min(np.int32(weights[number] * outside), np.int32(MAX_OUTSIDE)))
     return total
 
 
