@@ -28,7 +28,6 @@ USUAL_ROWS = 100_000
 PATIENCE_AN_ITEMSET, MAX_PATIENCE = 4e5, 4e8
 MAX_STALLED_ROUNDS = 4
 LENGTH_WORK_A_CELL = 1000
-DEEP_SIZE = 7
 MAX_LENGTH_DISTANCE = 0.03
 MAX_WORK_A_SLICE = 20_000_000
 # A round goes on while the number of violated counters keeps falling by this factor.
@@ -45,11 +44,11 @@ class Strategy:
     parameters: SearchParameters = field(default_factory=SearchParameters)
 
 
-# Quick to come to rest and easy on the lengths: enough for most instances.
-GENTLE = Strategy(parameters=SearchParameters(one_sided=0.5, negative_prices=False))
 # Long itemsets are the hardest to repair without harm to others, so they come first, and then the weights level out.
 LONGEST_FIRST = Strategy(by_size=(1, 10, 100, 1000))
 LEVELLING = Strategy(by_size=(1, 10, 30))
+# Quick to come to rest and easy on the lengths.
+GENTLE = Strategy(parameters=SearchParameters(one_sided=0.5, negative_prices=False))
 DESCENT = Strategy((1,), (2**19, 2**10, 1), with_tables=False, parameters=SearchParameters(adapt_prices=False))
 LENGTHS = Strategy(parameters=SearchParameters(adapt_prices=False, repair_lengths=True))
 
@@ -123,8 +122,8 @@ class LocalSearch:
         # Moved bounds leave no room, and may not all fit together. The sweep would stop at the first such item.
         moved = self.instance.moved
         best = current = current if moved else self.sweep(current, patience, history)
-        stalled, is_deep = 0, moved or self.instance.itemsets.lengths.max(initial=0) >= DEEP_SIZE
-        for strategy in cycle((LONGEST_FIRST, LEVELLING, GENTLE) if is_deep else (GENTLE, LONGEST_FIRST, LEVELLING)):
+        stalled = 0
+        for strategy in cycle((LONGEST_FIRST, LEVELLING, GENTLE)):
             if not current.violation or stalled == MAX_STALLED_ROUNDS or self.budget.spent:
                 break
             if (stalled or self.instance.provisional) and not moved and self.is_infeasible(best.rows):
