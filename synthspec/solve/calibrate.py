@@ -7,6 +7,7 @@ ones while the squared error falls. A pool row is chosen at most once, so rows r
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from synthspec.core.itemsets import Counts, Floats, Itemsets, Mask, starts_of
-from synthspec.core.jit import Wide, helper, kernel
+from synthspec.core.jit import Wide, helper, in_threads, kernel
 from synthspec.core.messages import Progress
 from synthspec.problem.containment import contained
 from synthspec.solve.budget import Budget
@@ -27,6 +28,7 @@ MAX_WHITENED, MIN_WHITENED_SHARE, COVARIANCE_ROWS = 800, 0.01, 3_000
 # Work is counted in entries of the matrix that are read.
 SWAP_WORK, SWAP_ROUNDS = 2.5e7, (2, 12)
 CANDIDATES = 4
+BLOCK_ENTRIES, MAX_BLOCKS = 1_000_000, 8
 # A step of the dual moves the log odds by at most this, as a root mean square.
 MAX_STEP = 0.3
 # A row's sorting key has a bit for each of this many items, and the rest at random.
@@ -84,24 +86,27 @@ class _TargetMatrix(NamedTuple):
         )
 
     def by_target(self, row_weights: NDArray) -> Floats:
-        sums = np.zeros(len(self.counts))
-        _add_by_target(self, row_weights.astype(float), sums)
-        return sums
+        firsts, ends = self._blocks()
+        sums = np.zeros((len(firsts), len(self.counts)))
+        in_threads(partial(_add_by_target, self, row_weights.astype(float)), firsts, ends, list(sums))
+        return sums.sum(axis=0)
 
     def by_row(self, target_weights: Floats) -> Floats:
         sums = np.zeros(self.pool)
-        _add_by_row(self, target_weights, sums)
+        in_threads(partial(_add_by_row, self, target_weights, sums), *self._blocks())
         return sums
 
     def dense(self, rows: Counts, targets: Counts) -> NDArray[np.float32]:
         """(row, target), for just these."""
-        place = np.full(len(self.counts), len(targets))
-        place[targets] = np.arange(len(targets))
-        lines = np.add.outer(np.arange(0, len(self.contributions), self.pool), rows).ravel()
-        entries = Itemsets(self.starts, self.targets.view(np.int32)).take(lines)
-        dense, line = np.zeros((len(rows), len(targets) + 1), np.float32), entries.row_index
-        dense[line % len(rows), place[entries.items]] = self.contributions[lines][line]
-        return dense[:, :-1]
+        dense = np.zeros((len(rows), len(targets)), np.float32)
+        _fill(self, rows, targets, np.zeros(len(self.counts)), dense)
+        return dense
+
+    def _blocks(self) -> tuple[list[int], list[int]]:
+        """The first rows and the ends of the blocks that threads take."""
+        blocks = min(len(self.targets) // BLOCK_ENTRIES + 1, MAX_BLOCKS)
+        edges = np.linspace(0, self.pool, blocks + 1, dtype=int).tolist()
+        return edges[:-1], edges[1:]
 
 
 def calibrate(
@@ -237,18 +242,27 @@ def _add_row(matrix: _TargetMatrix, row: Wide, weight: float, sums: Floats) -> N
 
 
 @kernel
-def _add_by_target(matrix: _TargetMatrix, row_weights: Floats, sums: Floats) -> None:
-    for row in range(matrix.pool):
+def _add_by_target(matrix: _TargetMatrix, row_weights: Floats, first: int, end: int, sums: Floats) -> None:
+    for row in range(first, end):
         _add_row(matrix, row, row_weights[row], sums)
 
 
 @kernel
-def _add_by_row(matrix: _TargetMatrix, target_weights: Floats, sums: Floats) -> None:
-    for line in range(len(matrix.contributions)):
-        total = 0.0
-        for entry in range(matrix.starts[line], matrix.starts[line + 1]):
-            total += target_weights[matrix.targets[np.uint64(entry)]]
-        sums[line % matrix.pool] += total * matrix.contributions[line]
+def _add_by_row(matrix: _TargetMatrix, target_weights: Floats, sums: Floats, first: int, end: int) -> None:
+    for row in range(first, end):
+        for line in range(row, len(matrix.contributions), matrix.pool):
+            total = 0.0
+            for entry in range(matrix.starts[line], matrix.starts[line + 1]):
+                total += target_weights[matrix.targets[np.uint64(entry)]]
+            sums[row] += total * matrix.contributions[line]
+
+
+@kernel
+def _fill(matrix: _TargetMatrix, rows: Counts, targets: Counts, sums: Floats, dense: NDArray[np.float32]) -> None:
+    for place in range(len(rows)):
+        _add_row(matrix, rows[place], 1.0, sums)
+        for number in range(len(targets)):
+            dense[place, number], sums[targets[number]] = sums[targets[number]], 0.0
 
 
 @helper

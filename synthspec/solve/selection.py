@@ -17,8 +17,8 @@ from synthspec.solve.calibrate import Targets, calibrate
 
 # Of a large start only a share is open to choice, which makes up for the errors of the rest too.
 MIN_OPEN_ROWS, MAX_OPEN_ROWS, OPEN_SHARE = 50_000, 100_000, 0.25
-# For every two open rows the pool has a spare one, and up to this many more where that is cheap.
-MAX_SPARES_A_ROW, CHEAP_ROWS = 12, 20_000
+# For every two open rows the pool has a spare one. It has up to this many more, with up to this many items in all.
+MAX_SPARES_A_ROW, CHEAP_ROWS, CHEAP_CELLS = 12, 20_000, 250_000
 # How many targets a row may count towards, on average.
 MAX_TARGETS_A_ROW = 600
 # The variance of a soft target, for each row of its support. That of a constrained support is 1 in all.
@@ -81,7 +81,8 @@ def _with_lone_rows(rows: Itemsets, instance: Instance, rng: np.random.Generator
 
 def _pool(start: Itemsets, instance: Instance, model: Model, rng: np.random.Generator) -> tuple[Itemsets, Floats]:
     """`start` and further rows of the model, with the log of a weight for each."""
-    wanted = min(len(start) // 2 + CHEAP_ROWS, MAX_SPARES_A_ROW * len(start))
+    cheap = min(CHEAP_ROWS, CHEAP_CELLS * len(start) // max(len(start.items), 1))
+    wanted = min(len(start) // 2 + cheap, MAX_SPARES_A_ROW * len(start))
     rules = instance.rules
     others = model.others if isinstance(model, Trees) else ()
     spare = Itemsets.concat([sample_for(instance, one, wanted // (1 + len(others)), rng) for one in (model, *others)])

@@ -23,7 +23,7 @@ from synthspec.models.trees.steer import PairsByStep
 
 MIN_TREE_SUPPORT = 10
 MAX_FREE_TREES = 10_000
-BLOCK_ROWS = 30_000
+BLOCK_ROWS, MIN_THREADED_ROWS = 30_000, 2_000
 MAX_WRONG_LENGTHS = 0.01
 USUAL_LENGTH = 4
 # Other orders are fitted while they have this many (row, item) cells in all. Larger sources need them less.
@@ -76,9 +76,12 @@ class Trees(Model):
 
     def log_likelihoods(self, rows: Itemsets) -> Floats:
         """(order, row), for these trees and then the `others`."""
-        return np.array(
-            [log_likelihood(one._forest, one.order, rows, len(self.column)) for one in (self, *self.others)]
-        )
+
+        def under(one: Trees) -> Floats:
+            return log_likelihood(one._forest, one.order, rows, len(self.column))
+
+        models = self, *self.others
+        return np.array(in_threads(under, models) if len(rows) > MIN_THREADED_ROWS else list(map(under, models)))
 
     @property
     def _forest(self) -> Forest:
@@ -131,12 +134,12 @@ def fit(source: Transactions, options: None, settings: FitSettings) -> Trees:
     # An item that stands alone is drawn before the others, while its rows are empty, and never as a filler.
     alone = lone_items(source, column)
     order, weights = _drawing_order(counts + len(source) * alone, column), np.where(alone, 1e-9, counts)
-    others, rng = [], np.random.default_rng(0)
+    orders, rng = [order], np.random.default_rng(0)
     if len(order) and not counts[column < 0].any() and not source.catalog.columns:
         for _ in range(min(MAX_OTHER_ORDERS, MAX_OTHER_CELLS // (len(source) * len(order)))):
-            shuffled = order[np.argsort(rng.permutation(column.max() + 1)[column[order]], kind="stable")]
-            others.append(_in_order(source, shuffled, column, weights))
-    return replace(_in_order(source, order, column, weights), others=tuple(others))
+            orders.append(order[np.argsort(rng.permutation(column.max() + 1)[column[order]], kind="stable")])
+    first, *others = in_threads(lambda one: _in_order(source, one, column, weights), orders)
+    return replace(first, others=tuple(others))
 
 
 def _in_order(source: Itemsets, order: Items, column: Items, item_weights: Floats) -> Trees:
