@@ -11,16 +11,14 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from synthspec import mining
+from synthspec.core.bitsets import Bitsets, packed, unpacked
 from synthspec.core.bounds import Bounds
 from synthspec.core.itemsets import Counts, Floats, Items, Itemsets, Mask
 
 # A smaller squared residual is rounding error.
 MIN_RESIDUAL = 0.01
-
-Bitset = NDArray[np.uint64]
 
 
 class NearlyDerivable(NamedTuple):
@@ -96,17 +94,14 @@ def _supersets(itemsets: Itemsets, items: tuple[int, ...]) -> Mask:
     return (itemsets.sum_over_items(is_member) == len(items)) & (itemsets.lengths > len(items))
 
 
-def _tidlists(rows: Itemsets, itemsets: Itemsets) -> Iterator[tuple[Items, Bitset]]:
+def _tidlists(rows: Itemsets, itemsets: Itemsets) -> Iterator[tuple[Items, Bitsets]]:
     row_index = rows.row_index
-    of_item = {item: _packed(row_index[rows.items == item], len(rows)) for item in np.unique(itemsets.items).tolist()}
+    of_item = {
+        item: packed(np.bincount(row_index[rows.items == item], minlength=len(rows)) > 0)
+        for item in np.unique(itemsets.items).tolist()
+    }
     for number in range(len(itemsets)):
         yield itemsets[number], np.bitwise_and.reduce([of_item[item] for item in itemsets[number].tolist()])
-
-
-def _packed(chosen: Counts, rows: int) -> Bitset:
-    bits = np.zeros(-(-rows // 64) * 64, bool)
-    bits[chosen] = True
-    return np.packbits(bits).view(np.uint64)
 
 
 class _Basis:
@@ -117,15 +112,15 @@ class _Basis:
         self.tidlists = np.zeros((capacity, -(-rows // 64)), np.uint64)
         # The inverse of the Cholesky factor of their Gram matrix.
         self.whitening = np.zeros((capacity, capacity))
-        self.add(_packed(np.arange(rows), rows), np.zeros(0), rows)
+        self.add(packed(np.ones(rows, bool)), np.zeros(0), rows)
 
-    def regress(self, tidlist: Bitset) -> tuple[Floats, float]:
+    def regress(self, tidlist: Bitsets) -> tuple[Floats, float]:
         """The coefficients, and the squared residual."""
         whitening = self.whitening[: self.size, : self.size]
         projected = whitening @ np.bitwise_count(self.tidlists[: self.size] & tidlist).sum(axis=1)
         return projected @ whitening, float(np.bitwise_count(tidlist).sum() - projected @ projected)
 
-    def add(self, tidlist: Bitset, coefficients: Floats, residual: float) -> None:
+    def add(self, tidlist: Bitsets, coefficients: Floats, residual: float) -> None:
         self.tidlists[self.size] = tidlist
         self.whitening[self.size, : self.size + 1] = np.append(-coefficients, 1) / residual**0.5
         self.size += 1
@@ -134,5 +129,5 @@ class _Basis:
         terms = (coefficients[k] * self.unpacked(self.tidlists[k]) for k in np.flatnonzero(coefficients))
         return sum(terms, np.zeros(self.rows, np.int64))
 
-    def unpacked(self, tidlist: Bitset) -> Counts:
-        return np.unpackbits(tidlist.view(np.uint8), count=self.rows).astype(np.int64)
+    def unpacked(self, tidlist: Bitsets) -> Counts:
+        return unpacked(tidlist)[: self.rows].astype(np.int64)

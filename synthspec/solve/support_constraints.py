@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from synthspec import mining
+from synthspec.core.bitsets import Bitsets, packed
 from synthspec.core.bounds import Bounds
 from synthspec.core.itemsets import Counts, Floats, Items, Itemsets, Mask
 from synthspec.core.jit import kernel
@@ -91,16 +92,16 @@ def violation_curve(name: str, history: list[float]) -> Curve:
     return Curve(name, "round", "total violation, in rows", tuple(map(float, range(len(history)))), tuple(history))
 
 
-def tidlists(rows: Itemsets, slot: NDArray, words: int) -> NDArray[np.uint64]:
+def tidlists(rows: Itemsets, slot: NDArray, words: int) -> Bitsets:
     """(slot, word): as bitsets, the rows that hold each item whose `slot` is not -1; and last, all the rows."""
     bits = np.zeros((int(slot.max(initial=0)) + 2, words), np.uint64)
-    bits[-1] = np.packbits(np.arange(64 * words) < len(rows), bitorder="little").view("<u8")
+    bits[-1] = packed(np.arange(64 * words) < len(rows))
     _set_bits(rows.starts, rows.items, slot.astype(np.int64), bits)
     return bits
 
 
 @kernel
-def _set_bits(starts: Counts, items: Items, slot: Counts, bits: NDArray[np.uint64]) -> None:
+def _set_bits(starts: Counts, items: Items, slot: Counts, bits: Bitsets) -> None:
     for row in range(len(starts) - 1):
         for item in items[starts[row] : starts[row + 1]]:
             if slot[item] >= 0:

@@ -9,6 +9,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from synthspec.core.bitsets import packed, unpacked
 from synthspec.core.itemsets import Counts, Floats, Items, Itemsets, Mask, Transactions
 from synthspec.core.jit import helper, kernel
 from synthspec.core.messages import Progress
@@ -158,10 +159,8 @@ class CoverSearch:
 
     def _holders(self, itemset: tuple[int, ...]) -> Counts:
         for item in set(itemset) - self._bitsets.keys():
-            self._bitsets[item] = np.packbits(np.bincount(self._tidlists[item], minlength=len(self._rows)))
-        return np.flatnonzero(
-            np.unpackbits(np.bitwise_and.reduce([self._bitsets[item] for item in itemset])).view(bool)
-        )
+            self._bitsets[item] = packed(np.bincount(self._tidlists[item], minlength=len(self._rows)) > 0)
+        return np.flatnonzero(unpacked(np.bitwise_and.reduce([self._bitsets[item] for item in itemset])))
 
     def _candidates(self, count: int) -> dict[tuple[int, ...], tuple[int, int]]:
         """The untried unions with the highest estimated gain, each with its two parts."""

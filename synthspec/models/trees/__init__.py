@@ -3,15 +3,18 @@
 A row begins with a length from the source's histogram, and so with that many open slots. Each item then takes a slot
 in a share of the rows of each leaf, the more open slots the likelier. A single-valued column is one slot for its values
 alone. Items too rare for a tree fill what is left, by frequency.
+
+Where the items form communities, a row's community is one more column, which is drawn and then dropped.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
 
 from synthspec.core.itemsets import Catalog, Counts, Floats, Items, Itemsets, Mask, Transactions
 from synthspec.core.jit import in_threads
+from synthspec.models.communities import Communities
 from synthspec.models.draws import in_proportion, rank_among_equals
 from synthspec.models.implied import implied_columns, lone_items
 from synthspec.models.model import FitSettings, Model
@@ -48,6 +51,8 @@ class Trees(Model):
     """By the number of free items in a row."""
     others: "tuple[Trees, ...]" = ()
     """Of a small table: trees over other orders of its columns. What one order cannot see, another often can."""
+    community: Counts = field(default_factory=lambda: np.zeros(0, np.int64))
+    """By item, if they have any. The communities are then further items, past these, in all the other fields."""
 
     def __post_init__(self) -> None:
         # The kernels check no bounds, and these arrays may come from a file.
@@ -84,6 +89,10 @@ class Trees(Model):
         return np.array(in_threads(under, models) if len(rows) > MIN_THREADED_ROWS else list(map(under, models)))
 
     @property
+    def _items(self) -> int:
+        return len(self.community) or len(self.column)
+
+    @property
     def _forest(self) -> Forest:
         return Forest(self.column[self.order], self.support, self.leaf_starts, self.splits, self.laws)
 
@@ -93,7 +102,7 @@ class Trees(Model):
 
     def _draw(self, lengths: Counts, rng: np.random.Generator, towards: CommonPairs) -> Itemsets:
         blocks = np.array_split(lengths, -(-len(lengths) // BLOCK_ROWS) or 1)
-        pairs = PairsByStep.of(towards, self.order, self.support, len(self.column), len(blocks))
+        pairs = PairsByStep.of(towards, self.order, self.support, self._items, len(blocks))
         return Itemsets.concat(in_threads(partial(self._draw_block, pairs), blocks, rng.spawn(len(blocks))))
 
     def _draw_block(self, pairs: PairsByStep, lengths: Counts, rng: np.random.Generator) -> Itemsets:
@@ -107,7 +116,8 @@ class Trees(Model):
         spare = np.repeat(np.arange(rows), open_slots - ((filled == 0) & (open_slots > 0)))
         unused = min(len(spare), filled.sum() + open_slots.sum() - lengths.sum())
         open_slots -= np.bincount(rng.choice(spare, unused, replace=False), minlength=rows)
-        return self._with_tail(drawn, open_slots, int(lengths.sum()), rng)
+        drawn = self._with_tail(drawn, open_slots, int(lengths.sum()), rng)
+        return drawn.keep_items(np.arange(len(self.column)) < self._items) if len(self.community) else drawn
 
     def _with_tail(self, drawn: Itemsets, open_slots: Counts, all_slots: int, rng: np.random.Generator) -> Itemsets:
         """Fill the open slots: with the items that have no tree, up to their due, and beyond that with any."""
@@ -122,27 +132,65 @@ class Trees(Model):
             open_rows = np.repeat(np.arange(rows), wanted - drawn.lengths)
             if not len(open_rows):
                 break
-            items = np.concatenate([drawn.items, in_proportion(chances, len(open_rows), rng)])
+            fillers = in_proportion(chances, len(open_rows), rng)
+            if len(self.community):
+                of_row = drawn.sum_over_items(np.maximum(np.arange(len(weights)) - self._items, 0))
+                fillers = _matched(fillers, of_row[open_rows], self.community, weights, rng)
+            items = np.concatenate([drawn.items, fillers])
             drawn = Itemsets.from_cells(np.concatenate([drawn.row_index, open_rows]), items, rows)
             chances = np.sqrt(weights)
         return drawn
 
 
+def _matched(fillers: Counts, wanted: Counts, community: Counts, weights: Floats, rng: np.random.Generator) -> Counts:
+    """For slots that want these communities: the fillers of each as far as they go, and then any of its items."""
+    by_community = np.argsort(community, kind="stable")
+    edges = np.append(0, np.cumsum(weights[by_community]))
+    low, high = (edges[np.searchsorted(community[by_community], wanted, side)] for side in ("left", "right"))
+    places = np.searchsorted(edges, rng.uniform(low, high), "right") - 1
+    matched = np.where(low < high, by_community[np.minimum(places, len(community) - 1)], fillers)
+
+    slots = rng.permutation(len(wanted))
+    asked, offered = (labels << 32 | rank_among_equals(labels) for labels in (wanted[slots], community[fillers]))
+    _, filled, taken = np.intersect1d(asked, offered, assume_unique=True, return_indices=True)
+    matched[slots[filled]] = fillers[taken]
+    return matched
+
+
 def fit(source: Transactions, options: None, settings: FitSettings) -> Trees:
     column = implied_columns(source, source.catalog)
-    counts = source.item_counts(len(source.catalog))
-    # An item that stands alone is drawn before the others, while its rows are empty, and never as a filler.
-    alone = lone_items(source, column)
-    order, weights = _drawing_order(counts + len(source) * alone, column), np.where(alone, 1e-9, counts)
+    if communities := Communities.of(source, column < 0):
+        return _with_communities(source, column, communities)
+    order, weights = _order_and_weights(source, column)
     orders, rng = [order], np.random.default_rng(0)
-    if len(order) and not counts[column < 0].any() and not source.catalog.columns:
+    if len(order) and not weights[column < 0].any() and not source.catalog.columns:
         for _ in range(min(MAX_OTHER_ORDERS, MAX_OTHER_CELLS // (len(source) * len(order)))):
             orders.append(order[np.argsort(rng.permutation(column.max() + 1)[column[order]], kind="stable")])
-    first, *others = in_threads(lambda one: _in_order(source, one, column, weights), orders)
+    first, *others = in_threads(lambda one: _in_order(source, column, one, weights, np.full(len(column), -1)), orders)
     return replace(first, others=tuple(others))
 
 
-def _in_order(source: Itemsets, order: Items, column: Items, item_weights: Floats) -> Trees:
+def _with_communities(source: Itemsets, column: Items, communities: Communities) -> Trees:
+    items, count = len(column), communities.of_row.max() + 1
+    rows = Itemsets.from_cells(
+        np.append(source.row_index, np.arange(len(source))),
+        np.append(source.items, items + communities.of_row),
+        len(source),
+    )
+    column = np.append(column, np.full(count, column.max() + 1)).astype(np.int32)
+    # A rare item has too few rows to earn a split on its community, and would stray into the others.
+    roots = np.append(np.where(communities.is_loyal, items + communities.of_item, -1), np.full(count, -1))
+    return replace(_in_order(rows, column, *_order_and_weights(rows, column), roots), community=communities.of_item)
+
+
+def _order_and_weights(source: Itemsets, column: Items) -> tuple[Items, Floats]:
+    """An item that stands alone is drawn before the others, while its rows are empty, and never as a filler."""
+    counts, alone = source.item_counts(len(column)), lone_items(source, column)
+    return _drawing_order(counts + len(source) * alone, column), np.where(alone, 1e-9, counts)
+
+
+def _in_order(source: Itemsets, column: Items, order: Items, item_weights: Floats, roots: Counts) -> Trees:
+    """`roots` is the earlier item on which each item's tree splits first, or -1 for the best."""
     lengths = source.sum_over_items(column < 0)
     training = np.arange(len(source))
     if len(source) > MAX_TRAINING_ROWS:
@@ -157,7 +205,7 @@ def _in_order(source: Itemsets, order: Items, column: Items, item_weights: Float
         np.concatenate([by_cut.row_index, feature[rows.items]]),
         len(rows),
     )
-    forest = grow_forest(features, column[order], lengths[training])
+    forest = grow_forest(features, column[order], lengths[training], np.append(feature, -1)[roots[order]])
     return Trees(order, column, *forest[1:], item_weights, length_weights)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from synthspec.core.itemsets import Counts, Floats, Items, Itemsets, starts_of
-from synthspec.core.jit import helper, in_threads, kernel, prefetch
+from synthspec.core.jit import Wide, helper, in_threads, kernel, prefetch
 from synthspec.core.messages import Progress
 from synthspec.models.pairs import LENGTH_CUTS
 from synthspec.models.trees.forest import (
@@ -73,8 +73,11 @@ class LeafCounts(NamedTuple):
     chances: Floats
 
 
-def grow_forest(rows: Itemsets, column: Items, lengths: Counts) -> Forest:
-    """`rows` holds features, and `lengths` the number of free items in each. They are MAX_TRAINING_ROWS at most."""
+def grow_forest(rows: Itemsets, column: Items, lengths: Counts, roots: Counts) -> Forest:
+    """`rows` holds features, and `lengths` the number of free items in each. They are MAX_TRAINING_ROWS at most.
+
+    `roots` is the feature of each tree's first split, or -1 for the best.
+    """
     cuts, steps = len(LENGTH_CUTS), len(column)
     tidlists = Itemsets.from_cells(rows.items, rows.row_index, cuts + steps)
     features = cuts + min(steps, MAX_FEATURES + int((column >= 0).sum()))
@@ -99,7 +102,7 @@ def grow_forest(rows: Itemsets, column: Items, lengths: Counts) -> Forest:
         )
         room, starts = MAX_LEAVES * (end - first), np.zeros(end - first + 1, np.int64)
         part = Forest(column[first:end], support[first:end], starts, np.zeros((room, 2), np.int32), np.zeros((room, 3)))
-        _grow_trees(data, counts, cuts + first, part)
+        _grow_trees(data, counts, cuts + first, roots[first:end], part)
         return part._replace(splits=part.splits[: starts[-1]].copy(), laws=part.laws[: starts[-1]].copy())
 
     edges = np.union1d(
@@ -210,7 +213,7 @@ def _combine(counts: LeafCounts, leaf: int, keep: int, other: int, sign: int, li
 
 
 @kernel
-def _grow_trees(data: TrainingRows, counts: LeafCounts, first: int, forest: Forest) -> None:
+def _grow_trees(data: TrainingRows, counts: LeafCounts, first: int, roots: Counts, forest: Forest) -> None:
     """Fill the `forest`, whose first item is the feature `first`."""
     features, min_hits = counts.by_feature.shape[1], MIN_LEAF_HITS if forest.column[0] < 0 else 1
     _combine(counts, ROOT, 0, ROOT, 0, features)
@@ -221,7 +224,7 @@ def _grow_trees(data: TrainingRows, counts: LeafCounts, first: int, forest: Fore
         hits = data.tidlists[data.tidlist_starts[first + step] : data.tidlist_starts[first + step + 1]]
         for row in hits:
             _change_row(data, counts, row, 1, 0)
-        leaves = _grow_tree(data, counts, limit, min_hits, forest.splits[start:], forest.laws[start:])
+        leaves = _grow_tree(data, counts, limit, min_hits, roots[step], forest.splits[start:], forest.laws[start:])
         forest.leaf_starts[step + 1] = start + leaves
         for row in hits:
             _change_row(data, counts, row, 0, 1)
@@ -236,12 +239,15 @@ def _change_row(data: TrainingRows, counts: LeafCounts, row: np.uint32, hit: int
 
 
 @helper
-def _grow_tree(data: TrainingRows, counts: LeafCounts, limit: int, min_hits: int, splits: Items, laws: Floats) -> int:
+def _grow_tree(
+    data: TrainingRows, counts: LeafCounts, limit: int, min_hits: int, root: Wide, splits: Items, laws: Floats
+) -> int:
     """Fill `splits` and `laws` for the rows' `hit`, from the features below `limit`. Returns the number of leaves."""
     _combine(counts, 0, 0, ROOT, 1, limit)
     leaves, leaf = 1, 0
     while leaf < leaves:
         feature = _best_split(data, counts, leaf, limit, min_hits) if leaves < MAX_LEAVES else -1
+        feature = int(root) if leaves == 1 and root >= 0 else feature
         if feature < 0:
             rows, hits = _field(counts.totals[leaf], ROWS), _field(counts.totals[leaf], HITS)
             laws[leaf, SHARE], laws[leaf, POWER] = hits / max(rows, 1), _power(counts, leaf)

@@ -56,9 +56,10 @@ class PairsByStep(NamedTuple):
 
     @staticmethod
     def of(common: CommonPairs, order: Items, support: Floats, items: int, blocks: int) -> "PairsByStep":
-        """Of this many items, the steps draw those in `order`, which have this `support`."""
+        """Of this many items, the steps draw those in `order`, which have this `support`. It may name more."""
         partner = np.concatenate([np.full(items, -1), np.arange(BANDS)]).astype(np.int32)
-        partner[order] = BANDS + np.arange(len(order))
+        steps = np.flatnonzero(order < items)
+        partner[order[steps]] = BANDS + steps
         one, other = partner[common.itemsets.items].reshape(-1, 2).T
         earlier, later = np.minimum(one, other), np.maximum(one, other)
         kept = np.flatnonzero(earlier >= 0)

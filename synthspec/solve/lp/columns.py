@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from synthspec.core.bitsets import unpacked
 from synthspec.core.bounds import Bounds
 from synthspec.core.itemsets import Counts, Floats, Hashes, Itemsets, Mask
 from synthspec.problem.containment import contain_any
@@ -117,7 +118,7 @@ def holds(itemsets: Itemsets, transactions: Itemsets, replaced: Itemsets | None 
     for first, gained in _tidlists(itemsets, transactions):
         changed = gained if before is None else gained ^ next(before)[1]
         rows, words = np.nonzero(changed)
-        bits = np.unpackbits(changed[rows, words].view(np.uint8), bitorder="little").view(bool)
+        bits = unpacked(changed[rows, words])
         entry, bit = np.divmod(np.flatnonzero(bits), 64)
         rows, words = rows[entry], words[entry]
         signs = (gained[rows, words].view(np.int64) >> bit & 1) * 2 - 1

@@ -3,13 +3,12 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
+from synthspec.core.bitsets import Bitsets
 from synthspec.core.itemsets import Counts, Hashes, Items, Itemsets, Mask, item_hashes
 from synthspec.core.jit import kernel, lowest_bit, popcount
 from synthspec.solve.support_constraints import tidlists
 
-Bitsets = NDArray[np.uint64]
 BUCKET_BITS = 15
 
 
@@ -94,14 +93,15 @@ def merged(bitsets: Bitsets, low: Counts, high: Counts) -> tuple[Bitsets, Counts
     return bitsets[first], least, most
 
 
-def sample_by_pattern(bitsets: Bitsets, side: Bitsets, cap: int, rng: np.random.Generator) -> tuple[Counts, Hashes]:
+def sample_by_pattern(bitsets: Bitsets, sides: Bitsets, cap: int, rng: np.random.Generator) -> tuple[Counts, Hashes]:
     """Rows, and a hash of each one's pattern: the bitsets that have it.
 
-    Of each pattern but the empty one, up to `cap` rows in `side` and as many outside are taken, from a random row on.
+    Of each pattern but the empty one, up to `cap` rows are taken for each way of being in or out of the two `sides`,
+    from a random row on.
     """
-    words, hashes = rng.integers(0, 2**64, len(bitsets), np.uint64), np.zeros(64 * len(side), np.uint64)
-    seen, rows = np.zeros(2 << BUCKET_BITS, np.int32), np.empty(len(hashes), np.int64)
-    count = _sample(bitsets, words, side, int(rng.integers(len(hashes))), cap, hashes, seen, rows)
+    words, hashes = rng.integers(0, 2**64, len(bitsets), np.uint64), np.zeros(64 * sides.shape[1], np.uint64)
+    seen, rows = np.zeros(4 << BUCKET_BITS, np.int32), np.empty(len(hashes), np.int64)
+    count = _sample(bitsets, words, sides, int(rng.integers(len(hashes))), cap, hashes, seen, rows)
     return rows[:count], hashes[rows[:count]]
 
 
@@ -151,7 +151,7 @@ def _intersect(bits: Bitsets, starts: Counts, slots: Counts, bitsets: Bitsets) -
 def _sample(
     bitsets: Bitsets,
     words: Hashes,
-    side: Bitsets,
+    sides: Bitsets,
     first: int,
     cap: int,
     hashes: Hashes,
@@ -159,7 +159,7 @@ def _sample(
     rows: Counts,
 ) -> int:
     for number in range(len(bitsets)):
-        for place in range(len(side)):
+        for place in range(sides.shape[1]):
             word = bitsets[number, place]
             while word:
                 hashes[np.uint64(64 * place + lowest_bit(word))] += words[number]
@@ -167,8 +167,9 @@ def _sample(
     count, one = 0, np.uint64(1)
     for place in range(first, first + len(hashes)):
         row = np.uint64(place if place < len(hashes) else place - len(hashes))
-        inside = side[row >> np.uint64(6)] >> (row & np.uint64(63)) & one
-        bucket = hashes[row] >> np.uint64(64 - BUCKET_BITS) << one | inside
+        bucket = hashes[row] >> np.uint64(64 - BUCKET_BITS)
+        for side in range(2):
+            bucket = bucket << one | sides[side, row >> np.uint64(6)] >> (row & np.uint64(63)) & one
         if seen[bucket] < cap and hashes[row]:
             seen[bucket] += 1
             rows[count] = row

@@ -12,6 +12,7 @@ import numpy as np
 
 from synthspec import mining
 from synthspec.core.itemsets import Catalog, Counts, Floats, Items, Itemsets, Mask
+from synthspec.models.communities import Communities
 from synthspec.models.implied import implied_columns, lone_items
 from synthspec.problem.instance import Instance
 from synthspec.solve.search.counters import COUNT, FORBIDDEN, HIGH, LOW, OVER, UNDER, CountedItemsets
@@ -80,6 +81,7 @@ class SoftConstraints(NamedTuple):
     """Pairs that should stay apart."""
     caps: Counts
     """The support that each infrequent item should keep."""
+    communities: Communities | None = None
 
     @staticmethod
     def of(rows: Itemsets, instance: Instance) -> "SoftConstraints":
@@ -87,12 +89,14 @@ class SoftConstraints(NamedTuple):
         shortest, longest = int(rows.lengths.min()), int(rows.lengths.max())
         exclusions, _ = Itemsets.concat([_exclusions(rows, counts, rules.catalog), rules.avoided]).distinct()
         counts[instance.itemsets.items] = len(rows) + 1
+        column = _columns(rows, instance)
         return SoftConstraints(
-            _columns(rows, instance),
+            column,
             shortest,
             longest if longest == shortest else rules.max_length,
             exclusions.take(Itemsets.concat([instance.itemsets, instance.soft_targets]).find(exclusions) < 0),
             counts,
+            Communities.of(rows, column < 0),
         )
 
     @staticmethod

@@ -5,15 +5,13 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
+from synthspec.core.bitsets import Bitsets, packed
 from synthspec.core.hashes import locate
 from synthspec.core.itemsets import Counts, Floats, Hashes, Itemsets, Mask, item_hashes
 from synthspec.models.draws import rank_among_equals
 from synthspec.problem.rules import Rules
 from synthspec.solve.budget import Budget
-from synthspec.solve.search.bitsets import (
-    IndexedRows,
-    sizes,
-)
+from synthspec.solve.search.bitsets import IndexedRows, sizes
 from synthspec.solve.search.constraints import Evaluation, SoftConstraints
 from synthspec.solve.search.flips import Flips, within_duplicates
 from synthspec.solve.search.tabu import Change, tabu_search, violation
@@ -59,6 +57,13 @@ class Editor:
     def result(self) -> Itemsets:
         """Each row in the place of the one that it began as."""
         return self.rows.take(np.argsort(self.shuffled))
+
+    def at_home(self, item: int) -> Bitsets:
+        """The rows of the item's community, if it keeps to one, and otherwise all rows."""
+        communities = self.soft.communities
+        if communities is None or not communities.is_loyal[item]:
+            return self.rows.bits[-1]
+        return packed(communities.of_row[self.shuffled] == communities.of_item[item])
 
     def supports(self, itemsets: Itemsets) -> Counts:
         self.budget.spend(len(itemsets.items) * self.rows.bits.shape[1] / 4)

@@ -9,17 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from synthspec.core.bitsets import Bitsets
 from synthspec.core.itemsets import Counts, Floats, Hashes, Itemsets, Mask
 from synthspec.models.draws import rank_among_equals
-from synthspec.solve.search.bitsets import (
-    Bitsets,
-    members,
-    merged,
-    numbered,
-    sample_by_pattern,
-    shared_sizes,
-    sizes,
-)
+from synthspec.solve.search.bitsets import members, merged, numbered, sample_by_pattern, shared_sizes, sizes
 from synthspec.solve.search.editor import FLIP_TOLL, MAX_EASY_EFFORT, MIN_PATTERNS, Editor, largest_error
 from synthspec.solve.search.flips import SOFT_CLASH
 from synthspec.solve.search.tabu import leverages
@@ -27,7 +20,7 @@ from synthspec.solve.search.tabu import leverages
 MAX_FAILURES = 4
 PATTERNS_A_COUNT, MAX_PATTERNS = 3, 3_000
 MIN_WINDOW_ROWS, WINDOW_MARGIN, MAX_WINDOW_EFFORT = 30_000, 4, 4
-SURPRISE_TOLL, MAX_TOLL = 0.1, 1.5
+SURPRISE_TOLL, STRAY_TOLL, MAX_TOLL = 0.1, 1.0, 1.5
 # The easy tries have failed by the time that a partner is wanted.
 MAX_PARTNERS, PARTNER_EFFORT = 3, 4
 
@@ -153,7 +146,8 @@ def _flip(editor: Editor, bitsets: dict[int, Bitsets], fixed: Mask, low: Counts,
 def _choices(
     editor: Editor, item: int, bitsets: Bitsets, fixed: Mask, low: Counts, high: Counts, effort: int
 ) -> _Choices:
-    rows, kinds, holds = _candidates(editor, item, bitsets, low, high, effort)
+    home = editor.at_home(item)
+    rows, kinds, holds = _candidates(editor, item, bitsets, home, low, high, effort)
     old = editor.rows.take(rows)
     new, harms = editor.flips.apply(old, int(item), fixed, editor.rng)
     allowed = editor.allowed(rows, new)
@@ -161,6 +155,7 @@ def _choices(
         allowed &= (harms < SOFT_CLASH) & ~editor.is_spared(editor.rows.hashes[rows])
     if editor.surprise:
         harms += SURPRISE_TOLL * (editor.surprise(new) - editor.surprise(old))
+    harms += STRAY_TOLL * ~members(home, rows) * np.where(holds, -1, 1)
     editor.budget.spend(200_000 + 15 * len(old.items))
     usable = np.argsort(harms, kind="stable")
     usable = usable[allowed[usable]]
@@ -175,13 +170,13 @@ def _choices(
 
 
 def _candidates(
-    editor: Editor, item: int, bitsets: Bitsets, low: Counts, high: Counts, effort: int
+    editor: Editor, item: int, bitsets: Bitsets, home: Bitsets, low: Counts, high: Counts, effort: int
 ) -> tuple[Counts, Hashes, Mask]:
     """Rows in which the item may be flipped, with the hash of each one's pattern and whether it holds the item."""
     tidlist, error = editor.rows.bits[editor.rows.slot[item]], largest_error(low, high)
     words = _window(editor, bitsets, tidlist, low, high, effort)
     cap, seen = effort * (2 * error + 10), np.ascontiguousarray(bitsets[:, words])
-    rows, kinds = sample_by_pattern(seen, tidlist[words], cap, editor.rng)
+    rows, kinds = sample_by_pattern(seen, np.stack([tidlist[words], home[words]]), cap, editor.rng)
     editor.budget.spend(64 * seen.shape[1] + 20 * len(rows) + 2 * bitsets.size)
     rows += 64 * words.start
     holds = members(tidlist, rows)
@@ -190,6 +185,9 @@ def _candidates(
     if len(rows) <= min(max_patterns, max_rows):
         return rows, kinds, holds
 
+    # Of a pattern's rows the first are kept: those where the flip brings the item home, or takes a stray one out.
+    homeward = np.argsort(holds == members(home, rows), kind="stable")
+    rows, kinds, holds = rows[homeward], kinds[homeward], holds[homeward]
     first, pattern = numbered(kinds)
     weights = np.ones(len(first))
     if effort > 1 and len(first) > max_patterns and len(bitsets) <= MAX_PATTERNS:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from synthspec.core.hashes import locate
 from synthspec.core.itemsets import Counts, Hashes, Items, Itemsets, item_hashes, starts_of
 from synthspec.core.jit import RandomState, Wide, helper, random_state
+from synthspec.models.communities import Communities
 from synthspec.models.draws import in_proportion
 from synthspec.problem.rules import Rules
 from synthspec.solve.search.constraints import SoftConstraints
@@ -66,6 +67,7 @@ class MoveRules(NamedTuple):
     soft_caps: Counts
     """A random draw avoids an item that has this many rows already, so that infrequent items keep their rates."""
     long_row: float
+    communities: Communities
 
 
 class ViolatedCounters(NamedTuple):
@@ -113,6 +115,7 @@ def move_rules(rules: Rules, rows: Itemsets, soft: SoftConstraints, rng: np.rand
         np.array(pools, np.int32),
         soft.caps,
         float(max(LONG_ROW, 1.5 * rows.lengths.mean())),
+        soft.communities or Communities.one(len(rows), len(column)),
     )
 
 

@@ -203,6 +203,16 @@ def _tie_break(move: Move, rows: EditableRows) -> float:
 
 
 @helper
+def _strays(move: Move, limits: MoveRules) -> bool:
+    """Whether the move brings an item that keeps to its community into a row of another."""
+    of_row, of_item, is_loyal = limits.communities
+    for item in move.toggles[: move.status.toggles]:
+        if move.present[item] and is_loyal[item] and of_item[item] != of_row[move.status.row]:
+            return True
+    return False
+
+
+@helper
 def _adapt_price(move: Move, index: CounterIndex, counter: Wide, parameters: SearchParameters) -> None:
     fields, excess = index.counters[counter], violation(index.counters, counter)
     wrong, other = (OVER, UNDER) if excess > 0 else (UNDER, OVER)
@@ -242,6 +252,7 @@ def walk(
             affordable = status.cost <= for_lengths
             if repair_lengths and score > status.cost + 0.1:
                 affordable &= uniform(move.random) < NOISE
+            affordable &= not _strays(move, limits)
             if affordable and score < best_score and is_allowed(move, index, rows, limits):
                 best_row, best_size, best_score = status.row, status.toggles, score
                 for place in range(best_size):
