@@ -97,7 +97,8 @@ def read(origin: Any, options: SourceOptions, rare: int, prefer_orders: bool = F
         learned, held = _split(records.numbers(options.exclude), everybody, options.holdout)
         people = everybody.take(learned) if everybody else None
         person, numbers = (people.column, people.numbers) if people else (None, None)
-        described, hidden = describe_records(records, frame, plan, options, Learning(learned, numbers, person, rare))
+        learning = Learning(learned, numbers, person, rare, everybody.numbers if everybody else np.arange(records.size))
+        described, hidden = describe_records(records, frame, plan, options, learning)
         ids, repeated = records.ids, records.repeated
         export = None
         if plan.layout == "orders":

@@ -25,7 +25,7 @@ from synthspec.source.codecs.table import TableCodec
 from synthspec.source.included import IncludedRows
 from synthspec.source.keys import find_ids
 from synthspec.source.personal import Finding
-from synthspec.source.personal.stand_ins import Taken
+from synthspec.source.personal.numbering import Taken
 from synthspec.source.plan import ColumnUse
 from synthspec.source.readback import Reader
 from synthspec.source.records import Named
@@ -128,10 +128,16 @@ class Source:
 
             dialect = dialect_of(self.reader.plan.separator, self.reader.plan.encoding)
             model = learn(self.orders).model_copy(update={"files": self.files, "dialect": dialect})
-            return OrdersCodec(catalog, model, Taken.of(self.personal.values()))
+            return OrdersCodec(catalog, model, self._with_secret(Taken.of(self.personal, self.orders.ids())))
         if self.orders:
             return OrdersCodec(catalog, self.orders)
-        return TableCodec(catalog, schema, self.included) if self.is_table else BasketCodec(catalog)
+        if self.is_table:
+            return TableCodec(catalog, replace(schema, taken=self._with_secret(schema.taken)), self.included)
+        return BasketCodec(catalog)
+
+    def _with_secret(self, taken: Taken) -> Taken:
+        """From the rows in their order, which nothing shareable shows and no seed changes."""
+        return replace(taken, secret=int.from_bytes(hashlib.sha256(self.rows.hashes.data).digest()[:8]))
 
     @cached_property
     def digest(self) -> str:

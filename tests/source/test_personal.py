@@ -15,7 +15,8 @@ from faker import Faker
 import synthspec
 from synthspec.cli import execute
 from synthspec.source.personal import personal_columns, personal_values
-from synthspec.source.personal.stand_ins import Taken, stand_ins
+from synthspec.source.personal.numbering import Taken
+from synthspec.source.personal.stand_ins import stand_ins
 from synthspec.spec.source import SourceOptions
 
 SYLLABLES = ["ob", "ril", "wu", "tesh", "na", "quo", "fim", "dra", "ul", "pek"]
@@ -244,7 +245,7 @@ def test_a_source_of_stand_ins_gets_other_stand_ins(load):
 
 
 def test_a_format_with_no_free_value_gives_blanks():
-    taken = Taken.of([pa.array(["SAME"])])
+    taken = Taken.of({"y": pa.array(["SAME"])}, {})
     assert stand_ins("same", None, "x", np.arange(3), taken).null_count == 3
 
 

@@ -13,6 +13,7 @@ from synthspec.source import arrays, hints
 from synthspec.source.arrays import Column, clean, factorize, matching, texts, to_arrow, to_numpy
 from synthspec.source.hints import cell_separator
 from synthspec.source.personal.forms import COLUMN_FORMS, DATE, Kind, are_product_codes, kinds_of
+from synthspec.source.personal.numbering import Holders
 from synthspec.source.personal.words import Topic, name_shares, names_inside, topic_of
 from synthspec.source.records import cells_of, split_cells
 from synthspec.spec.source import ColumnOptions, SourceOptions
@@ -80,6 +81,10 @@ class Entries:
         numbers[order] = np.arange(len(order))
         filled = numbers[codes] >= 0
         return Entries(rows[filled], numbers[codes[filled]], words.take(to_arrow(order)), counts[order], separator)
+
+    def holders(self, people: Counts, rare: int) -> Holders:
+        """`people` has the person of each cell."""
+        return Holders(self.words, self.codes, people[self.rows], rare)
 
     @cached_property
     def sample(self) -> pa.Array:

@@ -1,28 +1,28 @@
 """Made-up values for a personal column: the format that describes them, and filling it in.
 
 They are unreal by construction, so what an output lacks says nothing about the source: names are spliced from
-syllables, addresses are at example.com, long numbers begin with zeros, ids lie past a power of ten that bounds the
-source's, and birthdays fall in a century that it does not have.
+syllables, addresses are at example.com, and long numbers begin with zeros. Ids and birthdays lie past the source's,
+as `numbering` has it.
 """
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from synthspec.core.itemsets import Counts, Hashes, Mask
+from synthspec.core.itemsets import Counts, Mask
 from synthspec.source.arrays import matching, spread, texts, to_arrow, to_numpy
 from synthspec.source.personal.detect import Entries
 from synthspec.source.personal.forms import DATE, UUID, Kind
+from synthspec.source.personal.numbering import MAX_DIGITS, Holders, Taken, mixed
 
 DEFAULT_FORMAT = "{column}_#"
-_MAX_DIGITS = 17
 _MAX_TRIES = 20
-_CHUNK = 2**16
+# Half of a century's days are gaps.
+_BIRTHDAYS = 18_240
 _FIELD = re.compile(r"(#+|\?|\{\w+\})")
 _FORMATS: dict[Kind, str] = {
     "email": "{first}.{last}@example.com",
@@ -40,22 +40,17 @@ _FORMATS: dict[Kind, str] = {
 }
 
 
-def format_of(kind: Kind, name: str, entries: Entries, holders: Counts, rare: int) -> tuple[str, int | None]:
-    """The format of a text column's stand-ins, and the number that they count from, if they count.
+def format_of(kind: Kind, name: str, entries: Entries, holders: Holders) -> tuple[str, int | None]:
+    """The format of a text column's stand-ins, and the number that they count from, if they count."""
 
-    `holders` is the person of each entry, or -1 where it may not be learned from.
-    """
-
-    def shared(chosen: Mask) -> bool:
-        """Whether enough values of the sample, and enough people, are so."""
-        people = holders[np.isin(entries.codes, np.flatnonzero(chosen))]
-        return min(int(chosen.sum()), len(np.unique(people[people >= 0]))) >= max(rare, 1)
+    def shared(in_sample: Mask) -> bool:
+        return holders.enough(np.pad(in_sample, (0, len(entries.words) - len(in_sample))))
 
     def usual(pattern: str) -> bool:
         return entries.share(pattern) > 0.5 and shared(matching(entries.sample, pattern))
 
     if kind != "text" and entries.share(DATE) > 0.5:
-        return "{date}", free_century(entries.words)
+        return "{date}", free_century(holders)
     if kind in ("name", "first name", "last name", "street"):
         written = "{Last}, {First}" if kind == "name" and usual(",") else _FORMATS[kind]
         if kind != "street" and usual(r"^[^\p{Lu}]*\p{Ll}[^\p{Lu}]*$"):
@@ -73,11 +68,11 @@ def format_of(kind: Kind, name: str, entries: Entries, holders: Counts, rare: in
                 or not shared(to_numpy(pc.is_in(shapes, texts([shape])), bool))
             ):
                 continue
-            if shape.count("#") >= (_MAX_DIGITS if kind == "code" else 7):
+            if shape.count("#") >= (MAX_DIGITS if kind == "code" else 7):
                 return shape.replace("#", "0", 3), None
-            if start := bound_of(entries.words):
+            if start := holders.power_past():
                 return shape, start
-    return (_FORMATS[kind], None) if kind in _FORMATS else (DEFAULT_FORMAT, first_number(name, entries.words))
+    return (_FORMATS[kind], None) if kind in _FORMATS else (DEFAULT_FORMAT, first_number(name, holders))
 
 
 def _shapes(words: pa.Array) -> Iterable[pa.Array]:
@@ -88,54 +83,17 @@ def _shapes(words: pa.Array) -> Iterable[pa.Array]:
     yield pc.replace_substring_regex(digits, r"\pL", "?")
 
 
-def bound_of(words: pa.Array) -> int | None:
-    """The power of ten past every number that these words spell with their digits; None if that is too large."""
-    digits = pc.utf8_ltrim(pc.replace_substring_regex(words, r"\.0$|\D", ""), "0")
-    longest = pc.max(pc.binary_length(digits)).as_py() or 0
-    return 10**longest if longest <= _MAX_DIGITS else None
+def first_number(name: str, holders: Holders) -> int:
+    """Where name_1, name_2, ... start, to lie past the column's own values of that form."""
+    is_alike = pc.starts_with(holders.words, f"{name}_", ignore_case=True)
+    return holders.power_past(pc.if_else(is_alike, holders.words, texts([""])[0])) or 1
 
 
-def first_number(name: str, words: pa.Array) -> int:
-    """Where name_1, name_2, ... must start to be none of these words."""
-    return bound_of(words.filter(pc.starts_with(words, f"{name}_", ignore_case=True))) or 1
-
-
-def free_century(dates: pa.Array) -> int:
-    """The first year of a century in which none of these dates falls."""
-    return next((year for year in (1800, 2100) if not matching(dates, rf"\b{year // 100}\d\d\b").any()), 1700)
-
-
-@dataclass(frozen=True, eq=False)
-class Taken:
-    """Texts that no stand-in may equal, in any letter case, as salted hashes."""
-
-    hashes: Hashes = field(default_factory=lambda: np.zeros(0, np.uint64))
-    salt: Hashes = field(default_factory=lambda: np.zeros(0, np.uint64))
-
-    @staticmethod
-    def of(columns: Iterable[pa.Array]) -> "Taken":
-        salt = np.random.default_rng().integers(2**64, size=256, dtype=np.uint64)
-        return Taken(np.sort(np.concatenate([salt[:0], *(_hashes(words, salt) for words in columns)])), salt)
-
-    def holds(self, words: pa.Array) -> Mask:
-        if not len(self.hashes):
-            return np.zeros(len(words), bool)
-        hashes = _hashes(words, self.salt)
-        return self.hashes[np.searchsorted(self.hashes, hashes) % len(self.hashes)] == hashes
-
-
-def _hashes(words: pa.Array, salt: Hashes) -> Hashes:
-    """Each text's bytes, weighted by the salt of their places."""
-    hashes = [salt[:0]]
-    for first in range(0, len(words), _CHUNK):
-        chunk = pc.utf8_lower(words[first : first + _CHUNK].cast(pa.string()))
-        starts = np.frombuffer(chunk.buffers()[1], np.int32, len(chunk) + 1)
-        letters = np.frombuffer(chunk.buffers()[2] or b"", np.uint8, starts[-1])
-        places = (np.arange(len(letters), dtype=np.int32) - np.repeat(starts[:-1], np.diff(starts))).astype(np.uint8)
-        sums = np.zeros(len(letters) + 1, np.uint64)
-        np.cumsum(salt[places] * letters, out=sums[1:])
-        hashes.append(np.diff(sums[starts]))
-    return np.concatenate(hashes)
+def free_century(dates: Holders) -> int:
+    """The first year of a century in which too few people's dates fall to be counted."""
+    return next(
+        (year for year in (1800, 2100) if not dates.enough(matching(dates.words, rf"\b{year // 100}\d\d\b"))), 1700
+    )
 
 
 def stand_ins(written: str, start: int | None, name: str, people: Counts, taken: Taken) -> pa.Array:
@@ -144,18 +102,21 @@ def stand_ins(written: str, start: int | None, name: str, people: Counts, taken:
     A person has the same name in every column and every part of the output.
     """
     people, places = np.unique(people, return_inverse=True)
-    values = _filled(written, start, name, people)
+    fill = partial(_filled, written, start, name, taken)
+    if start is not None and "#" in written:
+        return spread(fill(taken.numbers(name, start, people, lambda numbers: fill(numbers - start)) - start), places)
+    values = fill(people)
     clashes = taken.holds(values)
     for attempt in range(1, _MAX_TRIES):
         if not clashes.any():
             break
-        others = _filled(written, start, name, people[clashes] + attempt * 1_000_000_007)
+        others = fill(people[clashes] + attempt * 1_000_000_007)
         values = pc.replace_with_mask(values, to_arrow(clashes), others)
         clashes[clashes] = taken.holds(others)
     return spread(values, np.where(clashes[places], -1, places))
 
 
-def _filled(written: str, start: int | None, name: str, people: Counts) -> pa.Array:
+def _filled(written: str, start: int | None, name: str, taken: Taken, people: Counts) -> pa.Array:
     width = written.count("#")
     if start is None:
         # Multiplying by a power of three shuffles the numbers, and keeps them apart.
@@ -177,20 +138,22 @@ def _filled(written: str, start: int | None, name: str, people: Counts) -> pa.Ar
         elif part.lower() == "{byte}":
             parts.append(_pick(to_arrow(np.arange(1, 255)).cast(pa.string()), people, place))
         elif part == "{date}":
-            days = np.datetime64(f"{min(start or 1800, 9000):04}-01-01").astype(np.int64) + np.arange(36_500)
-            parts.append(_pick(to_arrow(days.astype(np.int32)).view(pa.date32()).cast(pa.string()), people, place))
+            new_year = int(np.datetime64(f"{min(start or 1800, 9000):04}-01-01").astype(np.int64))
+            parts.append(_pick(_dates(taken.numbers(name, new_year, np.arange(_BIRTHDAYS), _dates)), people, place))
         else:
             parts.append(texts([name if part == "{column}" else part])[0])
     nothing = texts([""])
     return pc.binary_join_element_wise(*parts, nothing.take(to_arrow(np.zeros_like(people))), nothing[0])
 
 
+def _dates(days: Counts) -> pa.Array:
+    return to_arrow(days.astype(np.int32)).view(pa.date32()).cast(pa.string())
+
+
 def _pick(pool: pa.Array, people: Counts, stream: int) -> pa.Array:
-    """A choice for each person that looks random, by the SplitMix64 finaliser."""
-    mixed = (people.astype(np.uint64) * np.uint64(1024) + np.uint64(stream + 1)) * np.uint64(0x9E3779B97F4A7C15)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        mixed = (mixed ^ mixed >> np.uint64(shift)) * np.uint64(factor)
-    return pool.take(to_arrow((mixed >> np.uint64(20)) % np.uint64(len(pool))))
+    """A choice for each person that looks random."""
+    lots = mixed(people.astype(np.uint64) * np.uint64(1024) + np.uint64(stream + 1))
+    return pool.take(to_arrow((lots >> np.uint64(20)) % np.uint64(len(pool))))
 
 
 def _invented(part: str, people: Counts) -> pa.Array:

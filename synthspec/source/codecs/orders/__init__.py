@@ -28,7 +28,8 @@ from synthspec.source.codecs.orders.timeline import CLOCK, Timeline
 from synthspec.source.codecs.orders.times import cells_at
 from synthspec.source.codecs.table.dates import spelled
 from synthspec.source.codecs.table.ordered import Ordered
-from synthspec.source.personal.stand_ins import DEFAULT_FORMAT, Taken, stand_ins
+from synthspec.source.personal.numbering import Taken
+from synthspec.source.personal.stand_ins import DEFAULT_FORMAT, stand_ins
 from synthspec.spec.orders import Layer, OrderColumn, Orders
 from synthspec.spec.source import ColumnDescription
 
@@ -51,7 +52,6 @@ class OrdersCodec:
     catalog: Catalog
     model: Orders
     taken: Taken = field(default_factory=Taken)
-    """The source's personal values, which no stand-in may equal."""
 
     def decode(self, rows: Itemsets, rng: np.random.Generator, first_id: int = 1) -> pa.Table:
         return self.lines(rows, rng, Written(first_id - 1))[0]
@@ -71,7 +71,7 @@ class OrdersCodec:
         drawn = drawn._replace(orders=ranks, baskets=drawn.baskets.take(sequence)).take(np.lexsort([*within, ranks]))
         is_first, cells = places_within(drawn.orders) == 0, []
         for column in self.model.columns:
-            filled = self._cells(column, drawn, before, rng)
+            filled = self._cells(column, drawn, before)
             if column.parsed_as and pa.types.is_temporal(filled.type):
                 filled = _as_stored(filled, column)
             cells.append(arrays.cast(null_unless(filled, is_first | (not column.heading)), named_type(column.type)))
@@ -98,10 +98,17 @@ class OrdersCodec:
 
     @cached_property
     def _item_cells(self) -> list[str]:
-        start = next(column.start for column in self.model.columns if column.name == self.model.roles.item)
-        return [name if not start or name.isdecimal() else str(start + k) for k, name in enumerate(self.catalog.names)]
+        column = next(column for column in self.model.columns if column.name == self.model.roles.item)
+        numbers = self._rare_numbers(column, len(self.catalog))
+        return [name if not numbers or name.isdecimal() else numbers[k] for k, name in enumerate(self.catalog.names)]
 
-    def _cells(self, column: OrderColumn, drawn: "Drawn", before: Written, rng: np.random.Generator) -> pa.Array:
+    def _rare_numbers(self, column: OrderColumn, count: int) -> list[str]:
+        """What stands for rare values in a column of numbers. None for any other."""
+        return (
+            stand_ins("#", column.start, column.name, np.arange(count), self.taken).to_pylist() if column.start else []
+        )
+
+    def _cells(self, column: OrderColumn, drawn: "Drawn", before: Written) -> pa.Array:
         kind, values = named_type(column.parsed_as or column.type), drawn.values.get(column.name)
         kind = kind.value_type if pa.types.is_dictionary(kind) else kind
         if column.kind == "item":
@@ -113,10 +120,10 @@ class OrdersCodec:
         if column.kind == "part":
             return _computed(column, _timeline(drawn))
         if values is None or column.kind in ("key", "stand-in"):
-            return self._ids(column, drawn, before, rng)
+            return self._ids(column, drawn, before)
         filled = values != NULL
         if column.kind == "label":
-            rare = [str(column.start)] if column.start else [RARE_LABEL] * is_text(kind)
+            rare = self._rare_numbers(column, 1) or [RARE_LABEL] * is_text(kind)
             labels = [*column.labels, *rare, *drawn.lists.get(column.name, ())]
             return spread(texts(labels), np.where(filled & (values < len(labels)), values, -1))
         if pa.types.is_temporal(kind) and not pa.types.is_duration(kind):
@@ -139,23 +146,22 @@ class OrdersCodec:
     def _names_in(self, column: OrderColumn) -> list[str]:
         """A product whose own may not be shown gets one that is made from its item."""
         known = [*(product.cells.get(column.name) for product in self.model.products), None]
+        numbers = self._rare_numbers(column, len(self.catalog))
         return [
-            known[place] or (str(column.start + item) if column.start else f"{column.name} {self._item_cells[item]}")
+            known[place] or (numbers[item] if numbers else f"{column.name} {self._item_cells[item]}")
             for item, place in enumerate(self._products.tolist())
         ]
 
-    def _ids(self, column: OrderColumn, drawn: "Drawn", before: Written, rng: np.random.Generator) -> pa.Array:
+    def _ids(self, column: OrderColumn, drawn: "Drawn", before: Written) -> pa.Array:
         roles, numbers = self.model.roles, self._numbers(column, drawn, before)
         if column.name == roles.person:
             formats = np.where(drawn.kinds & GUEST > 0, NULL, 0)
         else:
             formats = drawn.values.get(column.name, drawn.kinds // FORMATS)
         if column.kind == "key":
-            forms, start = column.labels or (ids.PLAIN,), column.start or 1
-            if column.level == "person" and not column.pool:
-                first, count = start + ids.SPARSITY * before.orders, int(drawn.people.max()) + 1
-                numbers = ids.scattered(forms[0], first, count, self.taken, rng)[drawn.people] - start
-            cells = ids.serials(forms, formats, numbers + start, _timeline(drawn).part("year") + 1970)
+            forms, years = column.labels or (ids.PLAIN,), _timeline(drawn).part("year") + 1970
+            numbers = self.taken.numbers(column.name, column.start or 1, numbers, *ids.spellings(forms, years))
+            cells = ids.serials(forms, formats, numbers, years)
         else:
             cells = stand_ins(column.format or DEFAULT_FORMAT, column.start, column.name, numbers, self.taken)
         return null_unless(cells, formats != NULL)

@@ -28,11 +28,12 @@ from synthspec.source.codecs.orders.rates import rates_of
 from synthspec.source.codecs.orders.timeline import CLOCK, DAYS, GAP, LINE, timeline_of, whole_numbers
 from synthspec.source.codecs.orders.times import DAY, HOUR, seconds_of
 from synthspec.source.codecs.orders.values import cut_of, order_values
-from synthspec.source.codecs.table.describe import Learning, _stand_ins
+from synthspec.source.codecs.table.describe import stand_in_fields
 from synthspec.source.codecs.table.ordered import step_of, to_ticks
 from synthspec.source.personal import Finding, personal_values
 from synthspec.source.personal.detect import Entries
-from synthspec.source.personal.stand_ins import DEFAULT_FORMAT, bound_of, first_number
+from synthspec.source.personal.numbering import Holders
+from synthspec.source.personal.stand_ins import DEFAULT_FORMAT, first_number
 from synthspec.source.plan import ColumnUse, Use
 from synthspec.spec.orders import NumberStyle, OrderColumn, Term
 from synthspec.spec.source import SourceOptions
@@ -103,6 +104,11 @@ class Describer:
         self.people, self.seconds, self.clock = self.timeline.people, self.timeline.seconds, clock and clock.name
         self.key = serial_key(lines, self.clock)
         self.columns = self._columns()
+
+    def ids(self) -> dict[str, pa.Array]:
+        """The distinct values of each column that gets new numbers and is not personal."""
+        numbered = [name for name, column in self.columns.items() if column.description.start]
+        return {name: factorize(self.lines.table[name])[1] for name in numbered if name not in self.findings}
 
     def _columns(self) -> dict[str, Column]:
         columns = {name: self._column(name) for name in self.lines.table.column_names}
@@ -196,13 +202,16 @@ class Describer:
         return style if enough(is_large, self.people, self.rare) else style.model_copy(update={"group": ""})
 
     def _item(self, name: str) -> Column:
-        words, stored = factorize(self.lines.table[name])[1], self.lines.stored.get(name)
+        items, stored = self._holders(name, are_ids=False), self.lines.stored.get(name)
         # Digits that are text, as a barcode with leading zeros is, must still read as numbers.
-        start = bound_of(words) or _FAR_START if matching(words, r"^[0-9]+$").all() else None
-        if start and matching(words, _WHOLE).all() and (stored is None or is_number(stored)):
+        start = items.power_past() or _FAR_START if items.nearly_all(matching(items.words, r"^[0-9]+$")) else None
+        if start and items.nearly_all(matching(items.words, _WHOLE)) and (stored is None or is_number(stored)):
             return self._made(name, kind="item", start=start, type=self._wide(stored, start))
         keeps_type = stored is not None and is_text(self.lines.table[name].type)
         return self._made(name, kind="item", start=start, type=type_name(stored) if keeps_type else "string")
+
+    def _holders(self, name: str, are_ids: bool) -> Holders:
+        return Holders.of(self.lines.table[name], self.people, self.rare, are_ids)
 
     def _wide(self, stored: pa.DataType | None, start: int) -> str:
         """A type for whole numbers from `start` on: the source's, if it leaves them room."""
@@ -228,11 +237,9 @@ class Describer:
             elif lines.roles.person and self._is_usually_filled(codes >= 0) and self._recurs(codes):
                 fields["level"] = "person"
         years = self.timeline.part("year") + 1970 if self.seconds is not None and name == self.key else None
-        found = None
+        own, found = self._holders(name, are_ids=True), None
         if kind == "code":
-            of_people = fields.get("level", lines.levels[name]) == "person"
-            found = ids.find_serials(cells, self.people, self.rare, years, of_people)
-            found = found or ids.find_letters(cells, self.rare)
+            found = ids.find_serials(own, None if years is None else years[codes >= 0]) or ids.find_letters(own)
         # A longer number may be a real one elsewhere, such as a card's.
         if found and (name not in self.findings or found.start <= 10**MAX_SERIAL_DIGITS):
             stored = lines.stored.get(name)
@@ -241,18 +248,19 @@ class Describer:
             elif stored is None or is_number(stored):
                 fields["type"] = "string"
             fields |= {"kind": "key", "labels": found.formats, "start": found.start}
-            filled = np.where(codes >= 0, found.used, NULL)
+            filled = np.append(found.used, NULL)[codes]
         elif name in self.findings or name == self.key:
-            learning = Learning(np.arange(len(cells)), self.people, lines.roles.person, self.rare)
             entries = Entries.of(cells, name, self.options)
-            fields |= {"kind": "stand-in", **_stand_ins(name, kind, cells, entries, bool(lines.stored), learning)}
+            made = stand_in_fields(
+                name, kind, cells, entries, entries.holders(self.people, self.rare), bool(lines.stored)
+            )
+            fields |= {"kind": "stand-in", **made}
             # Where some codes have letters, as postal codes may, the stand-ins must not read as numbers either.
-            has_letters = np.append(matching(words, r"\pL"), False)[codes]
-            if set(fields["format"]) == {"#"} and enough(has_letters, self.people, self.rare):
+            if set(fields["format"]) == {"#"} and own.enough(matching(words, r"\pL")):
                 fields["format"] = "?" + fields["format"]
         else:
             fields |= {"kind": "stand-in", "type": "string", "format": DEFAULT_FORMAT}
-            fields["start"] = first_number(name, words)
+            fields["start"] = first_number(name, own)
         return self._made(name, filled, parsed_as=None, **fields)
 
     def _is_usually_filled(self, filled: Mask) -> bool:
@@ -285,7 +293,7 @@ class Describer:
     def _words(self, name: str, may_identify: bool) -> Column:
         codes, words = factorize(self.lines.table[name])
         level, is_word = self.lines.levels[name], is_text(self.lines.table[name].type)
-        start = None if is_word else bound_of(words) or _FAR_START
+        start = None if is_word else self._holders(name, are_ids=False).power_past() or _FAR_START
         firsts = np.arange(len(codes)) if level == "line" else self._units(name)
         units = codes[firsts]
         if level == "item" and 2 * len(np.unique(units)) > len(units) and (is_word or may_identify):

@@ -1,23 +1,22 @@
-"""New ids in the source's format: its prefixes and widths, around numbers that lie past all of its own."""
+"""New ids in the source's format: its prefixes and widths, around numbers that lie past its own."""
 
 import re
 import string
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from synthspec.core.itemsets import Counts, Items
-from synthspec.source.arrays import Column, factorize, matching, texts, to_arrow
+from synthspec.core.itemsets import Counts, Items, Mask
+from synthspec.source.arrays import factorize, matching, texts, to_arrow, to_numpy
 from synthspec.source.codecs.orders.groups import groups_of, holders
-from synthspec.source.personal.stand_ins import Taken
+from synthspec.source.personal.numbering import Holders
 
 MAX_FORMATS = 16
 MIN_COVERED = 0.8
-SPARSITY = 2
 PLAIN = "{1}"
 """A format has `{width}` for its number, or such as `{3 A-Z}` for one in other digits. It may have `{year}`."""
 _ALPHABETS = {
@@ -30,8 +29,6 @@ _ALPHABETS = {
     "0-9A-Za-z": string.digits + string.ascii_uppercase + string.ascii_lowercase,
 }
 _LETTERS = re.compile(r"([A-Za-z]{1,10}[-_])?([0-9A-Za-z]{3,64})")
-# How many times its source's size an output may be before its ids could reach an outlying one.
-_MAX_GROWTH = 100
 _SERIAL = re.compile(r"([^{}]{0,30}?)([0-9]{1,17})(?:\.0)?([^{}\d]{0,10})")
 _FIELD = re.compile(rf"\{{(year|\d\d?(?: (?:{'|'.join(_ALPHABETS)}))?)\}}")
 
@@ -41,7 +38,7 @@ class Serials(NamedTuple):
     """The commonest first."""
     start: int
     used: Counts
-    """The format of each cell; a rare one counts as the commonest."""
+    """The format of each word; a rare one counts as the commonest."""
 
 
 def past(greatest: int) -> int:
@@ -50,81 +47,58 @@ def past(greatest: int) -> int:
     return (greatest // unit + 1) * unit
 
 
-def find_serials(cells: Column, people: Counts, rare: int, years: Counts | None, of_people: bool) -> Serials | None:
-    """None unless nearly all the ids are a number in a format that enough people, and enough ids, share.
+def find_serials(ids: Holders, years: Counts | None) -> Serials | None:
+    """None unless nearly all the ids are a number in a format that enough people share.
 
-    The start of ids `of_people` does not make way for an outlying one, as that would show. See `scattered`.
+    `years` has that of each filled cell.
     """
-    codes, words = factorize(cells)
-    filled = codes >= 0
-    own_years = np.zeros(len(words), np.int64)
+    own_years = np.zeros(len(ids.words), np.int64)
     if years is not None:
-        own_years[codes[filled]] = years[filled]
-    found = [_SERIAL.fullmatch(word) for word in words.to_pylist()]
-    numbers = [match[2] for match in found if match]
-    if not numbers:
-        return None
-    padded = [len(number) for number in numbers if number.startswith("0")]
-    field = f"{{{sorted(padded)[-rare] if len(padded) >= rare else 1}}}"
+        own_years[ids.codes] = years
+    found = [_SERIAL.fullmatch(word) for word in ids.words.to_pylist()]
+    numbers = [match[2] if match else "" for match in found]
+    field = f"{{{ids.reach(np.array([len(number) * number.startswith('0') for number in numbers])) or 1}}}"
     shapes = [
         f"{match[1].replace(str(year), '{year}') if year else match[1]}{field}{match[3]}" if match else ""
         for match, year in zip(found, own_years.tolist(), strict=True)
     ]
     of_word, formats = factorize(texts(shapes))
-    of_cell = np.append(of_word, -1)[codes] + 1
-    counts, enough = np.bincount(of_cell)[1:], min(rare, len(words))
-    shared = (holders(of_cell, people)[1:] >= rare) & (np.bincount(of_word + 1)[1:] >= enough)
-    kept = [place for place in np.argsort(-counts, kind="stable").tolist() if shared[place]][:MAX_FORMATS]
-    if counts[kept].sum() < MIN_COVERED * filled.sum():
+    kept = [place for place in _by_share(ids, of_word)[:MAX_FORMATS] if ids.enough(of_word == place)]
+    if not _covers(ids, is_kept := np.isin(of_word, kept)):
         return None
     places = np.zeros(len(formats) + 1, np.int64)
-    places[np.add(kept, 1)] = np.arange(len(kept))
-    is_kept = np.isin(of_cell - 1, kept)
-    own = np.array([int(match[2]) if match else 0 for match in found])[codes[is_kept]]
-    greatest = np.zeros(people.max() + 1, np.int64)
-    np.maximum.at(greatest, people[is_kept], own)
-    reached = int(np.sort(greatest)[-rare])
-    start = past(reached + rare - 1) if of_people else _clear_of(own, past(reached))
-    return Serials(tuple(formats[place].as_py() for place in kept), start, places[of_cell])
+    places[kept] = np.arange(len(kept))
+    start = past(ids.limit(np.array([int(number or 0) for number in numbers]) * is_kept))
+    return Serials(tuple(formats[place].as_py() for place in kept), start, places[of_word])
 
 
-def find_letters(cells: Column, rare: int) -> Serials | None:
+def find_letters(ids: Holders) -> Serials | None:
     """For ids of one width in letters, such as VINET or a hash. New ones begin with a run of the last letter.
 
-    The run is one that too few real ids begin with to be counted, so that it tells of no one's id.
+    The run is one that too few people's ids begin with to be counted.
     """
-    codes, words = factorize(cells)
-    found = [match for word in words.to_pylist() if (match := _LETTERS.fullmatch(word))]
-    shapes = Counter((match[1] or "", len(match[2])) for match in found)
-    (prefix, width), count = max(shapes.items(), key=lambda shape: shape[1], default=(("", 0), 0))
-    least = max(MIN_COVERED * len(words), rare, 1)
-    bodies = texts(match[2] for match in found if (match[1] or "", len(match[2])) == (prefix, width))
-    if count < least or matching(bodies, r"^\d+$").mean() > 0.5:
+    found = [_LETTERS.fullmatch(word) for word in ids.words.to_pylist()]
+    of_word, shapes = factorize(texts(f"{match[1] or ''}|{len(match[2])}" if match else "" for match in found))
+    if not len(shapes) or not _covers(ids, is_usual := of_word == (usual := _by_share(ids, of_word)[0])):
         return None
-    name = next(name for name in _ALPHABETS if matching(bodies, f"^[{name}]+$").sum() >= least)
-    lead = _ALPHABETS[name][-1] * (width // 3 + 1)
-    while pc.starts_with(bodies, lead).true_count >= rare:
+    bodies = texts(match[2] if match and fits else "" for match, fits in zip(found, is_usual.tolist(), strict=True))
+    if ids.shares[matching(bodies, r"^\d+$")].sum() > 0.5:
+        return None
+    prefix, width = shapes[usual].as_py().split("|")
+    name = next(name for name in _ALPHABETS if _covers(ids, matching(bodies, f"^[{name}]+$")))
+    lead = _ALPHABETS[name][-1] * (int(width) // 3 + 1)
+    while ids.enough(to_numpy(pc.starts_with(bodies, lead), bool)):
         lead += lead[0]
-    return Serials((f"{prefix}{lead}{{{max(width - len(lead), 1)} {name}}}",), 1, np.zeros(len(codes), np.int64))
+    return Serials((f"{prefix}{lead}{{{max(int(width) - len(lead), 1)} {name}}}",), 1, np.zeros(len(found), np.int64))
 
 
-def _clear_of(numbers: Counts, start: int) -> int:
-    """Past the numbers, but for a few people's that lie too far out to be reached: they would show in the start."""
-    reach = _MAX_GROWTH * len(np.unique(numbers))
-    while len(near := numbers[(numbers >= start) & (numbers < start + reach)]):
-        start = past(int(near.max()))
-    return start
+def _by_share(ids: Holders, shapes: Items) -> list[int]:
+    """The shapes, the commonest first. A word with none has -1."""
+    return np.argsort(-np.bincount(shapes + 1, ids.shares)[1:], kind="stable").tolist()
 
 
-def scattered(form: str, start: int, count: int, taken: Taken, rng: np.random.Generator) -> Counts:
-    """So many of the `SPARSITY * count` numbers from `start` on, in order, and none that spells a real id.
-
-    They are chosen at random, so a real id that is left out looks like any other gap.
-    """
-    numbers = start + rng.permutation(SPARSITY * count)
-    zeros = np.zeros_like(numbers)
-    is_real = taken.holds(serials([form], zeros, numbers, zeros))
-    return np.sort(numbers[np.argsort(is_real, kind="stable")[:count]])
+def _covers(ids: Holders, chosen: Mask) -> bool:
+    return ids.shares[chosen].sum() >= MIN_COVERED and ids.enough(chosen)
 
 
 def serials(formats: Sequence[str], used: Counts, numbers: Counts, years: Counts) -> pa.Array:
@@ -142,6 +116,16 @@ def serials(formats: Sequence[str], used: Counts, numbers: Counts, years: Counts
                 parts.append(pc.utf8_lpad(spelled, int(width), digits[0]))
         written.append(pc.binary_join_element_wise(*parts, texts([""])[0]))
     return pa.concat_arrays(written).take(to_arrow(np.argsort(np.argsort(used, kind="stable"))))
+
+
+def spellings(formats: Sequence[str], years: Counts) -> list[Callable[[Counts], pa.Array]]:
+    """Each way in which numbers may be written as ids."""
+
+    def spell(form: str, numbers: Counts) -> pa.Array:
+        return serials([form], np.zeros_like(numbers), numbers, numbers)
+
+    forms = {form.replace("{year}", str(year)) for year in np.unique(years).tolist() for form in formats}
+    return [partial(spell, form) for form in forms]
 
 
 def _in_digits(numbers: Counts, digits: str) -> pa.Array:

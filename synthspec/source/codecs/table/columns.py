@@ -20,7 +20,8 @@ from synthspec.source.codecs.table.ordered import Ordered, Ticks
 from synthspec.source.codecs.table.parse import parse, parse_column
 from synthspec.source.codecs.table.relations import check_rules
 from synthspec.source.codecs.table.within import Unmet
-from synthspec.source.personal.stand_ins import Taken, stand_ins
+from synthspec.source.personal.numbering import Taken
+from synthspec.source.personal.stand_ins import stand_ins
 from synthspec.source.records import Named, cells_of, split_cells
 from synthspec.spec.source import ColumnDescription, ColumnOptions, SourceOptions
 
@@ -37,7 +38,6 @@ class Schema:
 
     columns: tuple[ColumnDescription, ...] = ()
     taken: Taken = field(default_factory=Taken)
-    """The source's personal values, which no stand-in may equal."""
     unmet: dict[str, Unmet] = field(default_factory=dict)
     """By column, the items that a value is kept from. An extracted spec lacks them, for they say what is absent."""
 
@@ -213,7 +213,7 @@ class Schema:
             if column.kind == "id" and column.format:
                 array = _made_up(column, column.format, ids, self.taken, rng)
             elif column.kind == "id":
-                array = _renumbered(column, ids + ((column.start or 1) - 1))
+                array = _renumbered(column, ids, self.taken)
                 array = arrays.null_unless(array, rng.random(len(ids)) >= column.blanks) if column.blanks else array
             elif column.kind == "computed":
                 continue
@@ -314,12 +314,18 @@ def _words(column: ColumnDescription, cells: Column, options: SourceOptions) -> 
     return rows, np.where(gone[codes], len(values), codes).astype(np.int64), [*values, MISSING]
 
 
-def _renumbered(column: ColumnDescription, ids: Counts) -> pa.Array:
+def _renumbered(column: ColumnDescription, ids: Counts, taken: Taken) -> pa.Array:
+    """Running numbers from 1 say nothing, although real ids may run likewise. Others are kept from the real ones."""
     kind = arrays.named_type(column.type)
-    if pa.types.is_integer(kind) or pa.types.is_floating(kind):
-        return to_arrow(ids)
-    stem, nothing = texts([f"{column.name}_", ""])
-    return pc.binary_join_element_wise(stem, to_arrow(ids).cast(pa.string()), nothing)
+    is_number = pa.types.is_integer(kind) or pa.types.is_floating(kind)
+    stem, nothing = texts(["" if is_number else f"{column.name}_", ""])
+
+    def spell(numbers: Counts) -> pa.Array:
+        return pc.binary_join_element_wise(stem, to_arrow(numbers).cast(pa.string()), nothing)
+
+    if column.start and column.start > 1:
+        ids = taken.numbers(column.name, column.start, ids - 1, spell)
+    return to_arrow(ids) if is_number else spell(ids)
 
 
 def _made_up(column: ColumnDescription, written: str, ids: Counts, taken: Taken, rng: np.random.Generator) -> pa.Array:

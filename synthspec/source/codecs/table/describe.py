@@ -24,8 +24,9 @@ from synthspec.source.formats.frame import Frame, listing
 from synthspec.source.personal import Finding, personal_columns, personal_values
 from synthspec.source.personal.detect import Entries, is_flat
 from synthspec.source.personal.forms import UUID, Kind
+from synthspec.source.personal.numbering import Holders, Taken
 from synthspec.source.personal.people import made_up_people
-from synthspec.source.personal.stand_ins import Taken, bound_of, first_number, format_of, free_century
+from synthspec.source.personal.stand_ins import first_number, format_of, free_century
 from synthspec.source.personal.words import topic_of
 from synthspec.source.plan import ColumnUse
 from synthspec.source.records import Named, cells_of
@@ -63,6 +64,8 @@ class Learning(NamedTuple):
     """The person behind each of `records`."""
     person: str | None
     rare: int
+    everybody: Counts
+    """The person behind every record of the file. New ids lie past those of excluded and held out records too."""
 
     def people_of(self, size: int) -> Counts:
         """The person behind each of this many records, or -1 for one that is not learned from."""
@@ -86,16 +89,17 @@ def describe(
     personal, values = {}, {}
     for name, entries in found.items():
         kind, words = findings[name].kind, entries.words
-        fields = _stand_ins(name, kind, table[name], entries, frame.typed, learning)
+        holders = entries.holders(learning.everybody, learning.rare)
+        fields = stand_in_fields(name, kind, table[name], entries, holders, frame.typed)
         if options.columns.get(name) != "id":
             fields |= {"repeats": people[name].repeats, "start": fields["start"] or people[name].start}
             fields |= _filling(entries, table[name], fields["type"], learning)
         else:
-            fields = fields | {"format": None} if fields["format"] == "#" else {"start": first_number(name, words)}
+            fields = fields | {"format": None} if fields["format"] == "#" else {"start": first_number(name, holders)}
         personal[name] = ColumnDescription(name=name, kind="id", **fields)
         # The other cells of a partly personal column may be anything, such as "gift".
         values[name] = words.filter(to_arrow(personal_values(words))) if kind == "text" else words
-    columns, typed, uses = [], [], []
+    columns, typed, uses, ids = [], [], [], {}
     for name, cells in zip(table.column_names, table.columns, strict=True):
         if not is_flat(cells.type):
             note(f"{name!r} is left out: {_NOT_FLAT}.")
@@ -113,13 +117,15 @@ def describe(
             output = _output_type(stored, parsed, frame.typed)
             column = _describe(name, kept, output, treatment, how, learning, is_label)
             column = _with_details(column, parsed._replace(values=kept), table[name], learning)
-            column = _kept_apart(column, cells, personal.values()) if personal and column.kind == "id" else column
+            if personal and column.kind == "id":
+                holders = Holders.of(cells, learning.everybody, learning.rare)
+                column, ids[name] = _kept_apart(column, holders, personal.values()), holders.words
             uses.append(_use(column))
         columns.append(column)
         typed.append(cells)
     _check(columns)
     _note(columns)
-    schema = Schema(tuple(columns), Taken.of(entries.words for entries in found.values()))
+    schema = Schema(tuple(columns), Taken.of({name: entries.words for name, entries in found.items()}, ids))
     values_table = pa.table(typed, [column.name for column in columns])
     if related:
         schema = with_rules(schema, values_table, options, learning.records, learning.people, learning.rare)
@@ -348,30 +354,32 @@ def _note(columns: Sequence[ColumnDescription]) -> None:
             note(f"{column.name!r} holds several values a row, split at {column.split!r}.")
 
 
-def _kept_apart(column: ColumnDescription, cells: Column, personal: Iterable[ColumnDescription]) -> ColumnDescription:
+def _kept_apart(
+    column: ColumnDescription, holders: Holders, personal: Iterable[ColumnDescription]
+) -> ColumnDescription:
     """A renumbered column, counting from past its own numbers and those of people: a row may be a person."""
-    words = factorize(cells)[1]
     if "string" in column.type:
-        start = first_number(column.name, words)
+        start = first_number(column.name, holders)
         return column.model_copy(update={"start": start if start > 1 else None})
     starts = [other.start or 1 for other in personal if other.format == "#"]
-    start = max([bound_of(words) or _FAR_START, *starts])
+    start = max([holders.power_past() or _FAR_START, *starts])
     return column.model_copy(update={"start": start, "type": _wide_enough(column.type, start)})
 
 
-def _stand_ins(
-    name: str, kind: Kind, cells: Column, entries: Entries, typed: bool, learning: Learning
+def stand_in_fields(
+    name: str, kind: Kind, cells: Column, entries: Entries, holders: Holders, typed: bool
 ) -> dict[str, Any]:
     """The format, the start and the type of a personal column's stand-ins."""
     inner = cells.type.value_type if is_list(cells.type) or pa.types.is_dictionary(cells.type) else cells.type
     if pa.types.is_date(inner) or pa.types.is_timestamp(inner):
         written = "{date}" + " 00:00Z" * bool(getattr(inner, "tz", None))
-        return {"format": written, "start": free_century(entries.words), "type": type_name(inner)}
+        return {"format": written, "start": free_century(holders), "type": type_name(inner)}
     is_number = pa.types.is_integer(inner) or pa.types.is_floating(inner) or pa.types.is_decimal(inner)
-    if is_number or (not typed and not entries.separator and entries.share(r"^(0|[1-9]\d{0,7})(\.0)?$") == 1):
-        first = bound_of(pc.replace_substring_regex(entries.words, r"\..*", "")) or _FAR_START
+    is_bare = not typed and not entries.separator
+    if is_number or (is_bare and holders.nearly_all(arrays.matching(entries.words, r"^(0|[1-9]\d{0,7})(\.0)?$"))):
+        first = holders.power_past(pc.replace_substring_regex(entries.words, r"\..*", "")) or _FAR_START
         return {"format": "#", "start": first, "type": _wide_enough(type_name(inner), first)}
-    written, start = format_of(kind, name, entries, learning.people_of(len(cells))[entries.rows], learning.rare)
+    written, start = format_of(kind, name, entries, holders)
     return {
         "format": written,
         "start": start,
