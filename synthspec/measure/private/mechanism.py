@@ -46,6 +46,10 @@ ALLOWED_ERROR = 0.5
 MAX_PAIRED_ITEMS, MAX_COMMON_PAIRS = 160, 400
 # A column has missing values if their noisy count is this many standard deviations above 0.
 MISSING_SCORE = 3.5
+TO_FIND_MORE = (
+    "List the items that are public knowledge under `catalog`, or raise privacy.epsilon. Any column that is declared "
+    "beside the items takes a part of their budget."
+)
 
 
 def make_release(spec: Spec, records: PrivateRecords, record_budget: RecordBudget | None = None) -> Release:
@@ -85,10 +89,7 @@ class _Mechanism:
         free = self._free_items(found)
         # Orders are of no use without their items, which are their first column of several values.
         if not self.catalog or (self.spec.source.layout == "orders" and not _values(self.listed[0], found)):
-            raise SpecError(
-                "no item is held by enough people to be found at this privacy.epsilon. Raise it, or list the items "
-                "that are public knowledge under `catalog`."
-            )
+            raise SpecError(f"no item is held by enough people to be found at this privacy.epsilon. {TO_FIND_MORE}")
         row_index = np.concatenate([free.row_index, *(np.flatnonzero(items >= 0) for items in values)])
         cells = np.concatenate([free.items, *(items[items >= 0] for items in values)])
         table = tuple(described.get(one.name, one.description) for one in self.records.columns)

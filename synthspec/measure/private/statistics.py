@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from itertools import count, islice
 
 import numpy as np
 
@@ -11,14 +10,18 @@ from synthspec import mining
 from synthspec.core.bounds import Bounds
 from synthspec.core.cache import Cache, cached
 from synthspec.core.itemsets import Counts, Itemsets, Transactions
+from synthspec.core.messages import counted, note
 from synthspec.measure.private.fit import Fit
 from synthspec.measure.private.lengths import length_shares
+from synthspec.measure.private.mechanism import TO_FIND_MORE
 from synthspec.measure.statistics import RuleItemsets, Statistics
 from synthspec.measure.table_rules import OrderRule, TableRules, order_rules
 from synthspec.measure.threshold import MIN_SCALED_THRESHOLD, itemset_size_limit, written_threshold
 from synthspec.models.model import Model
 from synthspec.source import Source, from_names
 from synthspec.source.codecs.table.columns import Schema
+from synthspec.source.private.orders import products_of
+from synthspec.source.private.stand_ins import stand_in_names
 from synthspec.spec.release import Release
 from synthspec.spec.schema import Spec
 from synthspec.spec.source import ColumnOptions, SourceOptions
@@ -28,16 +31,14 @@ from synthspec.spec.source import ColumnOptions, SourceOptions
 SLACK, MIN_SLACK = 0.01, 1
 AUTO_SHARE, AUTO_ITEMSET_SIZE, MAX_AUTO_ITEMSETS = Fraction(1, 200), 3, 2_000
 MAX_SOFT_TARGETS = 100_000
-STAND_IN_SHARE = 0.0005
+MIN_NOTED_SHARE = 0.05
 
 
 def public_source(release: Release) -> Source:
     """It has no rows. A basket that holds no item of the release gets a stand-in, since it is not empty."""
     lengths = [one for one in release.measurements if one.of == "lengths" and not release.table]
     empty = length_shares(lengths[-1], len(release.catalog))[0] if lengths else 0
-    taken = set(release.catalog)
-    unused = (name for number in count(1) if (name := f"rare_{number}") not in taken)
-    source = from_names([*release.catalog, *islice(unused, math.ceil(empty / STAND_IN_SHARE))], Schema(release.table))
+    source = from_names([*release.catalog, *stand_in_names(empty, set(release.catalog))], Schema(release.table))
     source.vocabulary.schema.check(source.rows.catalog.names)
     source.rows.catalog.hidden[len(release.catalog) :] = True
     rules = {column.name: ColumnOptions(at_least=column.at_least) for column in release.table if column.at_least}
@@ -107,8 +108,21 @@ def _fitted(release: Release, source: Source, seed: int) -> tuple[Model, Transac
     fit = Fit(catalog.column[:released], release.table, release.rows, seed)
     fit.to(release.measurements)
     pool = Itemsets.concat(fit.pool)
+    _note_missing_items(release, source, pool)
     model = _WithStandIns(replace(fit.model, chains=pool), np.arange(released, len(catalog)))
     return model, Transactions.over(catalog, model.filled(pool, fit.rng))
+
+
+def _note_missing_items(release: Release, source: Source, pool: Itemsets) -> None:
+    if release.table and not release.orders:
+        return
+    catalog = source.rows.catalog
+    is_item = products_of(catalog, source.vocabulary.schema) if release.orders else ~catalog.hidden
+    if (share := float((pool.sum_over_items(is_item) == 0).mean())) >= MIN_NOTED_SHARE:
+        note(
+            f"The release has {counted(int(is_item.sum()), 'item')}. About {share:.0%} of the {source.unit}s hold none "
+            f"of them, and get a stand-in such as rare_1. {TO_FIND_MORE}"
+        )
 
 
 def _in_order(pool: Transactions, orders: tuple[OrderRule, ...]) -> Transactions:

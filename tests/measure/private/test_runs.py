@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -155,6 +156,23 @@ def test_orders_in_which_no_item_is_found_are_refused(tmp_path):
     source["columns"] = {"placed": {"range": ["2021-01-01", "2021-12-31"]}}
     with pytest.raises(SpecError, match="no item is held by enough people"):
         synthspec.generate({"source": source, "privacy": {"epsilon": 1, "store": str(tmp_path / "store")}})
+
+
+def test_an_order_in_which_no_item_is_found_has_a_stand_in(tmp_path, caplog):
+    caplog.set_level("INFO", "synthspec")
+    products = [["tea", "rare_1", f"item{order}"][order % 3] for order in range(3_000)]
+    lines = [f"A{order},2021-03-{order % 28 + 1:02},{product}" for order, product in enumerate(products)]
+    (tmp_path / "a.csv").write_text("\n".join(["order,placed,product", *lines]))
+    source = {"path": str(tmp_path / "a.csv"), "layout": "orders", "separator": ",", "header": True, "person": False}
+    source |= {"id": "order", "item": "product", "time": "placed"}
+    source["columns"] = {"placed": {"range": ["2021-01-01", "2021-12-31"]}}
+    spec = {"source": source, "privacy": {"epsilon": 20, "store": str(tmp_path / "store")}, "support": "10%"}
+    table, report = synthspec.generate(spec | {"rows": 3_000, "output": {"dir": str(tmp_path / "out")}})
+    counts = Counter(table["product"].to_pylist())
+    found = [counts.pop("tea"), counts.pop("rare_1")]
+    assert report.passed and [*found, counts.total()] == pytest.approx([1_000] * 3, rel=0.15)
+    assert all(re.fullmatch(r"rare_\d+", name or "") for name in counts) and max(counts.values()) < 20
+    assert re.search(r"has 2 items. About \d\d% of the orders hold none of them.*`catalog`", caplog.text)
 
 
 def test_orders_come_back_as_lines_with_what_is_declared_of_each_order(tmp_path):
