@@ -80,7 +80,7 @@ class _Assignment:
             weights = (weights + _STEP * self.lifts.shortfalls(dealt)).clip(-_MAX_WEIGHT, _MAX_WEIGHT)
             found = self._repeats(dealt)[1]
             again += _STEP * np.log((self.by_item * (found.sum() + 1) / (self.by_item.sum() + 1) + 2) / (found + 2))
-            swaps.swap(self.lifts.by_item(weights), again, self.state)
+            swaps.swap(self.lifts.by_item(weights), again, self.rng)
         return swaps.baskets, self.lifts.by_item(weights)
 
     def exchanged(self, baskets: Itemsets, weights: Weights, leeway: Leeway) -> Itemsets:

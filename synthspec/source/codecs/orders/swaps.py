@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from synthspec.core.itemsets import Counts, Floats, Itemsets, Mask, starts_of
-from synthspec.core.jit import RandomState, Wide, below, helper, kernel, uniform
+from synthspec.core.jit import RandomState, Wide, below, helper, kernel, random_state, uniform
 from synthspec.source.codecs.orders.affinities import Weights, incidence
 from synthspec.source.codecs.orders.groups import rough
 
@@ -15,15 +15,13 @@ _FEW_ITEMS = 8
 _TRIES, _LINES_TRIED = 2, 60
 _REPEAT_WEIGHT, _RETURN_WEIGHT = 3.0, 3.0
 _SLOTS_A_LINE = 16
+# In a round an order swaps within a group of so many, whose baskets and people then stay in the cache.
+_GROUP_SIZE = 512
 
 
 class _Matching(NamedTuple):
     chosen: Counts
     """The basket of each order."""
-    peers: Counts
-    """The orders by their rough length: those of order k's are `peers[firsts[k]:ends[k]]`."""
-    firsts: Counts
-    ends: Counts
     contexts: Counts
     """(orders, variables): the columns of the baskets' fits that apply to each."""
     pulls: Floats
@@ -38,6 +36,13 @@ class _Matching(NamedTuple):
     """What a repeat of each item gains, besides."""
 
 
+class _Groups(NamedTuple):
+    """Group k has `orders[starts[k]:starts[k + 1]]`."""
+
+    orders: Counts
+    starts: Counts
+
+
 class Swaps:
     def __init__(
         self,
@@ -50,15 +55,12 @@ class Swaps:
         items: int,
     ) -> None:
         """`lengths` are the orders' rough ones, and `repeats` each person's. `pulled` orders should be all repeats."""
-        peers, chosen = np.argsort(lengths, kind="stable"), np.empty(len(baskets), np.int64)
-        chosen[peers] = np.argsort(rough(baskets.lengths), kind="stable")
+        chosen = np.empty(len(baskets), np.int64)
+        chosen[np.argsort(lengths, kind="stable")] = np.argsort(rough(baskets.lengths), kind="stable")
         slots = np.minimum(_SLOTS_A_LINE * np.bincount(people, baskets.lengths[chosen] + 1), items)
         tables = starts_of(2 ** np.ceil(np.log2(slots)).astype(np.int64))
         self._matching = _Matching(
             chosen=chosen,
-            peers=peers,
-            firsts=np.searchsorted(lengths[peers], lengths, "left"),
-            ends=np.searchsorted(lengths[peers], lengths, "right"),
             contexts=contexts,
             pulls=np.where(pulled, _RETURN_WEIGHT, 0.0),
             people=people,
@@ -68,7 +70,7 @@ class Swaps:
             again=np.zeros(items),
         )
         _count_all(self._matching, baskets.starts, baskets.items)
-        self._solved = baskets
+        self._solved, self._lengths = baskets, lengths
         # Items that go together tell much the same, so a basket's evidence grows more slowly than its length.
         self._evidence = incidence(baskets, np.sqrt(_FEW_ITEMS / np.maximum(baskets.lengths, _FEW_ITEMS)), items)
 
@@ -77,10 +79,26 @@ class Swaps:
         """Of each order."""
         return self._solved.take(self._matching.chosen)
 
-    def swap(self, weights: Weights, again: Floats, state: RandomState) -> None:
+    def swap(self, weights: Weights, again: Floats, rng: np.random.Generator) -> None:
         """One round. `weights` are (items, contexts), and `again` is what a repeat of each item gains."""
         matching = self._matching._replace(again=again)
-        _swap(matching, self._solved.starts, self._solved.items, self._evidence @ weights, state)
+        groups, fits = _groups(self._lengths, rng), self._evidence @ weights
+        _swap(matching, groups, self._solved.starts, self._solved.items, fits, random_state(rng))
+
+
+def _groups(lengths: Counts, rng: np.random.Generator) -> _Groups:
+    """The orders of each rough length, dealt at random into groups.
+
+    The longest come first, so that the short ones, which change a person's repeats by less, can set them right.
+    """
+    orders = rng.permutation(len(lengths))
+    orders = orders[np.argsort(-lengths[orders], kind="stable")]
+    _, firsts, counts = np.unique(-lengths[orders], return_index=True, return_counts=True)
+    starts = [
+        np.linspace(first, first + count, -(-count // _GROUP_SIZE), endpoint=False, dtype=np.int64)
+        for first, count in zip(firsts, counts, strict=True)
+    ]
+    return _Groups(orders, np.concatenate([*starts, [len(orders)]]))
 
 
 @helper
@@ -119,13 +137,24 @@ def _replace(matching: _Matching, order: int, old: NDArray[np.int32], new: NDArr
 
 
 @kernel
-def _swap(matching: _Matching, starts: Counts, items: NDArray[np.int32], fits: Weights, state: RandomState) -> None:
-    """A round of Metropolis steps, in each of which two orders may swap their baskets."""
+def _swap(
+    matching: _Matching, groups: _Groups, starts: Counts, items: NDArray[np.int32], fits: Weights, state: RandomState
+) -> None:
+    for group in range(len(groups.starts) - 1):
+        _swap_among(
+            matching, groups.orders[groups.starts[group] : groups.starts[group + 1]], starts, items, fits, state
+        )
+
+
+@helper
+def _swap_among(
+    matching: _Matching, peers: Counts, starts: Counts, items: NDArray[np.int32], fits: Weights, state: RandomState
+) -> None:
+    """Metropolis steps, in each of which two orders may swap their baskets."""
     chosen = matching.chosen
-    for order in range(len(chosen)):
-        first, count = matching.firsts[order], matching.ends[order] - matching.firsts[order]
+    for order in peers:
         for _ in range(_TRIES + _LINES_TRIED // (starts[chosen[order] + 1] - starts[chosen[order]] + 1)):
-            other = matching.peers[first + below(state, count)]
+            other = peers[below(state, len(peers))]
             ours, theirs, gain = chosen[order], chosen[other], -np.log(1 - uniform(state))
             for variable in range(matching.contexts.shape[1]):
                 here, there = matching.contexts[order, variable], matching.contexts[other, variable]
