@@ -19,7 +19,7 @@ from synthspec.solve.search.tabu import Change, tabu_search, violation
 Surprise = Callable[[Itemsets], Floats]
 """For each row, minus the logarithm of its chance under the start's model."""
 
-# A try that fails doubles the patterns, the rows and the steps of the next.
+# A try that fails doubles the effort of the next: its patterns, its rows and its steps.
 MAX_TRIES, MIN_PATTERNS = 30, 100
 MIN_STEPS, STEPS_A_PATTERN = 2_000, 2
 # Up to this effort, no flip brings together items that should stay apart, and the problem is not taken as tight.
@@ -111,8 +111,10 @@ class Editor:
         return (locate(self.repeated, hashes) >= 0) & (rank_among_equals(hashes) == 0)
 
     def search(self, patterns: Mask, room: Counts, tolls: NDArray, low: Counts, high: Counts, effort: int) -> Change:
-        steps = effort * max(MIN_STEPS, STEPS_A_PATTERN * len(patterns)) + 3 * largest_error(low, high)
-        change = tabu_search(patterns, room, tolls, low, high, steps, effort > MAX_EASY_EFFORT, self.rng)
+        # A tight problem takes long to set up, and has few solutions: so more steps, and tolls that rule out fewer.
+        tightness = max(effort // MAX_EASY_EFFORT, 1)
+        steps = effort * tightness * max(MIN_STEPS, STEPS_A_PATTERN * len(patterns)) + 3 * largest_error(low, high)
+        change = tabu_search(patterns, room, tolls / tightness, low, high, steps, tightness > 1, self.rng)
         self.budget.spend(change.work)
         if change.fits:
             return change

@@ -16,10 +16,10 @@ from synthspec.core.jit import RandomState, Wide, below, helper, kernel, random_
 # The squared length of an average move. Costs are whole numbers, since only their minimum is vectorised.
 UNIT = 4096
 NEVER = 2**30
-RIDGE, TIGHT_RIDGE = 0.3, 0.02
+RIDGE, TIGHT_RIDGE = 0.3, 0.1
 # This share of a variance outweighs the rounding of single precision, so that a covariance stays positive definite.
 ROUNDING_RIDGE = 1e-5
-NEWTON_STEPS, MAX_TIGHT_SIZE, MAX_VARIANCE = 12, 800, 4
+NEWTON_STEPS, MAX_TIGHT_SIZE, MAX_VARIANCE = 6, 800, 2
 # The log odds against a step, before the bounds are taken into account.
 RELUCTANCE = 3
 SLACK_VARIANCE, MAX_SLACK = 0.5, 4
@@ -32,7 +32,8 @@ MAX_EQUATIONS, MAX_RANGES, SUMS_AN_EQUATION = 2_500, 1_500, 3
 # Sums of equations are doubled in number until their rank is under this share of it.
 FIRST_SUMS, RANK_SHARE = 300, 0.8
 # Without a new best, an error that lasts adds to its Lagrange multiplier every few steps, and old additions fade.
-GAIN, DECAY = 0.15, 0.02
+# They fade ever more slowly: a large problem comes to rest only while they are small, and a stuck one needs them large.
+GAIN, FIRST_DECAY, LAST_DECAY = 0.1, 0.05, 0.01
 UP, DOWN = range(2)
 
 
@@ -292,9 +293,10 @@ def _search(moves: _Moves, state: _State, bounds: _Ranges, steps: int, random: R
                     if not total:
                         return step
         if step % 8 == 7 and step > lowest_at + 16:
+            decay = np.float32(FIRST_DECAY * (LAST_DECAY / FIRST_DECAY) ** (step / steps))
             for other in range(len(slopes)):
                 added = np.float32(GAIN) * np.float32(slopes[other])
-                priced[other] += np.int32(added - np.float32(DECAY) * np.float32(priced[other] - slopes[other]))
+                priced[other] += np.int32(added - decay * np.float32(priced[other] - slopes[other]))
         freed = expiring[step % len(expiring)]
         if freed >= 0:
             expiring[step % len(expiring)] = -1
