@@ -154,9 +154,17 @@ def _share_out(
     # No odds hold back the last free items, which would take every slot left over, so their hits are cut instead.
     kept_share = wanted / expected if is_free and expected > 1.1 * wanted + 1 else 1.0
 
+    # Nor can odds give them slots that are all taken, so they overdraw the full rows.
+    short, room = wanted, 1e-9
+    for leaf in range(len(laws)):
+        short -= _expected_hits(drawing, laws, leaf, scale, is_last_value)[0]
+        room += 0.0 if laws[leaf, FORCED_SHARE] else laws[leaf, SHARE] * drawing.waiting[leaf, 0]
+    overdrawn = min(short / room, 1.0) if is_free and short > 1 else 0.0
+
     remainder = uniform(state)
     for leaf in range(len(laws)):
         hits, _ = _expected_hits(drawing, laws, leaf, scale, is_last_value)
+        hits += 0.0 if laws[leaf, FORCED_SHARE] else overdrawn * laws[leaf, SHARE] * drawing.waiting[leaf, 0]
         remainder = _set_quotas(drawing, leaf, hits * kept_share, laws[leaf, POWER], remainder)
 
 

@@ -2,8 +2,11 @@
 
 Once the earlier items are drawn, the pairs that end in an item are linear in which rows get it. So the item moves from
 row to row while their squared error falls. A move is passed over as often as its tree finds the new row less likely.
+The open slots of its rows must stay as they were, or the later items would find none. So the drift in the sum of their
+roots counts as one more error.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +21,7 @@ Rows = NDArray[np.uint32]
 # Moves are tried this often in a whole sample, and in each of its blocks at least the second number of times.
 TRIES, MIN_TRIES = 900_000, 150_000
 TRIES_AN_ERROR = 6
-CANDIDATES = 6
+CANDIDATES, MAX_ODDS = 6, 100
 # Room for the items that complete a pattern past a row's length.
 OVERDRAFT = 4
 
@@ -100,20 +103,21 @@ def steer(
     """Change `hits`, the rows that drew the step's item. Those of step s are `tidlists[starts[s]:starts[s + 1]]`."""
     targeted = steering.partners[steering.starts[step] : steering.starts[step + 1]]
     if len(targeted) and len(hits):
-        error = _count_pairs(steering, step, hits)
+        error, drift = _count_pairs(steering, step, hits), 0.0
         for _ in range(min(int(TRIES_AN_ERROR * error), steering.max_tries[step])):
             place = below(state, len(hits))
             row = hits[place]
             _add(steering, row, -1)
-            lowest, chance = _cost(steering, row), _chance(chances, row)
+            lowest, odds = _cost(steering, row) + drift**2 / 2, _odds(chances, row)
+            drift -= math.sqrt(chances.open_slots[row])
             for _ in range(CANDIDATES):
                 other = _candidate(steering, targeted, starts, tidlists, state)
-                if uniform(state) * chance < _chance(chances, other) and not steering.has_item[other]:
-                    cost = _cost(steering, other)
+                if uniform(state) * odds < _odds(chances, other) and not steering.has_item[other]:
+                    cost = _cost(steering, other) + (drift + math.sqrt(chances.open_slots[other])) ** 2 / 2
                     if cost < lowest:
                         row, lowest = other, cost
             _add(steering, row, 1)
-            hits[place] = row
+            hits[place], drift = row, drift + math.sqrt(chances.open_slots[row])
         _clear_pairs(steering, targeted, hits)
     for row in hits:
         if steering.row_ends[row] < steering.row_starts[row + 1]:
@@ -166,8 +170,9 @@ def _cost(steering: Steering, row: np.uint32) -> float:
 
 
 @helper
-def _chance(chances: Chances, row: np.uint32) -> float:
-    return chances.table[chances.leaves[row], chances.open_slots[row]]
+def _odds(chances: Chances, row: np.uint32) -> float:
+    chance = chances.table[chances.leaves[row], chances.open_slots[row]]
+    return chance / (1 - chance + 1 / MAX_ODDS)
 
 
 @helper
