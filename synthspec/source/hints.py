@@ -14,7 +14,17 @@ _PERSON = r"user|customer|cust|client|member|patient|person|employee|student|acc
 _ITEM = (
     r"(line ?)?item|product|prod|sku|stock|article|artikel|movie|song|track|book|page|url|tag|goods|upc|ean|isbn|asin"
 )
+_MEASURE = (
+    r"age|year|month|price|amount|income|salary|score|height|weight|size|quantity|qty|count|length|width|depth|"
+    r"distance|speed|duration|temperature|pressure|dose"
+)
+_QUANTITY = (
+    r"(age|years|yrs|months|weeks|days|minutes|count|total|avg|average|mean|pct|percent) .*|.* (per|since) .*|"
+    r"(number|num|no|people|persons|adults|children) in .*|"
+    r"(size|amount|value|time|hours|tenure|distance|income) (of|in|with|to|from|as) .*"
+)
 _NUMBERED = r"id|key|no|nr|num|number|code|ref|uuid|guid"
+_GAPS = ("", " ", "-", "_")
 _NUMBER = re.compile(r"[-+]?\d[\d.,]*([eE][-+]?\d+)?")
 
 PRESENT = frozenset({"1", "1.0", "true", "t", "yes", "y", "x", "✓", "✔"})
@@ -22,7 +32,11 @@ MISSING = frozenset(
     {"", "?", "-", "--", ".", "na", "n/a", "n.a.", "nan", "nat", "null", "none", "<na>", "\\n", "#n/a", "(missing)"}
 )
 # What exports write in place of a customer. 0 may be somebody's number, so it stays one person, which errs safe.
-NOBODY = MISSING | {"-1", "guest", "anonymous", "anon", "unknown", "walk-in", "walk in", "walkin", "cash"}
+NOBODY = MISSING | {
+    *("-1", "guest", "anonymous", "anon", "unknown", "unassigned", "unspecified", "cash"),
+    *(f"walk{gap}in" for gap in _GAPS),
+    *(f"not{gap}{word}" for gap in _GAPS for word in ("applicable", "available", "assigned", "given", "provided")),
+}
 ABSENT = MISSING | {"0", "0.0", "false", "f", "no", "n"}
 
 
@@ -36,12 +50,26 @@ def _matches(pattern: str, name: str) -> bool:
     return re.fullmatch(pattern, _words(name)) is not None
 
 
+def is_quantity(name: str) -> bool:
+    """Whether the name measures what it ends in: `total bill`, `calls per customer`, `number in household`."""
+    return _matches(_QUANTITY, name) and not _matches(rf".* ({_NUMBERED}|name)", name)
+
+
+def may_be_quantity(name: str) -> bool:
+    """`n child` is a count, but `N° client` is an id."""
+    return _matches(r"(n|(number|num|no) of) .*", name)
+
+
 def is_basket_key(name: str) -> bool:
-    return _matches(rf"t ?id|id|(.* )?({_BASKET}) ?({_NUMBERED})?", name)
+    return _matches(rf"t ?id|id|(.* )?({_BASKET}) ?({_NUMBERED})?", name) and not is_quantity(name)
 
 
 def is_person_key(name: str) -> bool:
-    return _matches(rf"u ?id|(.* )?({_PERSON}) ?((unique )?({_NUMBERED})|name)?", name)
+    return _matches(rf"u ?id|(.* )?({_PERSON}) ?((unique )?({_NUMBERED})|name)?", name) and not is_quantity(name)
+
+
+def is_subject(name: str) -> bool:
+    return _matches(r"((study|test|trial) |u)?(subject|subj|proband) ?(id|no|nr|num|number)?", name)
 
 
 def is_staff(name: str) -> bool:
@@ -76,7 +104,11 @@ def is_count(name: str) -> bool:
 
 
 def is_measure(name: str) -> bool:
-    return _matches(r"(.* )?(age|year|month|price|amount|income|salary|score|height|weight|size|quantity|qty)", name)
+    return _matches(rf"(.* )?({_MEASURE})", name)
+
+
+def is_time(name: str) -> bool:
+    return is_day(name) or _matches(r"(.* )?(time|time ?stamp|hour|week)s?", name)
 
 
 def is_day(name: str) -> bool:

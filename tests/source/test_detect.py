@@ -303,3 +303,70 @@ def test_a_header_may_start_like_a_comment(load, rooms, header):
     for top, first in [("# of rooms,city\n", "# of rooms"), ("# saved,today\nrooms,city\n", "rooms")]:
         source = load(top + body, header=header)
         assert ([use.name for use in source.columns], len(source.rows)) == ([first, "city"], 30)
+
+
+def lines_of(header, rows):
+    return header + "\n" + "".join(",".join(map(str, row)) + "\n" for row in rows)
+
+
+@pytest.mark.parametrize(
+    ("first", "is_header"),
+    [("Town,Pay,Age,Hours,Remote", True), ("Lund,none,unknown,NA,Remote", False), ("Lund,some,few,7,Remote", False)],
+)
+def test_words_above_numbers_outweigh_a_name_that_is_also_a_value(load, first, is_header):
+    rows = [(["Rome", "Oslo"][k % 2], 7 * k, 20 + k % 9, k % 5, ["Remote", "Office"][k % 3 > 0]) for k in range(40)]
+    if is_header:
+        assert [use.name for use in load(lines_of(first, rows)).columns] == first.split(",")
+    else:
+        with pytest.raises(SpecError, match=r"source\.header"):
+            load(lines_of(first, rows))
+
+
+@pytest.mark.parametrize("numbered", [False, True])
+@pytest.mark.parametrize(("key", "person"), [("animal", "animal"), ("id", "id"), ("store", None)])
+def test_repeated_measurements_are_a_table_of_whoever_was_measured(load, key, person, numbered):
+    rng = random.Random(0)
+    rows = [(f"A{one}", week, round(rng.uniform(1, 9), 1)) for one in range(30) for week in range(6)]
+    header = "," * numbered + f"{key},week,uptake"
+    source = load(lines_of(header, ([place] * numbered + list(row) for place, row in enumerate(rows, 1))), rare=5)
+    assert (source.layout, source.person, len(source.rows)) == ("table", person, 180)
+    assert (f"{key}=A7" in source.rows.catalog.names) == (person is None)
+
+
+@pytest.mark.parametrize("header", ["ref,what,cost", "ref,product,cost", "order,what,cost"])
+def test_numbered_items_beside_a_measure_may_still_be_a_long_file(load, header):
+    rng = random.Random(0)
+    rows = [(f"A{one}", item, item + 0.25) for one in range(30) for item in rng.sample(range(40), 4)]
+    with pytest.raises(SpecError, match="may be a long file"):
+        load(lines_of(header, rows))
+
+
+def test_a_table_sorted_by_a_measure_is_no_long_file(load):
+    rng = random.Random(0)
+    rows = [(8.1 + row // 2, rng.randrange(60, 80), rng.choice(["oak", "elm", "ash"])) for row in range(40)]
+    assert load(lines_of("girth,rings,wood", rows)).is_table
+
+
+def test_a_few_second_visits_leave_a_register_a_table(load):
+    rng = random.Random(0)
+    ids = [*range(1000, 1190), *range(1000, 1010)]
+    source = load(lines_of("Id,grade,result", ((one, rng.randrange(9), rng.choice("abcdef")) for one in ids)))
+    assert (source.layout, source.person) == ("table", "Id")
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "use"),
+    [
+        ("total_bill", lambda row: 3 * row + row % 3, "binned"),
+        ("monthly_bill", lambda row: row % 70 + 0.25, "binned"),
+        ("days since last visit", lambda row: row % 40, "binned"),
+        ("year", lambda row: 1900 + row, "binned"),
+        ("bill", lambda row: 3 * row + row % 3, "renumbered"),
+        ("entry", lambda row: 1900 + row, "renumbered"),
+    ],
+)
+def test_a_measure_is_neither_a_key_nor_an_id(load, name, value, use):
+    rng = random.Random(0)
+    rows = [(rng.choice("fm"), value(row), rng.choice("NSEW")) for row in range(100)]
+    source = load(lines_of(f"sex,{name},zone", rows), rare=5)
+    assert (source.layout, source.columns[1].use) == ("table", use)

@@ -385,3 +385,82 @@ def test_the_time_of_a_login_is_no_user_name():
     moments = [dt.datetime(2024, 1, 1) + dt.timedelta(hours=7 * row, seconds=row) for row in range(100)]
     assert not found({"last_login": list(map(str, moments)), "first_login": moments})
     assert found({"login": [f"u{row}" for row in range(100)]})
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("people in household", [*map(str, range(1, 9)), "9+"]),
+        ("MonthsWithAgent", range(40)),
+        ("years_as_customer", range(25)),
+        ("cost per patient", range(1000, 9000, 170)),
+        ("number of staff", range(1, 9)),
+        ("n_child", range(5)),
+    ],
+)
+def test_a_quantity_named_after_a_role_is_nobody(load, name, values):
+    source = load(orders([{name: value} for value in values], 10), rare=5)
+    assert (source.findings, source.person) == ({}, None)
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("manager", range(18)),
+        ("sales_agent", range(1, 9)),
+        ("assigned to agent", range(1, 9)),
+        ("number of customer", range(1, 200)),
+        ("N° client", range(501, 509)),
+        ("total per customer id", range(1, 30)),
+        ("time with doctor", ["Ann Lee", "Tom Smith", "Mary Jones"]),
+        ("years with manager", [f"{number:05}" for number in range(30)]),
+    ],
+)
+def test_what_numbers_or_names_a_role_is_personal(name, values):
+    assert found({name: list(values) * 10})
+
+
+@pytest.mark.parametrize(
+    "labels", ["Std Min1 Min2 Maj1 Maj2 Sal", "Var1 Var2 Var3", "April June August", "Min Med Max"]
+)
+def test_labels_that_spell_names_by_chance_stay(labels):
+    assert not found({"c7": labels.split() * 10})
+    assert found({"cashier": labels.split() * 10})
+
+
+@pytest.mark.parametrize("names", ["Tom Ann Joe", "April June Max Tom Ann", "Anna1 Anna2 Maria1", "Tim1 Tim2 Ann Joe"])
+def test_names_that_look_like_labels_are_personal(names):
+    assert found({"c7": names.split() * 10})
+
+
+@pytest.mark.parametrize("name", ["Subject", "subject_id", "USUBJID"])
+def test_numbered_subjects_are_people_and_school_subjects_are_not(load, name):
+    def source(values):
+        return load(orders([{name: value} for value in values], 6), rare=5, layout="table")
+
+    assert source(range(1, 31)).person == source(f"S{number:03}" for number in range(30)).person == name
+    assert not source(["Physics", "History", "Music", "Biology"]).findings
+
+
+def test_a_placeholder_among_names_comes_back_blank(load):
+    maker = fake()
+    people = [{"agent": name} for name in [maker.name() for _ in range(30)] + ["not_applicable"] * 10]
+    output = drawn(load(orders(people, 20), rare=5, layout="table"))
+    assert output["agent"].null_count == pytest.approx(200, rel=0.2)
+
+
+@pytest.mark.parametrize(("together", "is_personal"), [(4, False), (40, True)])
+def test_a_column_identifies_people_only_on_evidence_from_enough_rows(together, is_personal):
+    mails = [f"u{row // 2}@shop.org" for row in range(together)] + [None] * (400 - together)
+    assert ("k" in found({"mail": mails, "k": [f"k-{row // 2:x}" for row in range(400)]})) == is_personal
+
+
+@pytest.mark.parametrize("name", ["sales_agent", "SalesRep", "country_manager", "team_member", "status_updated_by"])
+def test_names_under_a_role_that_follows_an_ordinary_word_are_personal(name):
+    maker = fake()
+    assert found({name: [maker.name() for _ in range(15)] * 10})
+
+
+def test_a_property_that_precedes_its_role_stays():
+    cities = ["Madrid", "Valencia", "Lugo", "Soria", "Santa Cruz"] * 8
+    assert not found({"ciudad_cliente": cities, "region_cliente": cities, "age_driver": range(20, 60)})

@@ -83,7 +83,7 @@ def _person_columns(frame: Frame, plan: Plan, options: SourceOptions) -> list[st
     single = [name for name in frame.sample if name not in taken]
     findings = screen(frame, plan, options, None) if single else {}
     personal = {name for name, finding in findings.items() if finding.certain and finding.kind in _ONE_PERSON}
-    found = [name for name in single if hints.is_person_key(name) or name in personal]
+    found = [name for name in single if hints.is_person_key(name) or name in personal or name in plan.people]
     # A key that only may be a person's code, such as an order's `Name`, must not hide the customer beside it.
     codes = {name for name in personal & {*plan.keys} if findings[name].kind == "code"}
     return [name for name in found if name not in codes or hints.is_person_key(name)] or found

@@ -8,7 +8,16 @@ from typing import Literal
 
 from synthspec.core.errors import SpecError
 from synthspec.source import hints
-from synthspec.source.detection.long import groups_rows, likely_key, long_by, long_plan, repeats, with_filled_keys
+from synthspec.source.detection.long import (
+    groups_rows,
+    is_row_number,
+    likely_key,
+    long_by,
+    long_plan,
+    repeats,
+    table_despite,
+    with_filled_keys,
+)
 from synthspec.source.detection.shapes import hold_baskets, shared_share
 from synthspec.source.formats.frame import Frame
 from synthspec.source.plan import LONG_LAYOUTS, DoubtError, Plan
@@ -35,7 +44,7 @@ def detect_layout(frame: Frame, options: SourceOptions) -> Plan:
     numbering = _row_numbers(frame, told) if item != frame.names[0] else ()
     plan = _with_items(frame, replace(told, items=told.items[len(numbering) :]), item, options.layout)
     if plan.layout == "table":
-        return told
+        return replace(told, people=plan.people)
     plan = replace(plan, unused=(*numbering, *plan.unused))
     return _without_people(frame, with_filled_keys(frame, plan) if plan.layout in LONG_LAYOUTS else plan, options)
 
@@ -53,10 +62,7 @@ def _with_items(frame: Frame, told: Plan, item: str | None, layout: Literal["aut
 def _row_numbers(frame: Frame, told: Plan) -> tuple[str, ...]:
     """The nameless first column in which R and pandas number the rows, where another column is their key."""
     first, *others = told.items
-    if not frame.headed or first not in ("column 1", "Unnamed: 0") or len(others) < 2 - bool(told.keys):
-        return ()
-    cells = frame.sample[first]
-    numbered = all(map(str.isdecimal, cells)) and len(set(cells)) == len(cells)
+    numbered = len(others) >= 2 - bool(told.keys) and is_row_number(frame, first)
     return (first,) if numbered and (told.keys or any(map(hints.is_basket_key, others))) else ()
 
 
@@ -89,7 +95,7 @@ def _guesses(frame: Frame, told: Plan, item: str | None) -> Iterator[Plan]:
         if groups_rows(frame, told.keys, told.items):
             yield long_plan(frame, told, None)
     elif key := likely_key(frame, told.items):
-        yield long_by(frame, told, key)
+        yield table_despite(frame, told, key) or long_by(frame, told, key)
     else:
         _refuse_quantities(frame, told)
     yield told

@@ -16,15 +16,19 @@ from synthspec.source.arrays import factorize
 from synthspec.source.formats.frame import Frame, listing
 from synthspec.source.keys import baskets_by_key
 from synthspec.source.personal.forms import DATE
+from synthspec.source.personal.words import topic_of
 from synthspec.source.plan import DoubtError, Plan
 
 # One word with a digit in it, but not a date.
 _CODE = re.compile(r"(?!\d{1,4}-\d\d?(-|$))(?=\D*\d)[\w#-]+")
+_FRACTION = re.compile(r"[-+]?\d*[.,]\d*[1-9]\d*([eE][-+]?\d+)?")
 _MAX_COLUMNS, _MAX_ROWS = 30, 200_000
 # Of a basket's further rows, the share that must bring a new item: for any key, and for one that no name speaks for.
 _MIN_NEW_ITEMS, _MIN_NEW_ITEMS_UNNAMED = 0.05, 0.8
 # Fewer rows than this show too little to overturn a guess.
 _MIN_EVIDENCE = 20
+# A table may have this share of rows with an id that came before.
+_MAX_DUPLICATES = 0.1
 # A column that makes no more baskets than this many times the key's differs within them only by mistake.
 _MAX_STRAY_SPLITS = 1.2
 
@@ -67,6 +71,47 @@ def long_by(frame: Frame, told: Plan, key: str) -> Plan:
     )
 
 
+def table_despite(frame: Frame, told: Plan, key: str) -> Plan | None:
+    """The table, where a key repeats but no name speaks of baskets and the values are not those of a long file.
+
+    A key of codes then says who was measured or recorded several times, so it may be the person.
+    """
+    others = [name for name in told.items if name != key]
+    names_items = any(test(name) for name in others for test in (hints.is_item, hints.may_be_item, hints.is_barcode))
+    if names_items or not frame.headed:
+        return None
+    if _measures(frame, key) and not hints.is_identifier(key):
+        return told
+    if _names_baskets(key):
+        return None
+    seldom_repeats = len(others) > 1 and not groups_rows(frame, [key], others, _MAX_DUPLICATES)
+    items = _likely_items(frame, [key], [name for name in others if not is_row_number(frame, name)] or others)
+    if not seldom_repeats and not all(_measures(frame, name) or hints.is_time(name) for name in items):
+        return None
+    is_coded = all(_CODE.fullmatch(cell) for cell in frame.sample[key] if cell)
+    is_somebody = is_coded and topic_of(key) != "ordinary" and not hints.is_time(key)
+    return replace(told, people=(key,) * is_somebody)
+
+
+def is_row_number(frame: Frame, name: str) -> bool:
+    """Whether it is the nameless column in which R and pandas number the rows."""
+    if not frame.headed or name not in ("column 1", "Unnamed: 0"):
+        return False
+    cells = frame.sample[name]
+    return all(map(str.isdecimal, cells)) and len(set(cells)) == len(cells)
+
+
+def _names_baskets(name: str) -> bool:
+    return hints.is_basket_key(name) and name.lower() != "id"
+
+
+def _measures(frame: Frame, name: str) -> bool:
+    """Whether the column holds numbers that are no labels: by its name, or as many have a fraction."""
+    cells = [cell for cell in frame.sample[name] if cell.lower() not in hints.MISSING]
+    fractions = sum(_FRACTION.fullmatch(cell) is not None for cell in cells)
+    return 2 * sum(map(hints.is_number, cells)) > len(cells) and (hints.is_measure(name) or 4 * fractions > len(cells))
+
+
 def with_filled_keys(frame: Frame, plan: Plan) -> Plan:
     return replace(plan, fills_keys=on_first_lines(frame, plan.keys))
 
@@ -106,7 +151,7 @@ def _item_cells(frame: Frame, names: Sequence[str]) -> list[list[str]]:
 
 def _keys(frame: Frame, names: Sequence[str]) -> Iterator[str]:
     """The candidates, the likeliest first."""
-    orders = [name for name in names if hints.is_basket_key(name) and name.lower() != "id"]
+    orders = list(filter(_names_baskets, names))
     if orders and not any(groups_rows(frame, [name], names) for name in orders):
         return
     has_items = any(map(hints.is_item, names)) or len(names) <= 4
@@ -233,7 +278,10 @@ def _seems_key(frame: Frame, name: str, names: Sequence[str]) -> bool:
     cells = list(filter(None, cells))
     values = len(set(cells))
     grouped = sum(a != b for a, b in pairwise(cells)) + 1 == values > (2 if len(names) == 2 else 10)
-    coded = values > 2 and all(re.fullmatch(r"[^\W\d]{1,12}[-_ ]?\d+", cell) for cell in cells)
+    # A few codes beside many columns are a category, such as a batch.
+    coded = values > (2 if len(names) <= 4 else 10) and all(
+        re.fullmatch(r"[^\W\d]{1,12}[-_ ]?\d+", cell) for cell in cells
+    )
     many = values > (10 if len(names) == 2 else 100) or hints.is_identifier(name)
     leads = len(names) <= 3 and name == names[0] and many and "." not in "".join(cells)
     return (grouped or coded or leads) and not (hints.is_measure(name) or (frame.headed and hints.is_slot(name)))

@@ -116,16 +116,21 @@ def is_header(first: Sequence[str], body: Cells, layout: str = "auto") -> bool |
 
 
 def recur_in_columns(first: Sequence[str], body: Cells) -> bool:
-    """Whether a word of the first row is one of several values of its own column.
+    """Whether a word of the first row is one of several values of its own column, and nothing outweighs that.
 
     A header that is printed again further down does not count, nor a tick box that is ticked with its own name.
     """
-    rows = [row for row in body if list(row) != list(first)]
+    rows, recurring = [row for row in body if list(row) != list(first)], 0
     for place, cell in enumerate(first):
         values = {row[place] for row in rows if place < len(row)} - {""}
-        if cell in values and len(values) > 1 and not hints.is_number(cell):
-            return True
-    return False
+        recurring += cell in values and len(values) > 1 and not hints.is_number(cell)
+    return recurring > 0 and _names_over_numbers(first, rows) <= 2 * recurring
+
+
+def _names_over_numbers(first: Sequence[str], body: Cells) -> int:
+    """How many different words stand over the columns of numbers; 0 if a number stands over one, as in a record."""
+    cells = {first[place] for place, only in numeric_columns(body).items() if only and place < len(first)}
+    return 0 if any(map(hints.is_number, cells)) else sum(cell.lower() not in hints.NOBODY for cell in cells)
 
 
 def _heads_words(names: Sequence[str], body: Cells, recurring: bool) -> bool | None:

@@ -14,12 +14,16 @@ from synthspec.source.arrays import Column, clean, factorize, matching, texts, t
 from synthspec.source.hints import cell_separator
 from synthspec.source.personal.forms import COLUMN_FORMS, DATE, Kind, are_product_codes, kinds_of
 from synthspec.source.personal.numbering import Holders
-from synthspec.source.personal.words import Topic, name_shares, names_inside, topic_of
+from synthspec.source.personal.words import Topic, ends_in_role, name_shares, names_inside, topic_of, without_labels
 from synthspec.source.records import cells_of, split_cells
 from synthspec.spec.source import ColumnOptions, SourceOptions
 
 MAX_SAMPLE = 300
 MAX_CATEGORIES = 20
+# The share of a column's values that must be on the lists of names.
+_MIN_KNOWN = 0.6
+# With more different values, `number of customer` may be the customer's number.
+_MAX_HEAD_COUNTS = 10
 _HOLDS: dict[Kind, str] = {
     "email": "email addresses",
     "phone": "phone numbers",
@@ -41,6 +45,9 @@ _SENTENCE_WITH_NAME = rf"{_CAPITALISED_PAIR}.* \p{{Ll}}{{2}}|(^| )\p{{Ll}}{{2}}.
 _WRITTEN_AS_NAME = r"^\p{Lu}[\pL'’.-]+,?( \p{Lu}[\pL'’.-]*){1,2}$"
 _UNIX_TIME = r"^(1\d{9}|[6-9]\d{8})(\d{3})*$"
 _WHOLE_NUMBER = r"^\d+(\.0)?$"
+# 3, 9+, 2-4 or <1. A leading zero or a seventh digit suggests an id.
+_AMOUNT = r"^([<>]=? ?|-)?(0|[1-9]\d{0,5})(\.\d+)?( ?- ?\d{1,3}|\+| or (more|less))?$"
+_NUMBERED = r"^(\pL{1,4}[-_ ]?)?\d[\d-]*(\.0)?$"
 
 
 class Finding(NamedTuple):
@@ -129,7 +136,7 @@ def personal_columns(table: pa.Table, options: SourceOptions, person: str | None
         if how in ("drop", "text") or not is_flat(table[name].type):
             continue
         told = how == "personal" or name == person
-        if not told and _holds_fractions(table[name]):
+        if not told and holds_fractions(table[name]):
             continue
         entries = columns[name] = Entries.of(table[name], name, options)
         finding = _judge(name, entries) if len(entries.words) else None
@@ -151,7 +158,7 @@ def personal_columns(table: pa.Table, options: SourceOptions, person: str | None
     return {name: found[name] for name in table.column_names if name in found}
 
 
-def _holds_fractions(column: Column) -> bool:
+def holds_fractions(column: Column) -> bool:
     """Such numbers measure something, and are slow to spell out."""
     if not pa.types.is_floating(column.type):
         return False
@@ -161,6 +168,8 @@ def _holds_fractions(column: Column) -> bool:
 
 def _judge(name: str, entries: Entries) -> Finding | None:
     topic = topic_of(name)
+    if topic == "role" and _is_quantity(name, entries):
+        topic = "ordinary"
     # A value in a single row is rare, and hidden as such: all the others are looked at, and a sample of those.
     repeated = int((entries.counts > 1).sum())
     words = entries.words[: max(repeated, MAX_SAMPLE)]
@@ -181,6 +190,12 @@ def _judge(name: str, entries: Entries) -> Finding | None:
                 return Finding(form.kind, f"holds {_HOLDS[form.kind]}", len(words) > MAX_CATEGORIES)
     if by_name := _by_name(entries, topic):
         return by_name
+    # `country_manager` and `team_member` hold people, though `country_customer` holds countries.
+    if topic == "ordinary" and ends_in_role(name) and _are_full_names(entries):
+        return Finding("name", f"holds {_HOLDS['name']}")
+    # In words, a subject is a school's or a letter's.
+    if hints.is_subject(name) and len(entries.words) > 2 and entries.share(_NUMBERED) > 0.8:
+        return Finding("code", "numbers the subjects of a study")
     for kind, hits in kinds.items():
         # Films and products are named after streets now and then.
         if kind in ("street", "ip") and hits.mean() < (0.3 if topic == "ordinary" else 0.01):
@@ -197,6 +212,17 @@ def _judge(name: str, entries: Entries) -> Finding | None:
     if topic != "ordinary" and not hints.is_basket_key(name) and _are_long_codes(entries):
         return Finding("code", "holds long codes that may identify people", certain=False)
     return None
+
+
+def _is_quantity(name: str, entries: Entries) -> bool:
+    """Whether the column measures something about a role, as `years with manager` does, and so names nobody."""
+    is_head_count = len(entries.words) <= _MAX_HEAD_COUNTS and not entries.share(r"\d{3}")
+    named = hints.is_quantity(name) or (hints.may_be_quantity(name) and is_head_count)
+    return named and entries.share(_AMOUNT) > 0.5
+
+
+def _are_full_names(entries: Entries) -> bool:
+    return entries.share(_WORDED) > 0.3 and name_shares(entries.sample.to_pylist()).full > 0.5
 
 
 def _sentences_with_names(words: pa.Array) -> int:
@@ -258,15 +284,16 @@ def _by_words(entries: Entries, is_role: bool) -> Finding | None:
         return None if is_amount or distinct <= 2 else Finding("code", "may identify people", distinct > MAX_CATEGORIES)
     if not is_role and (distinct < 2 or entries.share(_WORDED) < 0.3):
         return None
-    names = name_shares(entries.sample.to_pylist())
+    values = entries.sample.to_pylist()
+    names = name_shares(values)
     spaced = entries.has_spaces and entries.share(r"\pL[,.]? \pL") > 0.5
     if names.full >= 0.3 and names.full > names.ordinary:
         return Finding("name", f"holds {_HOLDS['name']}", names.full > 0.5)
     if names.handles >= 0.5 and distinct > 2:
         return Finding("username", f"may hold {_HOLDS['username']}", certain=False)
     kind: Kind = "name" if spaced else "first name" if names.given >= names.family else "last name"
-    known = max(names.given, names.family)
-    if known >= 0.6 and known > 2 * names.ordinary and (distinct > 2 or is_role):
+    listed = names.known >= _MIN_KNOWN and names.known > 2 * names.ordinary
+    if listed and (is_role or (distinct > 2 and name_shares(without_labels(values)).known >= _MIN_KNOWN)):
         return Finding(kind, f"may hold {_HOLDS[kind]}", certain=False)
     # No list knows every name. What is written like names, and is no known word or place, is given the benefit.
     written_as_names = distinct > 2 and entries.has_spaces and entries.share(_WRITTEN_AS_NAME) > 0.9
@@ -285,6 +312,9 @@ def _identifies(name: str, entries: Entries, people: Items) -> bool:
     if entries.share(r"^[-+$€£]?[\d.,]+$") > 0.5 and entries.share(r"^\d{4,}(\.0)?$") < 0.8 and not hints.is_code(name):
         return False
     known = people[entries.rows] >= 0
+    # Columns that are hardly ever filled together show nothing of each other.
+    if known.sum() < min(MAX_CATEGORIES, 0.05 * len(known)):
+        return False
     codes, holders = entries.codes[known], people[entries.rows[known]]
     counts = np.bincount(codes, minlength=len(entries.words))
     held, persons = np.count_nonzero(counts), np.count_nonzero(np.bincount(holders))

@@ -4,6 +4,7 @@ import importlib
 import pkgutil
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cache
 from itertools import pairwise
@@ -16,10 +17,12 @@ Topic = Kind | Literal["role", "ordinary"]
 
 # Those whom a row is usually about.
 _SUBJECTS = "customer|cust|client|cliente|user|member|patient|person|employee|student|shopper|visitor|guest|buyer"
+_STAFF = (
+    "contact|doctor|physician|nurse|provider|teacher|driver|cashier|agent|rep|salesperson|manager|author|assignee|owner"
+)
 _ROLES = (
-    f"{_SUBJECTS}|purchaser|"
-    "recipient|sender|owner|holder|cardholder|subscriber|respondent|participant|applicant|donor|tenant|passenger|"
-    "contact|doctor|physician|nurse|provider|teacher|driver|cashier|agent|rep|salesperson|manager|author|assignee|"
+    f"{_SUBJECTS}|{_STAFF}|purchaser|"
+    "recipient|sender|holder|cardholder|subscriber|respondent|participant|applicant|donor|tenant|passenger|"
     "staff|spouse|parent|guardian|mother|father|child|kin|beneficiary|payee|payer|household|account|loyalty|consignee|"
     "kunde|kunden|kundin|mitglied|mitarbeiter|benutzer|nutzer|empfanger|ansprechpartner|arzt|klant|utilisateur|"
     "destinataire|usuario|paciente|empleado|destinatario|utente|paziente|klient|kund|клиент|客户|顧客|고객|"
@@ -86,6 +89,15 @@ _ORDINARY = re.compile(
     r"rating|count|quantity|qty|weight|height|gehalt|umsatz|preis|betrag|salaire|prix|montant|salario|precio|"
     r"date|datum|fecha|time|timestamp|ts|at|since|created|updated|year|month|day|weekday)s?"
 )
+# What a role may look after. `store_manager` is somebody, where `age_manager` is somebody's age.
+_CHARGES = re.compile(
+    r"(store|branch|station|location|region|district|department|group|class|team|channel|category|product|item|brand|"
+    r"article|book|song|movie|film|course|event|treatment|procedure|sale)s?"
+)
+# Labels that the lists also have as somebody's name.
+_LABELS = frozenset(
+    {"jan", "mar", "apr", "april", "may", "jun", "june", "jul", "july", "aug", "august", "min", "med", "max"}
+)
 
 
 def _folded(text: str) -> str:
@@ -104,6 +116,11 @@ def role_in(name: str) -> str:
     return " ".join(role for role in roles if not re.fullmatch(_SUBJECTS, role))
 
 
+def ends_in_role(name: str) -> bool:
+    words = words_of(name)
+    return any(re.fullmatch(_ROLES, "".join(words[-size:])) for size in (1, 2))
+
+
 def topic_of(name: str) -> Topic | None:
     """What a column's name says that it holds. The last word decides: `address.city` is a city."""
     words = words_of(name)
@@ -114,7 +131,7 @@ def topic_of(name: str) -> Topic | None:
             if re.search(f"({ending})$", whole if topic == "code" else joined) or re.fullmatch(word, rest[-1]):
                 return topic
         if _ORDINARY.fullmatch(rest[-1]):
-            return "ordinary"
+            return "role" if _CHARGES.fullmatch(rest[-1]) and re.fullmatch(_STAFF, words[-1]) else "ordinary"
         if not re.fullmatch(_NAME, rest[-1]) and not _QUALIFIER.fullmatch(rest[-1]):
             break
         rest.pop()
@@ -122,6 +139,17 @@ def topic_of(name: str) -> Topic | None:
         # "File name" names a file.
         return "role" if len(words) == 1 or not re.fullmatch(_NAME, words[-1]) else None
     return "ordinary" if _ORDINARY.fullmatch(re.sub(f"({_NAME}|{_NUMBER}|line)$", "", whole)) else None
+
+
+def without_labels(values: Sequence[str]) -> list[str]:
+    """Less the months, the ends of a scale, and grades such as Min1 and Min2, which spell names by chance."""
+    stems = [grade[1] if (grade := re.fullmatch(r"([^\W\d_]{1,3})[-_ ]?\d", value)) else None for value in values]
+    grades = Counter(filter(None, stems))
+    return [
+        value
+        for value, stem in zip(values, stems, strict=True)
+        if value.lower() not in _LABELS and not (stem and grades[stem] > 1)
+    ]
 
 
 class Names(NamedTuple):
@@ -137,6 +165,10 @@ class Names(NamedTuple):
     """places and everyday words,"""
     handles: float
     """or made of names as user names are: annlee, alee, ann84."""
+
+    @property
+    def known(self) -> float:
+        return max(self.given, self.family)
 
 
 def name_shares(values: Sequence[str]) -> Names:

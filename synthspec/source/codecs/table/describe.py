@@ -22,7 +22,7 @@ from synthspec.source.codecs.table.related import with_leaves, with_rules
 from synthspec.source.codecs.table.within import calendar, sparse_values
 from synthspec.source.formats.frame import Frame, listing
 from synthspec.source.personal import Finding, personal_columns, personal_values
-from synthspec.source.personal.detect import Entries, is_flat
+from synthspec.source.personal.detect import Entries, holds_fractions, is_flat
 from synthspec.source.personal.forms import UUID, Kind
 from synthspec.source.personal.numbering import Holders, Taken
 from synthspec.source.personal.people import made_up_people
@@ -324,9 +324,11 @@ def _identifies(name: str, values: Column, rare: int) -> bool:
         if scattered and topic_of(name) == "ordinary" and counts[counts >= max(rare, 2)].sum() >= 0.1 * filled:
             return False
         return scattered or pc.match_substring_regex(words, UUID).true_count > distinct / 2
-    if hints.is_identifier(name) or hints.is_basket_key(name):
+    # A `monthly_bill` with cents is an amount.
+    if hints.is_identifier(name) or (hints.is_basket_key(name) and not holds_fractions(values)):
         return scattered or distinct == filled > 1
-    if not pa.types.is_integer(values.type) or distinct < max(filled, FEW_VALUES):
+    # A table may have one row for each year, or each age.
+    if not pa.types.is_integer(values.type) or distinct < max(filled, FEW_VALUES) or hints.is_measure(name):
         return False
     numbers = to_numpy(values.drop_null())
     return int(numbers.max()) - int(numbers.min()) == filled - 1
