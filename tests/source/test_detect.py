@@ -370,3 +370,10 @@ def test_a_measure_is_neither_a_key_nor_an_id(load, name, value, use):
     rows = [(rng.choice("fm"), value(row), rng.choice("NSEW")) for row in range(100)]
     source = load(lines_of(f"sex,{name},zone", rows), rare=5)
     assert (source.layout, source.columns[1].use) == ("table", use)
+
+
+def test_rows_that_all_say_na_are_not_one_basket(load):
+    rng = random.Random(0)
+    rows = [(rng.choice("NSEW"), 5000 + 7 * row, f"town {row % 100}") for row in range(600)]
+    source = load(lines_of("zone,inhabitants,place", rows + [(zone, "NA", place) for zone, _, place in rows[:100]]))
+    assert (source.layout, source.person) == ("table", None)

@@ -8,11 +8,12 @@ from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from synthspec.core.errors import SpecError
-from synthspec.core.itemsets import Counts
+from synthspec.core.itemsets import Counts, Mask
 from synthspec.source import hints
-from synthspec.source.arrays import factorize
+from synthspec.source.arrays import Column, factorize, is_text, texts, to_arrow, to_numpy
 from synthspec.source.formats.frame import Frame, listing
 from synthspec.source.keys import baskets_by_key
 from synthspec.source.personal.forms import DATE
@@ -88,8 +89,7 @@ def table_despite(frame: Frame, told: Plan, key: str) -> Plan | None:
     items = _likely_items(frame, [key], [name for name in others if not is_row_number(frame, name)] or others)
     if not seldom_repeats and not all(_measures(frame, name) or hints.is_time(name) for name in items):
         return None
-    is_coded = all(_CODE.fullmatch(cell) for cell in frame.sample[key] if cell)
-    is_somebody = is_coded and topic_of(key) != "ordinary" and not hints.is_time(key)
+    is_somebody = _holds_codes(frame, key) and topic_of(key) != "ordinary" and not hints.is_time(key)
     return replace(told, people=(key,) * is_somebody)
 
 
@@ -105,9 +105,17 @@ def _names_baskets(name: str) -> bool:
     return hints.is_basket_key(name) and name.lower() != "id"
 
 
+def _filled(frame: Frame, name: str) -> list[str]:
+    return [cell for cell in frame.sample[name] if cell.lower() not in hints.MISSING]
+
+
+def _holds_codes(frame: Frame, name: str) -> bool:
+    return all(map(_CODE.fullmatch, _filled(frame, name)))
+
+
 def _measures(frame: Frame, name: str) -> bool:
     """Whether the column holds numbers that are no labels: by its name, or as many have a fraction."""
-    cells = [cell for cell in frame.sample[name] if cell.lower() not in hints.MISSING]
+    cells = _filled(frame, name)
     fractions = sum(_FRACTION.fullmatch(cell) is not None for cell in cells)
     return 2 * sum(map(hints.is_number, cells)) > len(cells) and (hints.is_measure(name) or 4 * fractions > len(cells))
 
@@ -291,7 +299,8 @@ def repeats(frame: Frame, keys: Sequence[str], slack: float = 0.02) -> bool:
     """Whether these columns together cannot name the rows: more than the share `slack` repeat an earlier one's."""
     if not keys or set(keys) & set(frame.listed):
         return False
-    sampled = [row for row in zip(*(frame.sample[key] for key in keys), strict=True) if any(row)]
+    rows = zip(*(frame.sample[key] for key in keys), strict=True)
+    sampled = [row for row in rows if any(cell.lower() not in hints.MISSING for cell in row)]
     if len(set(sampled)) < 0.9 * len(sampled):
         return True
     # In a large shuffled file, the rows of one basket are too far apart to meet in a sample.
@@ -302,7 +311,8 @@ def repeats(frame: Frame, keys: Sequence[str], slack: float = 0.02) -> bool:
 
 
 def _repeated_share(keys: pa.Table) -> float:
-    baskets = baskets_by_key(keys.columns)
+    missing = np.logical_and.reduce([_says_missing(key) for key in keys.columns])
+    baskets = baskets_by_key((keys.filter(to_arrow(~missing)) if missing.any() else keys).columns)
     return 1 - (int(baskets.max(initial=-1)) + 1) / max(int((baskets >= 0).sum()), 1)
 
 
@@ -315,13 +325,20 @@ def _unnamed_keys(frame: Frame, names: Sequence[str]) -> list[str]:
     variety = {name: len(set(frame.sample[name])) for name in usable}
     usable = [name for name in usable if variety[name] > 2]
     keys = [name for name in usable if variety[name] > max(20, len(frame.sample[name]) / 8)]
-    keys = [name for name in keys if all(_CODE.fullmatch(cell) for cell in frame.sample[name] if cell)]
+    keys = [name for name in keys if _holds_codes(frame, name)]
     if not keys or len(usable) < 2:
         return []
     table = next(frame.blocks(usable)).table.slice(0, _MAX_ROWS)
-    codes = {name: factorize(table[name])[0].astype(np.int64) + 1 for name in usable}
+    codes = {name: (factorize(table[name])[0].astype(np.int64) + 1) * ~_says_missing(table[name]) for name in usable}
     avoided = {key: _repeats_avoided(codes[key], codes.values()) for key in keys}
     return sorted(filter(avoided.get, keys), key=avoided.__getitem__, reverse=True)
+
+
+def _says_missing(column: Column) -> Mask:
+    """The cells such as NA, which are equal but group no rows."""
+    if not is_text(column.type):
+        return np.zeros(len(column), bool)
+    return to_numpy(pc.is_in(pc.utf8_lower(column), texts(hints.MISSING)), bool)
 
 
 def _repeats_avoided(key: Counts, columns: Iterable[Counts]) -> float:
