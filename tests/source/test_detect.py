@@ -360,6 +360,8 @@ def test_a_few_second_visits_leave_a_register_a_table(load):
         ("total_bill", lambda row: 3 * row + row % 3, "binned"),
         ("monthly_bill", lambda row: row % 70 + 0.25, "binned"),
         ("days since last visit", lambda row: row % 40, "binned"),
+        ("YearsOnJob", lambda row: row % 25, "binned"),
+        ("job", lambda row: row % 25, "kept"),
         ("year", lambda row: 1900 + row, "binned"),
         ("bill", lambda row: 3 * row + row % 3, "renumbered"),
         ("entry", lambda row: 1900 + row, "renumbered"),

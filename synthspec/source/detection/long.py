@@ -110,7 +110,7 @@ def _filled(frame: Frame, name: str) -> list[str]:
 
 
 def _holds_codes(frame: Frame, name: str) -> bool:
-    return all(map(_CODE.fullmatch, _filled(frame, name)))
+    return all(_CODE.fullmatch(cell.removesuffix(".0")) for cell in _filled(frame, name))
 
 
 def _measures(frame: Frame, name: str) -> bool:

@@ -243,7 +243,7 @@ def _are_codes(name: str, values: Column, step: str) -> bool:
         return False
     if hints.is_code(name):
         return True
-    if float(step) % 1 or pa.types.is_boolean(values.type):
+    if float(step) % 1 or pa.types.is_boolean(values.type) or hints.is_quantity(name):
         return False
     words = factorize(values)[1]
     if len(words) <= FEW_VALUES or len(words) > len(values) / 2:
