@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from synthspec.core.itemsets import Counts, Items, Itemsets, Mask, Transactions
-from synthspec.core.jit import kernel
+from synthspec.mining.cooccurrence import people_by_pair
 
 MIN_EXPECTED = 8
 MIN_PEOPLE = 3
@@ -37,7 +37,7 @@ def learn_exclusions(rows: Transactions, people: Counts | None, rare: int, order
     catalog, counts = rows.catalog, rows.item_counts(len(rows.catalog))
     items = np.sort(np.argsort(-counts * ~catalog.hidden, kind="stable")[:MAX_ITEMS])
     items = items[~catalog.hidden[items]]
-    together = _people_by_pair(rows, people, items)
+    together = people_by_pair(rows, people, items)
     common = together.diagonal() >= max(rare, MIN_PEOPLE)
     items, together = items[common], together[np.ix_(common, common)]
     column, holders = catalog.column[items], together.diagonal()
@@ -96,24 +96,3 @@ def _log_choices(count: int) -> NDArray:
     """For each k up to `count`, the log of the number of ways to choose k."""
     factorials = np.append(0, np.cumsum(np.log(np.arange(1, count + 1))))
     return factorials[-1] - factorials - factorials[::-1]
-
-
-def _people_by_pair(rows: Transactions, people: Counts | None, items: Counts) -> NDArray[np.int32]:
-    """How many people hold each two of these items in one row; on the diagonal, each item."""
-    slot = np.full(len(rows.catalog), -1, np.int32)
-    slot[items] = np.arange(len(items))
-    people = np.arange(len(rows)) if people is None else people.astype(np.int64)
-    kept = rows.keep_items(slot >= 0)
-    together, last = np.zeros((len(items), len(items)), np.int32), np.full((len(items), len(items)), -1, np.int32)
-    _count_people(np.argsort(people, kind="stable"), people, kept.starts, slot[kept.items], together, last)
-    return np.maximum(together, together.T)
-
-
-@kernel
-def _count_people(order: Counts, people: Counts, starts: Counts, slots: Items, together: Items, last: Items) -> None:
-    """In `order` a person's rows follow one another, so `last` need only hold the latest person seen with a pair."""
-    for row in order:
-        for first in range(starts[row], starts[row + 1]):
-            for second in range(first, starts[row + 1]):
-                together[slots[first], slots[second]] += last[slots[first], slots[second]] != people[row]
-                last[slots[first], slots[second]] = people[row]

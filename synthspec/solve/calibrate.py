@@ -20,7 +20,7 @@ from synthspec.core.messages import Progress
 from synthspec.problem.containment import contained
 from synthspec.solve.budget import Budget
 
-MAX_DUAL_STEPS = 10
+MAX_DUAL_STEPS = 30
 # The dual is solved once its slopes are this small beside the noise of a draw.
 TOLERANCE = 0.01
 # The commonest targets overlap the most. Their covariance, in a sample of the pool, preconditions the dual.

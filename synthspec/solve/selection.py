@@ -51,7 +51,7 @@ def gains_by_selection(instance: Instance, model: Model) -> bool:
     """Not where the start was steered and that covers most of what the instance wants."""
     if not len(instance.itemsets):
         return False
-    is_steered = isinstance(model, Trees) and len(instance.common_pairs) > 0
+    is_steered = isinstance(model, Trees) and model.is_steerable and len(instance.common_pairs) > 0
     is_like_source = not (instance.pinned.any() or len(instance.released))
     return not (is_steered and is_like_source) or bool((instance.itemsets.lengths > 2).mean() >= MIN_LONG_SHARE)
 

@@ -6,6 +6,7 @@ import pytest
 
 from synthspec import mining
 from synthspec.core.itemsets import Catalog, Itemsets, Transactions
+from synthspec.mining.cooccurrence import people_by_pair
 
 
 def shoppers(seed):
@@ -45,3 +46,12 @@ def test_an_itemset_of_too_few_people_is_infrequent_and_the_border_follows(seed)
     assert len(frequent) < len(mining.mine(rows, 6).frequent)
     assert set(mined.frequent.tolist()) == frequent
     assert dict(zip(mined.border.tolist(), mined.border_supports.tolist(), strict=True)) == border
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_matrix_of_pairs_counts_people_or_rows(seed):
+    rows, people, holders, supports = shoppers(seed)
+    items = np.array([1, 2, 5, 7])
+    keys = [[tuple(sorted({one, other})) for other in items.tolist()] for one in items.tolist()]
+    assert people_by_pair(rows, people, items).tolist() == [[len(holders[key]) for key in line] for line in keys]
+    assert people_by_pair(rows, None, items).tolist() == [[supports[key] for key in line] for line in keys]

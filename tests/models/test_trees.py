@@ -141,3 +141,12 @@ def test_a_pair_of_a_few_rows_is_not_retold(together, is_told):
     rows = trees.fit(source, None, None).sample(6000, np.random.default_rng(0), common_pairs(source, None, 5))
     found = mining.supports(rows, Itemsets.of([30 + pair, 50 + pair] for pair in range(20)))
     assert found.mean() == pytest.approx(together * is_told, abs=1)
+
+
+def test_the_rarest_items_of_long_steered_rows_get_their_rows():
+    rng = np.random.default_rng(0)
+    shared = rng.standard_normal((1500, 30)).repeat(5, axis=1) * np.resize([1, -1], 150)
+    held = shared + rng.standard_normal((1500, 150)) > np.linspace(0.2, 1.2, 150)
+    source = over_numbers([np.flatnonzero(row).tolist() for row in held], 150)
+    drawn = trees.fit(source, None, None).sample(len(source), rng, common_pairs(source, None, 5))
+    assert np.abs(drawn.item_counts(150) / source.item_counts(150) - 1).max() < 0.1

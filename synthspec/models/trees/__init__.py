@@ -4,7 +4,8 @@ A row begins with a length from the source's histogram, and so with that many op
 in a share of the rows of each leaf, the more open slots the likelier. A single-valued column is one slot for its values
 alone. Items too rare for a tree fill what is left, by frequency.
 
-Where the items form communities, a row's community is one more column, which is drawn and then dropped.
+Where the items form communities, a row's community is one more column, which is drawn and then dropped. So
+are the blanks of a table that comes as baskets.
 """
 
 from dataclasses import dataclass, field, replace
@@ -14,11 +15,12 @@ import numpy as np
 
 from synthspec.core.itemsets import Catalog, Counts, Floats, Items, Itemsets, Mask, Transactions
 from synthspec.core.jit import in_threads
+from synthspec.models.blanks import columns_with_blanks, has_blanks, padded, padded_columns
 from synthspec.models.communities import Communities
 from synthspec.models.draws import in_proportion, rank_among_equals
-from synthspec.models.implied import implied_columns, lone_items
+from synthspec.models.implied import lone_items
 from synthspec.models.model import FitSettings, Model
-from synthspec.models.pairs import CommonPairs
+from synthspec.models.pairs import BANDS, CommonPairs
 from synthspec.models.trees.draw import draw_items
 from synthspec.models.trees.forest import Forest, length_features, log_likelihood
 from synthspec.models.trees.grow import MAX_TRAINING_ROWS, grow_forest
@@ -31,6 +33,7 @@ MAX_WRONG_LENGTHS = 0.01
 USUAL_LENGTH = 4
 # Other orders are fitted while they have this many (row, item) cells in all. Larger sources need them less.
 MAX_OTHER_ORDERS, MAX_OTHER_CELLS = 5, 5_000_000
+MIN_COLUMN_SUPPORT = 0.05
 MAX_USUAL_RATE = 0.6
 MIN_CORRECTED_SHARE = 0.005
 CORRECTION_ROUNDS, CORRECTION_CELLS = 8, 20_000
@@ -53,6 +56,8 @@ class Trees(Model):
     """Of a small table: trees over other orders of its columns. What one order cannot see, another often can."""
     community: Counts = field(default_factory=lambda: np.zeros(0, np.int64))
     """By item, if they have any. The communities are then further items, past these, in all the other fields."""
+    row_lengths: Floats = field(default_factory=lambda: np.zeros(0))
+    """Of a table with blanks, its rows by their length. The other fields then have the items of `padded_columns`."""
 
     def __post_init__(self) -> None:
         # The kernels check no bounds, and these arrays may come from a file.
@@ -64,15 +69,22 @@ class Trees(Model):
 
     def sample(self, rows: int, rng: np.random.Generator, towards: CommonPairs = NO_PAIRS) -> Itemsets:
         lengths = in_proportion(self.length_weights, rows, rng)
+        towards = towards if self.is_steerable else NO_PAIRS
         drawn = self._draw(lengths, rng, towards)
+        lengths = in_proportion(self.row_lengths, rows, rng) if len(self.row_lengths) else lengths
         quotas = np.bincount(lengths, minlength=len(self.column) + 1)
         excess = int(self._over_quota(drawn, quotas).sum())
         if excess <= MAX_WRONG_LENGTHS * rows:
             return drawn
-        # Completing patterns has shifted the lengths, so further rows stand in for those of a length in excess.
+        # Patterns or blanks have shifted the lengths, so further rows stand in for those of a length in excess.
         more = self._draw(in_proportion(self.length_weights, 3 * excess, rng), rng, towards)
         drawn = Itemsets.concat([drawn, more])
         return drawn.take(rng.permutation(np.argsort(self._over_quota(drawn, quotas), kind="stable")[:rows]))
+
+    @property
+    def is_steerable(self) -> bool:
+        """Steering is for free items."""
+        return bool((self.column[: self._items] < 0).all())
 
     @property
     def has_likelihood(self) -> bool:
@@ -81,6 +93,7 @@ class Trees(Model):
 
     def log_likelihoods(self, rows: Itemsets) -> Floats:
         """(order, row), for these trees and then the `others`."""
+        rows = padded(rows, self.column[: self._items]) if len(self.row_lengths) else rows
 
         def under(one: Trees) -> Floats:
             return log_likelihood(one._forest, one.order, rows, len(self.column))
@@ -90,14 +103,15 @@ class Trees(Model):
 
     @property
     def _items(self) -> int:
-        return len(self.community) or len(self.column)
+        padding = self.column.max() + BANDS if len(self.row_lengths) else 0
+        return len(self.community) or len(self.column) - int(padding)
 
     @property
     def _forest(self) -> Forest:
         return Forest(self.column[self.order], self.support, self.leaf_starts, self.splits, self.laws)
 
     def _over_quota(self, rows: Itemsets, quotas: Counts) -> Mask:
-        lengths = rows.sum_over_items(self.column < 0)
+        lengths = rows.lengths if len(self.row_lengths) else rows.sum_over_items(self.column < 0)
         return rank_among_equals(lengths) >= quotas[lengths]
 
     def _draw(self, lengths: Counts, rng: np.random.Generator, towards: CommonPairs) -> Itemsets:
@@ -117,7 +131,7 @@ class Trees(Model):
         unused = min(len(spare), filled.sum() + open_slots.sum() - lengths.sum())
         open_slots -= np.bincount(rng.choice(spare, unused, replace=False), minlength=rows)
         drawn = self._with_tail(drawn, open_slots, int(lengths.sum()), rng)
-        return drawn.keep_items(np.arange(len(self.column)) < self._items) if len(self.community) else drawn
+        return drawn.keep_items(np.arange(len(self.column)) < self._items) if self._items < len(self.column) else drawn
 
     def _with_tail(self, drawn: Itemsets, open_slots: Counts, all_slots: int, rng: np.random.Generator) -> Itemsets:
         """Fill the open slots: with the items that have no tree, up to their due, and beyond that with any."""
@@ -158,15 +172,34 @@ def _matched(fillers: Counts, wanted: Counts, community: Counts, weights: Floats
 
 
 def fit(source: Transactions, options: None, settings: FitSettings) -> Trees:
-    column = implied_columns(source, source.catalog)
+    column = columns_with_blanks(source, source.catalog)
+    if has_blanks(source, column):
+        return _with_blanks(source, column)
     if communities := Communities.of(source, column < 0):
         return _with_communities(source, column, communities)
+    first, *others = _in_orders(source, column, 0 if source.catalog.columns else MAX_OTHER_ORDERS)
+    return replace(first, others=tuple(others))
+
+
+def _in_orders(source: Itemsets, column: Items, others: int, leading: int | None = None) -> list[Trees]:
+    """The usual order and, without free items, up to so many others. Each begins with the `leading` column."""
     order, weights = _order_and_weights(source, column)
     orders, rng = [order], np.random.default_rng(0)
-    if len(order) and not weights[column < 0].any() and not source.catalog.columns:
-        for _ in range(min(MAX_OTHER_ORDERS, MAX_OTHER_CELLS // (len(source) * len(order)))):
+    if len(order) and not weights[column < 0].any():
+        for _ in range(min(others, MAX_OTHER_CELLS // (len(source) * len(order)))):
             orders.append(order[np.argsort(rng.permutation(column.max() + 1)[column[order]], kind="stable")])
-    first, *others = in_threads(lambda one: _in_order(source, column, one, weights, np.full(len(column), -1)), orders)
+    orders = [one[np.argsort(column[one] != leading, kind="stable")] for one in orders]
+    return in_threads(lambda one: _in_order(source, column, one, weights, np.full(len(column), -1)), orders)
+
+
+def _with_blanks(source: Itemsets, column: Items) -> Trees:
+    # Rows without free items have a likelihood, so a common free item counts as a column of one value.
+    is_single = (column < 0) & (source.item_counts(len(column)) >= MIN_COLUMN_SUPPORT * len(source))
+    column = np.where(is_single, column.max() + np.cumsum(is_single), column)
+    rows, column, lengths = padded(source, column), padded_columns(column), np.bincount(source.lengths).astype(float)
+    first, *others = (
+        replace(one, row_lengths=lengths) for one in _in_orders(rows, column, MAX_OTHER_ORDERS, column[-1])
+    )
     return replace(first, others=tuple(others))
 
 

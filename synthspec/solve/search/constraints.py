@@ -11,9 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from synthspec import mining
-from synthspec.core.itemsets import Catalog, Counts, Floats, Items, Itemsets, Mask
+from synthspec.core.itemsets import Counts, Floats, Items, Itemsets, Mask
+from synthspec.mining.cooccurrence import people_by_pair
+from synthspec.models.blanks import columns_with_blanks
 from synthspec.models.communities import Communities
-from synthspec.models.implied import implied_columns, lone_items
+from synthspec.models.implied import lone_items
 from synthspec.problem.instance import Instance
 from synthspec.solve.search.counters import COUNT, FORBIDDEN, HIGH, LOW, OVER, UNDER, CountedItemsets
 from synthspec.solve.support_constraints import Priority, SupportConstraints, stacked
@@ -75,6 +77,8 @@ class Evaluation:
 
 class SoftConstraints(NamedTuple):
     column: Items
+    any_column: Items
+    """With those that have blanks too, whose values are free items that never meet."""
     min_length: int
     max_length: int
     exclusions: Itemsets
@@ -87,11 +91,13 @@ class SoftConstraints(NamedTuple):
     def of(rows: Itemsets, instance: Instance) -> "SoftConstraints":
         rules, counts = instance.rules, rows.item_counts(len(instance.rules.catalog))
         shortest, longest = int(rows.lengths.min()), int(rows.lengths.max())
-        exclusions, _ = Itemsets.concat([_exclusions(rows, counts, rules.catalog), rules.avoided]).distinct()
+        any_column = columns_with_blanks(rows, rules.catalog)
+        column = _filled(any_column, counts, instance)
+        exclusions, _ = Itemsets.concat([_exclusions(rows, counts, column, any_column), rules.avoided]).distinct()
         counts[instance.itemsets.items] = len(rows) + 1
-        column = _columns(rows, instance)
         return SoftConstraints(
             column,
+            any_column,
             shortest,
             longest if longest == shortest else rules.max_length,
             exclusions.take(Itemsets.concat([instance.itemsets, instance.soft_targets]).find(exclusions) < 0),
@@ -102,37 +108,31 @@ class SoftConstraints(NamedTuple):
     @staticmethod
     def none(instance: Instance) -> "SoftConstraints":
         rules = instance.rules
-        anywhere = np.full(len(rules.catalog), rules.rows + 1)
-        return SoftConstraints(rules.catalog.column, rules.min_length, rules.max_length, Itemsets.of(), anywhere)
+        column, anywhere = rules.catalog.column, np.full(len(rules.catalog), rules.rows + 1)
+        return SoftConstraints(column, column, rules.min_length, rules.max_length, Itemsets.of(), anywhere)
 
 
-def _columns(rows: Itemsets, instance: Instance) -> Items:
-    """The table's columns, or those that the rows imply, less any whose values are wanted in too few rows to fill it.
+def _filled(column: Items, counts: Counts, instance: Instance) -> Items:
+    """Less the implied columns that have blanks, and those whose values are wanted in too few rows to fill them.
 
     Such a column has a further value, too rare for these rows to hold.
     """
-    catalog, is_single = instance.rules.catalog, instance.itemsets.lengths == 1
-    column = implied_columns(rows, catalog)
+    catalog, rows, is_single = instance.rules.catalog, instance.rules.rows, instance.itemsets.lengths == 1
     if catalog.columns:
         return column
-    high = np.full(len(catalog), len(rows))
+    high = np.full(len(catalog), rows)
     high[instance.itemsets.take(is_single).items] = instance.high[is_single]
-    kept = np.flatnonzero(np.bincount(column[column >= 0], high[column >= 0]) >= len(rows))
+    kept = np.flatnonzero(np.minimum(np.bincount(column + 1, counts), np.bincount(column + 1, high))[1:] >= rows)
     return np.where(np.isin(column, kept), np.searchsorted(kept, column), -1).astype(np.int32)
 
 
-def _exclusions(rows: Itemsets, counts: Counts, catalog: Catalog) -> Itemsets:
-    """A table's values that never meet; and in any data, an item that stands alone with every other free item."""
-    column, alone = catalog.column, lone_items(rows, catalog.column)
-    if not catalog.columns and not alone.any():
-        return Itemsets.of()
+def _exclusions(rows: Itemsets, counts: Counts, column: Items, any_column: Items) -> Itemsets:
+    """Items that never meet, and an item that stands alone with every other free item."""
     common = np.sort(np.argsort(-counts, kind="stable")[:MAX_ITEMS_PAIRED]).astype(np.int32)
-    first, second = (common[places] for places in np.triu_indices(len(common), 1))
-    pairs = Itemsets(2 * np.arange(len(first) + 1), np.column_stack([first, second]).ravel())
-    free = (column[first] < 0) & (column[second] < 0)
-    apart = free & (alone[first] | alone[second])
-    if catalog.columns:
-        likely = counts[first] * counts[second] >= MIN_EXPECTED * len(rows)
-        likely &= free | (column[first] != column[second])
-        apart[likely] |= mining.supports(rows, pairs.take(likely)) == 0
-    return pairs.take(apart)
+    places, alone = np.triu_indices(len(common), 1), lone_items(rows, column)
+    first, second = common[places[0]], common[places[1]]
+    is_sibling = (any_column[first] == any_column[second]) & (any_column[first] >= 0)
+    likely = ~is_sibling & (counts[first] * counts[second] >= MIN_EXPECTED * len(rows))
+    apart = (column[first] < 0) & (column[second] < 0) & (alone[first] | alone[second] | is_sibling)
+    apart |= likely & (people_by_pair(rows, None, common)[places] == 0)
+    return Itemsets(2 * np.arange(apart.sum() + 1), np.column_stack([first, second])[apart].ravel())

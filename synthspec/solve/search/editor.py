@@ -15,6 +15,7 @@ from synthspec.solve.search.bitsets import IndexedRows, sizes
 from synthspec.solve.search.constraints import Evaluation, SoftConstraints
 from synthspec.solve.search.flips import Flips, within_duplicates
 from synthspec.solve.search.tabu import Change, tabu_search, violation
+from synthspec.solve.support_constraints import stacked
 
 Surprise = Callable[[Itemsets], Floats]
 """For each row, minus the logarithm of its chance under the start's model."""
@@ -41,11 +42,10 @@ class Editor:
         rng: np.random.Generator,
     ) -> None:
         self.rules, self.soft, self.surprise, self.budget, self.rng = rules, soft, surprise, budget, rng
-        constraints, rows, size = start.constraints.take(start.active), start.rows, len(self.rules.catalog)
-        self.itemsets = constraints.itemsets
-        self.low, self.high = np.maximum(constraints.low, 0).astype(int), constraints.high.astype(int)
+        rows, size = start.rows, len(self.rules.catalog)
+        self.itemsets, self.low, self.high, supports = _bounds(start, soft)
         self.naming = Itemsets.from_cells(self.itemsets.items, self.itemsets.row_index, size)
-        self.known_met = constraints.violations(start.supports[start.active]) == 0
+        self.known_met = (supports >= self.low) & (supports <= self.high)
         tracked = (self.naming.lengths > 0) | (self.soft.column >= 0)
         # Shuffled, since the first rows that are found with a pattern stand for it.
         self.shuffled = self.rng.permutation(len(rows))
@@ -123,6 +123,21 @@ class Editor:
         before, after = violation(0, low, high), violation(change.net[moved] @ patterns[moved], low, high)
         is_worth_it = before - after > min(MIN_GAIN_A_FLIP * np.abs(change.net).sum(), before / 2)
         return change._replace(net=change.net * is_worth_it)
+
+
+def _bounds(start: Evaluation, soft: SoftConstraints) -> tuple[Itemsets, Counts, Counts, Counts]:
+    """The active constraints, with their supports. An infrequent value that gives way to another gets its rows back."""
+    active, rows = start.constraints.take(start.active), start.rows
+    items = np.flatnonzero((soft.column < 0) & (soft.any_column >= 0) & (soft.caps <= len(rows)))
+    singles = Itemsets(np.arange(len(items) + 1), items.astype(np.int32))
+    high = np.append(active.high, len(rows))[active.itemsets.find(singles)]
+    itemsets, (low, high, supports) = stacked(
+        [
+            (active.itemsets, np.maximum(active.low, 0), active.high, start.supports[start.active]),
+            (singles, np.minimum(soft.caps[items], high), high, rows.item_counts(len(soft.caps))[items]),
+        ]
+    )
+    return itemsets, low.astype(int), high.astype(int), supports.astype(int)
 
 
 def largest_error(low: Counts, high: Counts) -> int:

@@ -18,10 +18,13 @@ SOFT_CLASH, HARD_CLASH = 1, 16
 SETTLED = 8
 # The harm of a random item that stands in, where the row would get too short.
 REPLACEMENT = 0.5
+# That of taking the place of another value, in a column with blanks.
+DISPLACEMENT = 0.2
 
 
 class Flips(NamedTuple):
     column: Items
+    any_column: Items
     value_starts: Counts
     values: Items
     """Column by column."""
@@ -44,7 +47,7 @@ class Flips(NamedTuple):
             clashes[first, second] = clashes[second, first] = cost
         values = np.argsort(column, kind="stable")[np.count_nonzero(column < 0) :].astype(np.int32)
         starts, weights = starts_of(np.bincount(column[values])), rows.item_counts(len(column)).astype(float) + 0.01
-        return Flips(column, starts, values, weights, slot, clashes, soft.min_length, soft.max_length)
+        return Flips(column, soft.any_column, starts, values, weights, slot, clashes, soft.min_length, soft.max_length)
 
     def apply(self, rows: Itemsets, item: int, fixed: Mask, rng: np.random.Generator) -> tuple[Itemsets, Floats]:
         """Each row with `item` flipped and no `fixed` item changed; and the harm done, mostly by new clashes."""
@@ -155,13 +158,19 @@ def _flip(
             for place in range(length):
                 if place >= len(old) or row[place] != old[place]:
                     for other in range(length):
-                        may_yield = weights[other] == 1 and column[row[other]] >= 0
+                        is_sibling = flips.any_column[row[other]] == flips.any_column[row[place]] >= 0
+                        may_yield = weights[other] == 1 and (column[row[other]] >= 0 or is_sibling)
                         if may_yield and flips.clashes[flips.slot[row[place]], flips.slot[row[other]]]:
                             yielding = other
             if yielding < 0:
                 break
-            row[yielding] = _other_value(flips, row[:length], np.int64(row[yielding]), fixed, weights, random)
-            weights[yielding] = SETTLED
+            if column[row[yielding]] < 0:
+                length -= 1
+                row[yielding], weights[yielding] = row[length], weights[length]
+                harms[number] += DISPLACEMENT
+            else:
+                row[yielding] = _other_value(flips, row[:length], np.int64(row[yielding]), fixed, weights, random)
+                weights[yielding] = SETTLED
 
         for place in range(length):
             weights[place] = 1
