@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from synthspec.core.errors import SpecError
 from synthspec.core.itemsets import Catalog, Counts, Floats, Items, Itemsets, Mask, starts_of
-from synthspec.core.jit import RandomState, helper, kernel, random_state, uniform
+from synthspec.core.jit import RandomState, Wide, helper, kernel, random_state, uniform
 from synthspec.models.draws import in_proportion, rank_among_equals
 from synthspec.models.implied import implied_columns
 from synthspec.models.model import Model
@@ -24,6 +24,8 @@ from synthspec.problem.rules import Rules
 REDRAWS = 8
 EDITS = 60
 LISTING_STEPS = 2_000_000
+# In the place of excluded values, a value has room for this share more rows, unless a row has begun again so often.
+MAX_GAIN, MAX_RESTARTS = 0.2, 12
 
 
 def enforce(
@@ -95,7 +97,9 @@ def mended(rows: Itemsets, keys: Floats, rules: Rules, frequencies: NDArray, rng
     """Of two values that exclude each other, that with the higher key is replaced, if anything can take its place."""
     items, column = rows.items[np.lexsort((keys, rows.row_index))], rules.catalog.column
     by_column = np.argsort(column, kind="stable").astype(np.int32)
-    choices = _Choices(column, starts_of(np.bincount(column + 1)), by_column, frequencies, *rules.apart)
+    choices = _Choices(
+        column, starts_of(np.bincount(column + 1)), by_column, frequencies, MAX_GAIN * frequencies, *rules.apart
+    )
     _replace_excluded(rows.starts, items, choices, random_state(rng))
     return Itemsets.from_cells(rows.row_index[items >= 0], items[items >= 0], len(rows))
 
@@ -106,27 +110,48 @@ class _Choices(NamedTuple):
     """The values of column c are `values[starts[c + 1]:starts[c + 2]]`."""
     values: Items
     weights: Floats
+    room: Floats
+    """How many more rows each value may get."""
     slot: Items
     apart: Mask
 
 
 @kernel
 def _replace_excluded(starts: Counts, items: Items, choices: _Choices, state: RandomState) -> None:
-    """An item that an earlier one excludes gives way to another of its column. A free one that cannot becomes -1."""
+    """An item that an earlier one excludes gives way to another of its column. A free one that cannot becomes -1.
+
+    Rare values are in few exclusions, and would take every place. So if no value with room fits, the item goes first.
+    """
     for row in range(len(starts) - 1):
-        own = items[starts[row] : starts[row + 1]]
-        for place in range(len(own)):
-            if not _conflicts(own[place], own[:place], choices):
-                continue
-            column, total = choices.column[own[place]], 0.0
-            if column < 0:
-                own[place] = -1
-            for value in choices.values[choices.starts[column + 1] : choices.starts[column + 2]]:
-                if not _conflicts(value, own[:place], choices) and not _holds(own, value):
-                    weight = choices.weights[value] * 1e-4 ** _conflicts(value, own[place + 1 :], choices)
-                    total += weight
-                    if uniform(state) * total <= weight:
-                        own[place] = value
+        own, place, restarts = items[starts[row] : starts[row + 1]], 1, 0
+        while place < len(own):
+            old = own[place]
+            if old >= 0 and _conflicts(old, own[:place], choices):
+                new = _replacement(own, place, choices, restarts < MAX_RESTARTS, state)
+                if new == old and restarts < MAX_RESTARTS:
+                    for earlier in range(place, 0, -1):
+                        own[earlier] = own[earlier - 1]
+                    own[0], place, restarts = old, 0, restarts + 1
+                else:
+                    own[place] = new
+                    choices.room[old] += 1
+                    choices.room[new] -= new >= 0
+            place += 1
+
+
+@helper
+def _replacement(own: Items, place: Wide, choices: _Choices, needs_room: bool, state: RandomState) -> np.int32:
+    """By frequency, of the values that fit the earlier items. If none does, the item itself, or -1 for a free one."""
+    column, total = choices.column[own[place]], 0.0
+    chosen = own[place] if column >= 0 else -1
+    for value in choices.values[choices.starts[column + 1] : choices.starts[column + 2]]:
+        has_room = choices.room[value] >= 1 or not needs_room
+        if has_room and not _conflicts(value, own[:place], choices) and not _holds(own, value):
+            weight = choices.weights[value] * 1e-4 ** _conflicts(value, own[place + 1 :], choices)
+            total += weight
+            if uniform(state) * total <= weight:
+                chosen = value
+    return np.int32(chosen)
 
 
 @helper

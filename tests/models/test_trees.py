@@ -150,3 +150,12 @@ def test_the_rarest_items_of_long_steered_rows_get_their_rows():
     source = over_numbers([np.flatnonzero(row).tolist() for row in held], 150)
     drawn = trees.fit(source, None, None).sample(len(source), rng, common_pairs(source, None, 5))
     assert np.abs(drawn.item_counts(150) / source.item_counts(150) - 1).max() < 0.1
+
+
+def test_a_columns_rarest_value_does_not_get_the_rows_that_the_others_refuse():
+    """Each kind has a sign of its own, and the signs are drawn apart, so that some rows come out with none."""
+    kinds = np.append(np.arange(396) % 12, [12] * 4)
+    source = [[2 * sign + int(kind == sign) for sign in range(12)] + [24 + kind] for kind in kinds.tolist()]
+    column = np.append(np.arange(24) // 2, [12] * 13).astype(np.int32)
+    rows = Transactions.over(Catalog(tuple(map(str, range(37))), column, np.zeros(37, bool)), Itemsets.of(source))
+    assert trees.fit(rows, None, None).sample(4000, np.random.default_rng(0)).item_counts(37)[36] <= 50

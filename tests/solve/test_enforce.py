@@ -1,5 +1,5 @@
 from collections import Counter
-from itertools import combinations
+from itertools import combinations, permutations
 
 import numpy as np
 import pytest
@@ -87,3 +87,16 @@ def test_the_columns_behind_fixed_length_baskets_are_found(seed):
 def test_a_lottery_has_no_columns():
     draws = Itemsets.of(combinations(range(6), 3))
     assert (implied_columns(draws, Catalog.of("abcdef")) == -1).all()
+
+
+def test_a_rare_value_does_not_take_the_place_of_every_excluded_one():
+    """Each kind has its own two signs. The rare kind, 9, excludes nothing, so it alone fits signs that disagree."""
+    rng = np.random.default_rng(0)
+    catalog = Catalog(tuple("abcdefghij"), np.array([0, 0, 0, 1, 1, 1, 2, 2, 2, 2], np.int32), np.zeros(10, bool))
+    pairs = [(3 * column + sign, 6 + kind) for column in (0, 1) for sign, kind in permutations(range(3), 2)]
+    rules = Rules(rows=600, catalog=catalog, min_length=3, max_length=3, exclusions=Itemsets.of(pairs))
+    drawn = np.column_stack([rng.integers(3, size=600), 3 + rng.integers(3, size=600), rng.integers(6, 9, size=600)])
+    drawn[:5, 2] = 9
+    rows = enforce(Itemsets.of(drawn.tolist()), rules, None, rng)
+    assert rules.allows(rows).all()
+    assert rows.item_counts(10)[9] <= 10

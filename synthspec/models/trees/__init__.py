@@ -29,7 +29,7 @@ from synthspec.models.trees.steer import PairsByStep
 MIN_TREE_SUPPORT = 10
 MAX_FREE_TREES = 10_000
 BLOCK_ROWS, MIN_THREADED_ROWS = 30_000, 2_000
-MAX_WRONG_LENGTHS = 0.01
+MAX_WRONG_LENGTHS, MAX_EXCESS = 0.01, 0.2
 USUAL_LENGTH = 4
 # Other orders are fitted while they have this many (row, item) cells in all. Larger sources need them less.
 MAX_OTHER_ORDERS, MAX_OTHER_CELLS = 5, 5_000_000
@@ -123,7 +123,7 @@ class Trees(Model):
         rows, by_cut = len(lengths), length_features(lengths, self.length_weights)
         steering = pairs.steering(lengths, rng)
         tidlists, open_slots = draw_items(self._forest, by_cut, lengths, steering, rng)
-        drawn = Itemsets.from_cells(tidlists.items, self.order[tidlists.row_index], rows)
+        drawn = Itemsets.from_cells(tidlists.items, self.order[self._without_excess(tidlists, rows, rng)], rows)
 
         # Rows that went past their length leave as many slots to stay open in others, but never a row's only one.
         filled = drawn.sum_over_items(self.column < 0)
@@ -132,6 +132,15 @@ class Trees(Model):
         open_slots -= np.bincount(rng.choice(spare, unused, replace=False), minlength=rows)
         drawn = self._with_tail(drawn, open_slots, int(lengths.sum()), rng)
         return drawn.keep_items(np.arange(len(self.column)) < self._items) if self._items < len(self.column) else drawn
+
+    def _without_excess(self, tidlists: Itemsets, rows: int, rng: np.random.Generator) -> Counts:
+        """The step of each cell. A column's rarest value got all rows that were left, and passes the excess on."""
+        steps, column, short = tidlists.row_index.copy(), self._forest.column, self.support * rows - tidlists.lengths
+        is_last = (column >= 0) & (np.diff(column, append=-2) != 0)
+        for last in np.flatnonzero(is_last & (short < -1 - MAX_EXCESS * self.support * rows)):
+            cells = rng.choice(np.arange(*tidlists.starts[last : last + 2]), int(-short[last]), replace=False)
+            steps[cells] = in_proportion(np.maximum(short, 0) * (column == column[last]), len(cells), rng)
+        return steps
 
     def _with_tail(self, drawn: Itemsets, open_slots: Counts, all_slots: int, rng: np.random.Generator) -> Itemsets:
         """Fill the open slots: with the items that have no tree, up to their due, and beyond that with any."""

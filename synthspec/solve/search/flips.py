@@ -16,6 +16,8 @@ from synthspec.solve.search.constraints import SoftConstraints
 SOFT_CLASH, HARD_CLASH = 1, 16
 # A clash with an item that cannot give way counts this many times.
 SETTLED = 8
+# A value in fewer rows than this clashes with nothing, for want of evidence. So to fall back on it counts as a clash.
+MIN_KNOWN_ROWS = 8
 # The harm of a random item that stands in, where the row would get too short.
 REPLACEMENT = 0.5
 # That of taking the place of another value, in a column with blanks.
@@ -177,4 +179,6 @@ def _flip(
         for place in range(length):
             if place >= len(old) or row[place] != old[place]:
                 harms[number] += _clash(flips, row[:length], np.int64(row[place]), weights)
+                is_other_value = column[row[place]] >= 0 and row[place] != item
+                harms[number] += SOFT_CLASH * (is_other_value and flips.weights[row[place]] < MIN_KNOWN_ROWS)
         starts[number + 1] = starts[number] + length
