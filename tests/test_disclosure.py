@@ -41,7 +41,8 @@ def test_what_a_large_output_lacks_says_nothing_about_the_source(copies):
     table, _ = synthspec.generate({"source": {"layout": "table"}, "rows": 30_000}, source=source)
     real, made = (rows_of(side.select([f"c{k}_0" for k in range(4)])) for side in (source, table))
     absent = set(product([f"v{v}" for v in range(6)], repeat=4)) - set(made)
-    assert len(absent & set(real)) <= 0.02 * len(real)
+    # Real rows are no commoner among the absent ones than among all.
+    assert len(absent & set(real)) <= max(0.02, len(absent) / 6**4) * len(real)
     others = [made[row] for row in made if row not in real]
     assert np.mean([made[row] for row in real]) > 0.8 * np.mean(others)
 

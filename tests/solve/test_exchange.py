@@ -20,8 +20,8 @@ def table(rng, shares):
 
 def test_of_two_values_that_exclude_each_other_the_rarer_stays():
     rng = np.random.default_rng(0)
-    rows = Itemsets.of([(0, 3, 6)] * 290 + [(2, 3, 7)] * 10)
-    assert sorted(enforce(rows, RULES, None, rng).tolist()) == [(0, 3, 6)] * 290 + [(2, 5, 7)] * 10
+    rows = Itemsets.of([(0, 3, 6)] * 230 + [(2, 5, 7)] * 60 + [(2, 3, 7)] * 10)
+    assert sorted(enforce(rows, RULES, None, rng).tolist()) == [(0, 3, 6)] * 230 + [(2, 5, 7)] * 70
 
 
 def test_exchanging_rows_meets_supports_that_no_single_change_could():

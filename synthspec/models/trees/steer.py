@@ -166,7 +166,7 @@ def _cost(steering: Steering, row: np.uint32) -> float:
     cost = 0.0
     for partner in steering.row_partners[steering.row_starts[row] : steering.row_ends[row]]:
         cost += steering.pairs[COST, partner]
-    return cost
+    return float(cost)
 
 
 @helper
