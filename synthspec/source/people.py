@@ -99,7 +99,7 @@ def _identities(codes: Items, words: pa.Array) -> tuple[Items, pa.Array]:
 
 
 def _tells_people_apart(name: str, words: pa.Array, is_key: bool) -> bool:
-    if is_key or (hints.is_person_key(name) and hints.is_identifier(name)):
+    if is_key or hints.is_subject(name) or (hints.is_person_key(name) and hints.is_identifier(name)):
         return len(words) > 0
     return len(words) >= _MIN_NAMES or pc.match_substring_regex(words, r"@|\d{3}").true_count > len(words) / 2
 

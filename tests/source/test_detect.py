@@ -379,3 +379,57 @@ def test_rows_that_all_say_na_are_not_one_basket(load):
     rows = [(rng.choice("NSEW"), 5000 + 7 * row, f"town {row % 100}") for row in range(600)]
     source = load(lines_of("zone,inhabitants,place", rows + [(zone, "NA", place) for zone, _, place in rows[:100]]))
     assert (source.layout, source.person) == ("table", None)
+
+
+def read_as(load, header, rows):
+    """`table`, or `asks` where the file may be a long one."""
+    try:
+        return load(lines_of(header, rows)).layout
+    except SpecError as error:
+        assert "may be a long file" in str(error)
+        return "asks"
+
+
+@pytest.mark.parametrize(("kinds", "read"), [(3, "table"), (12, "asks")])
+def test_a_few_conditions_beside_a_measure_are_no_items(load, kinds, read):
+    rng = random.Random(0)
+    rows = [(f"A{one}", f"k{k}", rng.randrange(900) / 8) for one in range(60) for k in rng.sample(range(kinds), 3)]
+    assert read_as(load, "ref,what,uptake", rows) == read
+
+
+@pytest.mark.parametrize(("filled", "read"), [(0.3, "table"), (0.9, "asks")])
+def test_remarks_on_a_few_rows_are_no_items(load, filled, read):
+    rng = random.Random(0)
+    pairs = [(one, f"k{k}" * (rng.random() < filled)) for one in range(60) for k in rng.sample(range(9), 4)]
+    rows = [(f"A{one}", what, rng.randrange(900) / 8) for one, what in pairs]
+    assert read_as(load, "sample_id,what,uptake", rows) == read
+
+
+@pytest.mark.parametrize(("priced", "read"), [(False, "table"), (True, "asks")])
+def test_labels_that_seldom_recur_are_items_only_if_they_fix_a_measure(load, priced, read):
+    rng = random.Random(0)
+    pairs = [(one, k) for one in range(30) for k in rng.sample(range(200), 6)]
+    rows = [(f"A{one}", f"k{k}", (k if priced else rng.randrange(900)) + 0.25) for one, k in pairs]
+    assert read_as(load, "ref,what,reading", rows) == read
+
+
+@pytest.mark.parametrize(
+    ("number", "read"),
+    [
+        (lambda rng: round(rng.lognormvariate(13, 1)), "table"),
+        (lambda rng: rng.randrange(10**7), "asks"),
+        (lambda rng: rng.randrange(10**5) + rng.choice([10**6] * 5 + [9 * 10**6]), "asks"),
+    ],
+    ids=["long tail", "even", "two series"],
+)
+def test_repeating_numbers_with_a_long_tail_are_amounts_and_no_key(load, number, read):
+    rng = random.Random(0)
+    keys = [number(rng) for _ in range(300)]
+    rows = [(key, f"k{k}", rng.randrange(40)) for key in keys for k in rng.sample(range(9), 3)]
+    assert read_as(load, "reach,what,seen", rows) == read
+
+
+def test_a_series_of_item_columns_does_not_make_a_measure_a_key(load):
+    rng = random.Random(0)
+    rows = [(rng.randrange(150) + 0.125, "NSEW"[row % 4], *rng.choices(range(1, 6), k=3)) for row in range(400)]
+    assert read_as(load, "wait,zone,item_1,item_2,item_3", rows) == "table"

@@ -464,3 +464,10 @@ def test_names_under_a_role_that_follows_an_ordinary_word_are_personal(name):
 def test_a_property_that_precedes_its_role_stays():
     cities = ["Madrid", "Valencia", "Lugo", "Soria", "Santa Cruz"] * 8
     assert not found({"ciudad_cliente": cities, "region_cliente": cities, "age_driver": range(20, 60)})
+
+
+def test_a_study_of_a_few_subjects_counts_them_as_people(load):
+    def person(values):
+        return load(orders([{"Subject": value} for value in values], 12), rare=5, layout="table").person
+
+    assert (person(range(1, 8)), person(["Physics", "History", "Music", "Biology"])) == ("Subject", None)

@@ -32,6 +32,10 @@ _MIN_EVIDENCE = 20
 _MAX_DUPLICATES = 0.1
 # A column that makes no more baskets than this many times the key's differs within them only by mistake.
 _MAX_STRAY_SPLITS = 1.2
+# With fewer different values, a column that stands beside measurements holds their conditions, and no items.
+_MIN_ITEMS = 5
+# Fewer cells than this do not show how a column's values are spread.
+_MIN_SPREAD = 100
 
 
 def long_plan(frame: Frame, told: Plan, item: str | None) -> Plan:
@@ -78,8 +82,7 @@ def table_despite(frame: Frame, told: Plan, key: str) -> Plan | None:
     A key of codes then says who was measured or recorded several times, so it may be the person.
     """
     others = [name for name in told.items if name != key]
-    names_items = any(test(name) for name in others for test in (hints.is_item, hints.may_be_item, hints.is_barcode))
-    if names_items or not frame.headed:
+    if _names_items(others) or not frame.headed:
         return None
     if _measures(frame, key) and not hints.is_identifier(key):
         return told
@@ -87,8 +90,10 @@ def table_despite(frame: Frame, told: Plan, key: str) -> Plan | None:
         return None
     seldom_repeats = len(others) > 1 and not groups_rows(frame, [key], others, _MAX_DUPLICATES)
     items = _likely_items(frame, [key], [name for name in others if not is_row_number(frame, name)] or others)
-    if not seldom_repeats and not all(_measures(frame, name) or hints.is_time(name) for name in items):
-        return None
+    measures = [name for name in others if _measures(frame, name)]
+    items = [name for name in items if name not in measures and not hints.is_time(name)]
+    if not seldom_repeats and any(_could_be_items(frame, name, measures) for name in items):
+        return told if _holds_amounts(frame, key) else None
     is_somebody = _holds_codes(frame, key) and topic_of(key) != "ordinary" and not hints.is_time(key)
     return replace(told, people=(key,) * is_somebody)
 
@@ -103,6 +108,38 @@ def is_row_number(frame: Frame, name: str) -> bool:
 
 def _names_baskets(name: str) -> bool:
     return hints.is_basket_key(name) and name.lower() != "id"
+
+
+def _names_items(names: Sequence[str]) -> bool:
+    """Whether a column is named as that of a long file's items. A series such as item_1, item_2, item_3 is not."""
+    series = [name for name in names if hints.is_slot(name)]
+    single = [name for name in names if name not in series or len(series) < 3]
+    return any(test(name) for name in single for test in (hints.is_item, hints.may_be_item, hints.is_barcode))
+
+
+def _could_be_items(frame: Frame, name: str, measures: Sequence[str]) -> bool:
+    """Beside measures, items are more than a few and fill most rows. They recur, or fix a measure such as a price."""
+    cells = next(frame.blocks([name], _MAX_ROWS)).table[name]
+    if not measures or len(cells) < _MIN_SPREAD:
+        return True
+    codes = factorize(cells)[0]
+    filled = codes[(codes >= 0) & ~_says_missing(cells)]
+    variety = len(np.unique(filled))
+    if variety < _MIN_ITEMS or 2 * len(filled) < len(cells) or _holds_dates(frame, name):
+        return False
+    return len(filled) > 2 * variety or any(_new_items(frame, [name], one) < 0.5 for one in measures[:_MAX_COLUMNS])
+
+
+def _holds_amounts(frame: Frame, name: str) -> bool:
+    """Whole numbers that lie far apart and trail off in a long tail. Ids come in runs, or are spread evenly."""
+    cells = {cell.removesuffix(".0") for cell in _filled(frame, name)}
+    if hints.is_code(name) or hints.is_person_key(name) or len(cells) < _MIN_SPREAD:
+        return False
+    if not all(re.fullmatch(r"0|[1-9][0-9]{0,11}", cell) for cell in cells):
+        return False
+    numbers = np.sort([int(cell) for cell in cells])
+    low, middle, high = np.quantile(numbers, [0.25, 0.5, 0.95])
+    return bool(np.median(np.diff(numbers)) > 10 and 1.5 * low < middle < high / 3)
 
 
 def _filled(frame: Frame, name: str) -> list[str]:
