@@ -1,9 +1,10 @@
 """The spec that `init` writes for differential privacy. It looks at the data, so the owner has to vouch for it."""
 
+import calendar
 import re
 from collections.abc import Iterator
 from datetime import date
-from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
+from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ import pyarrow.compute as pc
 
 from synthspec.core.errors import SpecError
 from synthspec.core.messages import note
-from synthspec.source import Source
+from synthspec.source import Source, read
 from synthspec.source.arrays import is_text
 from synthspec.source.codecs.orders.levels import is_moment
 from synthspec.source.codecs.table.columns import MISSING, as_written
@@ -21,15 +22,19 @@ from synthspec.source.codecs.table.ordered import Ordered
 from synthspec.source.codecs.table.relations import orders_of
 from synthspec.source.formats import unpacked_bytes
 from synthspec.source.formats.delimited import SPACE
+from synthspec.source.formats.frame import listing
 from synthspec.source.plan import LONG_LAYOUTS
 from synthspec.source.private.cells import BLANK, declared
 from synthspec.source.private.text import spmf_names, text_of
 from synthspec.spec.dump import inline
 from synthspec.spec.json_schema import SHIPPED
 from synthspec.spec.load import load
+from synthspec.spec.schema import Privacy
 from synthspec.spec.source import ColumnDescription, ColumnOptions
 
 MAX_LISTED_VALUES = 50
+# Amounts that take this share of the whole numbers between their ends lack the others only because those are rare.
+MIN_FILLED = 0.75
 VOUCH = (
     "init looked at the data to write this spec, and differential privacy does not cover what it says. By running it "
     "you vouch that its layout, columns, categories, ranges and rules are public knowledge. Change any that are not."
@@ -67,7 +72,7 @@ def private_spec_text(source: Source, overrides: list[str], target: Path) -> str
     }
     columns: dict[str, Any] = dict.fromkeys(plan.unused if layout == "onehot" else (), "drop")
     if source.is_table:
-        columns = {use.name: "drop" for use in source.columns} | dict(_table_columns(source))
+        columns = {use.name: "drop" for use in source.columns} | dict(_table_columns(_without_formulas(source)))
         ranged = {name for name, how in columns.items() if isinstance(how, dict) and "range" in how}
         for order in orders_of(source.vocabulary.schema.columns):
             if {order.low, order.high} <= ranged and order.low not in columns[order.high].get("at_least", ()):
@@ -129,6 +134,15 @@ def _order_column_lines(source: Source, has_columns: bool) -> list[str]:
     return ["  # columns:"] * bool(offered and not has_columns) + offered
 
 
+def _without_formulas(source: Source) -> Source:
+    """A private run computes no column, so one that a learned formula gives needs a range like any other."""
+    if not (computed := [column.name for column in source.vocabulary.schema.columns if column.formula]):
+        return source
+    note(f"With privacy.epsilon no column is computed, so formulas hold only roughly for {listing(computed)}.")
+    options = source.reader.options.model_copy(update={"learn_rules": False})
+    return read(options.path, options, Privacy().rare_items)
+
+
 def _table_columns(source: Source) -> Iterator[tuple[str, Any]]:
     catalog, schema = source.rows.catalog, source.vocabulary.schema
     shown = [name for name, hidden in zip(catalog.names, catalog.hidden, strict=True) if not hidden]
@@ -157,7 +171,8 @@ def _has_gaps(own: Ordered) -> bool:
     """Booleans, codes and list prices: a range would fill the gaps with values that there are not."""
     if own.is_ranged or own.is_time or not own.labels:
         return False
-    in_a_row = own.column.step == "1" and own.ends.max() - own.ends.min() < len(own.labels)
+    filled = len(own.labels) / (int(own.ends.max()) - int(own.ends.min()) + 1)
+    in_a_row = own.column.step == "1" and filled >= (MIN_FILLED if own.is_amount else 1)
     return pa.types.is_boolean(own.kind) or not in_a_row
 
 
@@ -171,19 +186,30 @@ def _listed(own: Ordered) -> dict[str, Any] | None:
 
 
 def _range(column: ColumnDescription) -> list[str] | None:
-    """Rounded outwards, to two digits or to whole years. None for times of day and durations."""
+    """Rounded outwards. None for times of day and durations."""
     ordered, step = Ordered(column), Decimal(column.step)
     if not column.bins:
         return None
     if pa.types.is_date(ordered.kind) or pa.types.is_timestamp(ordered.kind):
-        first, last = (
-            date.fromisoformat(end[:10]).year for end in (ordered.labels[0], ordered.labels[-1].split("..")[-1])
-        )
-        return [f"{first:04}-01-01", f"{last:04}-12-31"]
+        first, last = (date.fromisoformat(end[:10]) for end in (ordered.labels[0], ordered.labels[-1].split("..")[-1]))
+        return [end.isoformat() for end in _round_dates(first, last)]
     if pa.types.is_temporal(ordered.kind):
         return None
     ticks = [end for one in column.bins for piece in one.draws for end in piece[:2]]
     places = min(max(-int(step.as_tuple().exponent), 0), 6)
-    low = Context(2, ROUND_FLOOR).create_decimal(min(ticks) * step)
-    high = Context(2, ROUND_CEILING).create_decimal(max(ticks) * step)
-    return [f"{end:.{places}f}" for end in (low, high)]
+    return [f"{end:.{places}f}" for end in _round_numbers(min(ticks) * step, max(ticks) * step)]
+
+
+def _round_dates(first: date, last: date) -> tuple[date, date]:
+    """To whole years; or to whole months, if the dates would leave over a third of those years empty."""
+    years = date(first.year, 1, 1), date(last.year, 12, 31)
+    if 3 * (last - first) >= 2 * (years[1] - years[0]):
+        return years
+    return first.replace(day=1), last.replace(day=calendar.monthrange(last.year, last.month)[1])
+
+
+def _round_numbers(low: Decimal, high: Decimal) -> Iterator[Decimal]:
+    """To two digits; or to more, where that would dwarf the spread, as with years or latitudes."""
+    for end, outwards in ((low, ROUND_FLOOR), (high, ROUND_CEILING)):
+        power = min(end.adjusted() - 1, ((high - low) / 2 or end).adjusted())
+        yield end.scaleb(-power).to_integral_value(outwards).scaleb(power)

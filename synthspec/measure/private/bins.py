@@ -1,5 +1,7 @@
 """Bins for a number or date column: a fine grid over its declared range, merged by the grid's noisy counts."""
 
+import math
+
 import numpy as np
 
 from synthspec.core.itemsets import Counts, Floats, Mask
@@ -8,34 +10,42 @@ from synthspec.spec.source import Bin
 BINS = 10
 MAX_EXACT_VALUES = 128
 MAX_UNMERGED = 20
-GRID_CELLS = 40
+GRID_CELLS, MIN_GRID_CELLS = 40, 6
+# A grid has this many cells for each square root of its signal: with more, noise would hide the shape.
+CELLS_A_SIGNAL = 3.5
 # In standard deviations of the noise: the mean count under which a tail is empty, and that of a heap which stays in it.
 TAIL_SCORE, HEAP_SCORE = 0.4, 3.5
+# Of a column's rows, the share that must lie between its empty tails.
+MIN_BETWEEN_TAILS = 0.75
 
 
-def grid(low: int, high: int) -> Counts:
-    """The first value of each cell, and one past the range. Values heap up at the ends, at 0 and just above it."""
-    if high - low < MAX_EXACT_VALUES:
+def grid(low: int, high: int, signal: float = math.inf, even: bool = False) -> Counts:
+    """The first value of each cell, and one past the range. Values heap up at the ends, at 0 and just above it.
+
+    `signal` is the rows, in standard deviations of a cell's noise. The cells are `even` for dates, which have no 0.
+    """
+    cells = round(min(max(CELLS_A_SIGNAL * math.sqrt(signal), MIN_GRID_CELLS), GRID_CELLS))
+    if high - low < max(MAX_EXACT_VALUES * (cells / GRID_CELLS) ** 2, MAX_UNMERGED):
         return np.arange(low, high + 2)
-    origin = min(max(0, low), high)
+    origin = low if even else min(max(0, low), high)
     # Cells widen away from the origin, as the squares do.
-    spaced = np.linspace(0, 1, GRID_CELLS + 1) ** 2
+    spaced = np.linspace(0, 1, cells + 1) ** (1 if even else 2)
     edges = [*(origin + (high - origin) * spaced), *(origin + (low - origin) * spaced), low + 1, origin + 1, high + 1]
     return np.unique(np.rint(edges).astype(np.int64))
 
 
-def in_empty_tails(noisy: Floats, noise: float) -> Mask:
+def in_empty_tails(noisy: Floats, noise: float, rows: float = 0) -> Mask:
     """The cells at either end of the range that seem to hold nothing but noise.
 
     A declared range is wider than the data. The little that noise puts in each cell out there would add up to a
-    far tail that the source does not have.
+    far tail that the source does not have. But if the other cells lack many of the `rows`, those are in the tails.
     """
 
     def tail(counts: Floats) -> Mask:
         return np.arange(len(counts)) < np.argmin(np.append(0, np.cumsum(counts - TAIL_SCORE * noise)))
 
     empty = (tail(noisy) | tail(noisy[::-1])[::-1]) & (noisy < HEAP_SCORE * noise)
-    return empty & ~empty.all()
+    return empty & (noisy[~empty].sum() > MIN_BETWEEN_TAILS * max(rows, 0))
 
 
 def merged(edges: Counts, counts: Floats, wanted: int | None) -> tuple[tuple[Bin, ...], Counts]:

@@ -161,7 +161,8 @@ class _Mechanism:
         """The column's description, and each record's item in it or -1. A value that is not listed is missing."""
         description, size = column.description, len(self.records.people)
         if description.kind == "ordered":
-            edges, (ticks, present) = bins.grid(*column.ticks), self.records.ticks[column.name]
+            edges = bins.grid(*column.ticks, self._signal(2 * self.rho[COLUMNS] * share), Ordered(description).is_time)
+            ticks, present = self.records.ticks[column.name]
             cells = len(edges) - 1
             places = np.where(present, np.searchsorted(edges, ticks, "right") - 1, cells)
         else:
@@ -172,7 +173,8 @@ class _Mechanism:
         counts, noise = self._noisy(COLUMNS, self.weighted.histogram(places, cells + 1), share)
         firsts = np.arange(cells)
         if description.kind == "ordered":
-            likely = denoised(counts[:-1], noise) * ~bins.in_empty_tails(counts[:-1], noise)
+            empty = bins.in_empty_tails(counts[:-1], noise, self.rows - max(counts[-1], 0))
+            likely = denoised(counts[:-1], noise) * ~empty
             made, firsts = bins.merged(edges, likely, column.options.bins)
             description = description.model_copy(update={"bins": made})
             names = [f"{column.name}={label}" for label in Ordered(description).labels]

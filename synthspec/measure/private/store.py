@@ -46,13 +46,15 @@ def stored_release(spec: Spec, records: PrivateRecords) -> Release:
                 _make(spec, records, path)
             else:
                 note(f"The stored release {path} is used again, so no privacy budget is spent.")
-            return _with_rules(Release.model_validate_json(path.read_bytes()), records)
+            release = Release.model_validate_json(path.read_bytes())
     except OSError as error:
         raise SpecError(f"Cannot keep the release in {folder}: {error.strerror}. Set privacy.store.") from None
     except ValueError as error:
         if isinstance(error, SpecError) or not path.exists():
             raise
         raise SpecError(f"{path} is damaged. Restore it, or remove it to spend the budget again.") from None
+    records.note_lost_values(release.catalog)
+    return _with_rules(release, records)
 
 
 def _with_rules(release: Release, records: PrivateRecords) -> Release:

@@ -33,6 +33,7 @@ from synthspec.spec.source import SourceOptions
 __all__ = ["DeclaredColumn", "PrivateRecords", "read_declared"]
 
 MAX_KEYLESS = 0.1
+MIN_NOTED_LOSS = 0.05
 _BATCH = 2_000
 
 
@@ -55,6 +56,20 @@ class PrivateRecords:
         by_person = np.zeros(int(self.people.max(initial=0)) + 1, np.uint64)
         np.add.at(by_person, self.people, _mixed(marks))
         return hashlib.sha256(repr(self.named.names).encode() + np.sort(by_person).tobytes()).hexdigest()
+
+    def note_lost_values(self, released: Iterable[str]) -> None:
+        """For the owner alone: the columns in which many cells have a value that the release lacks."""
+        names, kept = self.named.names, set(released)
+        counts = self.named.rows.item_counts(len(names))
+        lost = [(name, count) for name, count in zip(names, counts.tolist(), strict=True) if name not in kept]
+        for column in (one for one in self.columns if one.description.kind == "text"):
+            share = sum(count for name, count in lost if name.startswith(f"{column.name}=")) / len(self.people)
+            if share >= MIN_NOTED_LOSS:
+                why = "too few people hold for it to be found" if column.is_open else "the spec does not list"
+                note(
+                    f"In {column.name!r}, {share:.0%} of the records have a value that {why}, and count as missing. "
+                    "List the values that are public knowledge under `values`."
+                )
 
 
 def _mixed(marks: np.ndarray) -> np.ndarray:

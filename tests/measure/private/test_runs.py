@@ -307,3 +307,13 @@ def test_an_order_between_columns_is_declared_by_init_and_kept_at_no_further_cos
     assert broken(tmp_path / "t.yaml", store | {"source.columns.left.at_least": []}) > 50
     assert broken(tmp_path / "t.yaml", store) == broken(synthspec.extract(tmp_path / "t.yaml", store)) == 0
     assert len(stored(tmp_path)) == 1
+
+
+def test_the_owner_is_told_of_columns_that_lose_many_values(tmp_path, caplog):
+    lines = [f"{'Rome' if row % 2 else f'town{row}'},{'abcd'[row % 4]},{'FM'[row % 2]}" for row in range(1_000)]
+    (tmp_path / "t.csv").write_text("\n".join(["city,plan,sex", *lines]))
+    source = {"path": str(tmp_path / "t.csv"), "layout": "table", "separator": ",", "header": True, "person": False}
+    source["columns"] = {"city": "text", "plan": {"values": ["a", "b", "c"]}, "sex": "text"}
+    with caplog.at_level("INFO", "synthspec"):
+        synthspec.generate({"source": source, "privacy": {"epsilon": 10, "store": str(tmp_path / "store")}})
+    assert re.findall(r"In '(\w+)', (\d+)% of the records", caplog.text) == [("city", "50"), ("plan", "25")]
