@@ -224,3 +224,26 @@ def test_the_csv_copy_writes_booleans_and_decimals_as_the_source_does(tmp_path, 
         written = pd.read_csv(tmp_path / str(number) / "data.csv", dtype=str, keep_default_na=False)
         assert {name: set(cells) for name, cells in written.items()} == {name: set(c) for name, c in choices.items()}
     assert synthspec.validate(spec, tmp_path / "0" / "data.csv").status == "exact"
+
+
+@pytest.mark.parametrize("share", [0, 0.4, 0.9])
+def test_round_numbers_are_as_common_as_in_the_source(again, rng, share):
+    prices = rng.integers(50_000, 900_000, SIZE)
+    prices = np.where(rng.random(SIZE) < share, prices // 1_000 * 1_000, prices)
+    output = np.array(again(prices))
+    assert np.mean(output % 1_000 == 0) == pytest.approx(share, abs=0.07 if share else 0.01)
+    assert prices.min() < output.min() and output.max() < prices.max()
+
+
+@pytest.mark.parametrize(("people", "shown"), [(4, False), (100, True)])
+def test_the_round_numbers_of_a_few_people_do_not_show(load, rng, people, shown):
+    lines = [f"{1_000 + row},{price}" for row, price in enumerate(rng.integers(50_000, 900_000, 300))]
+    lines += [f"{row % people},{1_000 * price}" for row, price in enumerate(rng.integers(50, 900, 300))]
+    source = load("\n".join(["who,price", *lines]), rare=5, layout="table", person="who")
+    assert (np.mean(drawn(source)["price"].to_numpy() % 1_000 == 0) > 0.02) == shown
+
+
+@pytest.mark.parametrize(("gap", "is_list"), [(1, False), (7, True)])
+def test_an_unbroken_scale_is_no_list_though_its_common_values_lie_apart(again, gap, is_list):
+    cells = [1 + gap * value for value in range(120) for _ in range(3 if value % 3 else 9)]
+    assert (len(set(again([*cells, 2, 3]))) <= 40) == is_list

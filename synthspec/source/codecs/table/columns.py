@@ -16,6 +16,7 @@ from synthspec.source import arrays, hints
 from synthspec.source.arrays import Column, clean, factorize, is_list, is_text, lists, plain, spread, texts, to_arrow
 from synthspec.source.codecs.table.dates import are_integer_dates, spelled
 from synthspec.source.codecs.table.draw import draw_values
+from synthspec.source.codecs.table.heaping import Heap
 from synthspec.source.codecs.table.ordered import Ordered, Ticks
 from synthspec.source.codecs.table.parse import parse, parse_column
 from synthspec.source.codecs.table.relations import check_rules
@@ -40,6 +41,8 @@ class Schema:
     taken: Taken = field(default_factory=Taken)
     unmet: dict[str, Unmet] = field(default_factory=dict)
     """By column, the items that a value is kept from. An extracted spec lacks them, for they say what is absent."""
+    heaps: dict[str, tuple[Heap, ...]] = field(default_factory=dict)
+    """By column, how often its numbers are round. An extracted spec lacks them too."""
 
     @cached_property
     def _places(self) -> dict[str, int]:
@@ -244,7 +247,7 @@ class Schema:
             for name in names
             if (ticks := self.ticks_in(name))
         ]
-        for name, drawn in draw_values(self.ordered, bins, holding, self.unmet, rng, given).items():
+        for name, drawn in draw_values(self.ordered, bins, holding, self.unmet, self.heaps, rng, given).items():
             decoded[name] = _in_own_type(self.ordered[name].values(*drawn), self.ordered[name].column)
         return pa.table({column.name: decoded[column.name] for column in self.columns})
 

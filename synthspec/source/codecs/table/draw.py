@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from synthspec.core.itemsets import Counts, Mask
+from synthspec.source.codecs.table.heaping import Heap, heaped
 from synthspec.source.codecs.table.ordered import FAR, Ordered, Ticks
 from synthspec.source.codecs.table.relations import (
     Columns,
@@ -72,9 +73,10 @@ class _DrawnColumn:
     """For each row, its bin or its leaf among `draws`."""
     holding: Holding
     unmet: Unmet
+    heaps: tuple[Heap, ...]
 
     @staticmethod
-    def of(own: Ordered, bins: Counts, holding: Holding, unmet: Unmet) -> "_DrawnColumn":
+    def of(own: Ordered, bins: Counts, holding: Holding, unmet: Unmet, heaps: tuple[Heap, ...]) -> "_DrawnColumn":
         lists: list[Sequence[tuple[int, int, float]]] = list(own.pieces)
         chosen = np.maximum(bins, 0)
         for number, label in enumerate(own.labels):
@@ -91,14 +93,15 @@ class _DrawnColumn:
                     chosen[rows[found]] = len(lists)
                     lists.append([*leaf.draws, *((low, high, leaf.others * share) for low, high, share in others)])
                 rows = np.delete(rows, found)
-        return _DrawnColumn(own, bins, _Draws(lists), chosen, holding, unmet)
+        return _DrawnColumn(own, bins, _Draws(lists), chosen, holding, unmet, heaps)
 
     def candidates(self, rows: Counts, anchor: Ticks | None, rng: np.random.Generator) -> tuple[Counts, Mask]:
         """A value for each of these rows, and whether it will do. `anchor` has those of the column that it follows."""
         own, column, bins = self.own, self.own.column, self.bins[rows]
         drawn, ranged = self.draws.draw(self.chosen[rows], rng)
+        lows, highs = ends = own.ends[:, bins]
+        drawn = heaped(drawn, ranged, ends, self.heaps, rng)
         ticks, moved = drawn, np.zeros(len(rows), bool)
-        lows, highs = own.ends[:, bins]
         follows = np.zeros(len(rows), bool) if anchor is None else anchor.present & (lows < highs)
         if anchor is not None:
             gaps = _from(column.gaps, len(rows), rng)
@@ -145,13 +148,14 @@ def draw_values(
     bins: dict[str, Counts],
     holding: Holding,
     unmet: dict[str, Unmet],
+    heaps: dict[str, tuple[Heap, ...]],
     rng: np.random.Generator,
     given: Sequence[tuple[str, int, int]] = (),
 ) -> dict[str, Ticks]:
     """`given` has the column, the row and the ticks of each cell that is not to be drawn."""
     values = {name: Ticks(np.zeros(len(own), np.int64), own >= 0) for name, own in bins.items()}
     drawn = {
-        name: _DrawnColumn.of(columns[name], bins[name], holding, unmet.get(name, {}))
+        name: _DrawnColumn.of(columns[name], bins[name], holding, unmet.get(name, {}), heaps.get(name, ()))
         for name in bins
         if columns[name].column.bins
     }

@@ -181,6 +181,11 @@ class Ordered:
         ]
 
     @cached_property
+    def exact(self) -> Counts:
+        """The values that are drawn as themselves."""
+        return np.array([low for pieces in self.pieces for low, high, _ in pieces if low == high], np.int64)
+
+    @cached_property
     def ends(self) -> Counts:
         """(2, bins): the least and the greatest value that is drawn."""
         return np.array([[min(p[0] for p in own), max(p[1] for p in own)] for own in self.pieces], np.int64).T

@@ -14,6 +14,7 @@ from synthspec.source.arrays import to_arrow
 from synthspec.source.codecs.table import relations
 from synthspec.source.codecs.table.binning import Held
 from synthspec.source.codecs.table.columns import Schema, column_options
+from synthspec.source.codecs.table.heaping import learn_heaps
 from synthspec.source.codecs.table.within import MAX_TREE_ROWS, Context, learn_leaves, learn_unmet
 from synthspec.source.records import Named
 from synthspec.spec.source import ColumnDescription, SourceOptions
@@ -70,13 +71,14 @@ def with_leaves(
     number = np.array([numbers.get(name, -1) for name in named.names])
     rows = rows.keep_items(number >= 0)
     context = Context(rows.from_cells(rows.row_index, number[rows.items], len(rows)), names, people, rare)
-    fields, unmet = {}, {}
+    fields, unmet, heaps = {}, {}, {}
     for name, own in ranged.items():
         ticks, present = own.ticks_of(table[name].take(to_arrow(records)))
         bins = own.bins_of(ticks, present)
         fields[name] = {"leaves": learn_leaves(own, ticks, bins, context)}
         unmet[name] = learn_unmet(own, ticks, bins, context)
-    return replace(_updated(schema, fields), unmet=unmet)
+        heaps[name] = learn_heaps(own, Held.of(ticks[present], None if people is None else people[present]), rare)
+    return replace(_updated(schema, fields), unmet=unmet, heaps=heaps)
 
 
 def _updated(schema: Schema, fields: dict[str, dict[str, Any]]) -> Schema:

@@ -44,7 +44,8 @@ def sparse_values(held: Held, rare: int) -> tuple[Piece, ...]:
     repeats = (
         counts[common & usual].sum() >= 0.4 * counts[usual].sum() and (holders == 1).sum() < 0.1 * counts[usual].sum()
     )
-    if not repeats or np.mean(np.diff(values[common]) == 1) > 0.5:
+    # In a small table, the common values of an unbroken scale lie apart by chance.
+    if not repeats or any(np.mean(np.diff(some) == 1) > 0.5 for some in (values[common], values)):
         return ()
     return tuple((value, value, count) for value, count in np.column_stack([values, counts])[common].tolist())
 
@@ -54,8 +55,7 @@ def calendar(own: Ordered, held: Held, day: int, rare: int) -> dict[str, Any]:
     own = Ordered(own.column.model_copy(update={"day": day}))
     days = np.ptp(np.quantile(held.values.astype(float), [0.05, 0.95])) / day
     # Values that are drawn as themselves need no help, and one such as 9999-12-31 would skew the others.
-    exact = [low for one in own.column.bins for low, high, _ in one.draws if low == high]
-    held = held.part(~np.isin(held.values, exact))
+    held = held.part(~np.isin(held.values, own.exact))
     local, fields = held.values + own.offsets(held.values), dict[str, Any]()
     if day > 1 and days >= MIN_DAYS:
         fields["times"] = pieces_of(Held.of(local % day, held.people), rare)
