@@ -471,3 +471,10 @@ def test_a_study_of_a_few_subjects_counts_them_as_people(load):
         return load(orders([{"Subject": value} for value in values], 12), rare=5, layout="table").person
 
     assert (person(range(1, 8)), person(["Physics", "History", "Music", "Biology"])) == ("Subject", None)
+
+
+def test_a_national_number_from_an_unlisted_county_is_personal():
+    from stdnum.cn import ric
+
+    stems = [f"11999919800101{serial:03}" for serial in range(30)]
+    assert found({"c7": [stem + ric.calc_check_digit(stem + "0") for stem in stems]})["c7"].kind == "national number"

@@ -56,7 +56,14 @@ class Form(NamedTuple):
 
 
 def _passes(module: str) -> Callable[[str], bool]:
-    return lambda text: importlib.import_module(f"stdnum.{module}").is_valid(text)
+    def check(text: str) -> bool:
+        try:
+            return bool(importlib.import_module(f"stdnum.{module}").is_valid(text))
+        except KeyError:
+            # The check digit fits, but stdnum's register lacks the place of birth.
+            return True
+
+    return check
 
 
 def _dials(*regions: str) -> Callable[[str], bool]:
