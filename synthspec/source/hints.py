@@ -24,6 +24,8 @@ _QUANTITY = (
     r"(size|amount|value|time|hours|tenure|distance|income) (of|in|with|to|from|as) .*"
 )
 _NUMBERED = r"id|key|no|nr|num|number|code|ref|uuid|guid"
+# What databases, APIs and merges add to the name of an id.
+_ID_MARKS = r"str|string|text|txt|int|hash|hashed|x|y|left|right|old|new|raw|orig|original"
 _GAPS = ("", " ", "-", "_")
 _NUMBER = re.compile(r"[-+]?\d[\d.,]*([eE][-+]?\d+)?")
 
@@ -40,10 +42,16 @@ NOBODY = MISSING | {
 ABSENT = MISSING | {"0", "0.0", "false", "f", "no", "n"}
 
 
+def unmarked(name: str) -> str:
+    """With camel case spaced, and less an id's storage mark: `userIdStr` is `user Id`, and `user_fk` is `user_id`."""
+    spaced = re.sub(r"(?i)(?<=[\W_])[fp]k$", "id", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))
+    return re.sub(rf"(?i)(?<![^\W_])(id)([\W_](id|{_ID_MARKS}))+$", r"\1", spaced)
+
+
 @lru_cache(maxsize=2**15)
 def _words(name: str) -> str:
     """In lower case, with one space between its words: userId is `user id`."""
-    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[:200]).lower()))
+    return " ".join(re.findall(r"[^\W_]+", unmarked(name[:200]).lower()))
 
 
 def _matches(pattern: str, name: str) -> bool:

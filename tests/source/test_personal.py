@@ -478,3 +478,15 @@ def test_a_national_number_from_an_unlisted_county_is_personal():
 
     stems = [f"11999919800101{serial:03}" for serial in range(30)]
     assert found({"c7": [stem + ric.calc_check_digit(stem + "0") for stem in stems]})["c7"].kind == "national number"
+
+
+@pytest.mark.parametrize(
+    ("name", "is_person"),
+    [
+        *((name, True) for name in ("user_id_str", "customer_id_x", "CustomerIdHash", "CUSTOMER_FK", "patient_id_fk")),
+        *((name, False) for name in ("customer_id_type", "customer_paid_x", "store_fk")),
+    ],
+)
+def test_a_mark_of_storage_after_an_id_leaves_it_a_persons(load, name, is_person):
+    source = load(orders([{name: 1_000 + 7 * number} for number in range(30)], 6), rare=5, layout="table")
+    assert (source.person == name) == (name in source.findings) == is_person

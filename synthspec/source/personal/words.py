@@ -10,6 +10,7 @@ from functools import cache
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
+from synthspec.source.hints import unmarked
 from synthspec.source.personal.forms import Kind
 
 # `role` is somebody, or a kind of somebody: a `customer` column may hold names, or "new" and "returning".
@@ -123,7 +124,7 @@ def ends_in_role(name: str) -> bool:
 
 def topic_of(name: str) -> Topic | None:
     """What a column's name says that it holds. The last word decides: `address.city` is a city."""
-    words = words_of(name)
+    words = words_of(unmarked(name[-200:]))
     whole, rest = "".join(words), list(words)
     while rest:
         joined = re.sub(r"(line|number|nummer)$", "", "".join(rest))
