@@ -464,3 +464,29 @@ def test_names_under_a_role_that_follows_an_ordinary_word_are_personal(name):
 def test_a_property_that_precedes_its_role_stays():
     cities = ["Madrid", "Valencia", "Lugo", "Soria", "Santa Cruz"] * 8
     assert not found({"ciudad_cliente": cities, "region_cliente": cities, "age_driver": range(20, 60)})
+
+
+def test_a_study_of_a_few_subjects_counts_them_as_people(load):
+    def person(values):
+        return load(orders([{"Subject": value} for value in values], 12), rare=5, layout="table").person
+
+    assert (person(range(1, 8)), person(["Physics", "History", "Music", "Biology"])) == ("Subject", None)
+
+
+def test_a_national_number_from_an_unlisted_county_is_personal():
+    from stdnum.cn import ric
+
+    stems = [f"11999919800101{serial:03}" for serial in range(30)]
+    assert found({"c7": [stem + ric.calc_check_digit(stem + "0") for stem in stems]})["c7"].kind == "national number"
+
+
+@pytest.mark.parametrize(
+    ("name", "is_person"),
+    [
+        *((name, True) for name in ("user_id_str", "customer_id_x", "CustomerIdHash", "CUSTOMER_FK", "patient_id_fk")),
+        *((name, False) for name in ("customer_id_type", "customer_paid_x", "store_fk")),
+    ],
+)
+def test_a_mark_of_storage_after_an_id_leaves_it_a_persons(load, name, is_person):
+    source = load(orders([{name: 1_000 + 7 * number} for number in range(30)], 6), rare=5, layout="table")
+    assert (source.person == name) == (name in source.findings) == is_person
