@@ -24,8 +24,8 @@ from synthspec.problem.rules import Rules
 REDRAWS = 8
 EDITS = 60
 LISTING_STEPS = 2_000_000
-# In the place of excluded values, a value has room for this share more rows, unless a row has begun again so often.
-MAX_GAIN, MAX_RESTARTS = 0.2, 12
+# In the place of excluded values, a value has room for as many rows again, unless a row has begun again so often.
+MAX_RESTARTS = 12
 
 
 def enforce(
@@ -98,7 +98,7 @@ def mended(rows: Itemsets, keys: Floats, rules: Rules, frequencies: NDArray, rng
     items, column = rows.items[np.lexsort((keys, rows.row_index))], rules.catalog.column
     by_column = np.argsort(column, kind="stable").astype(np.int32)
     choices = _Choices(
-        column, starts_of(np.bincount(column + 1)), by_column, frequencies, MAX_GAIN * frequencies, *rules.apart
+        column, starts_of(np.bincount(column + 1)), by_column, frequencies, frequencies.copy(), *rules.apart
     )
     _replace_excluded(rows.starts, items, choices, random_state(rng))
     return Itemsets.from_cells(rows.row_index[items >= 0], items[items >= 0], len(rows))

@@ -99,4 +99,4 @@ def test_a_rare_value_does_not_take_the_place_of_every_excluded_one():
     drawn[:5, 2] = 9
     rows = enforce(Itemsets.of(drawn.tolist()), rules, None, rng)
     assert rules.allows(rows).all()
-    assert rows.item_counts(10)[9] <= 10
+    assert rows.item_counts(10)[9] <= 2 * 5
