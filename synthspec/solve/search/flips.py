@@ -16,8 +16,8 @@ from synthspec.solve.search.constraints import SoftConstraints
 SOFT_CLASH, HARD_CLASH = 1, 16
 # A clash with an item that cannot give way counts this many times.
 SETTLED = 8
-# A value in fewer rows than this clashes with nothing, for want of evidence. So to fall back on it counts as a clash.
-MIN_KNOWN_ROWS = 8
+# A value in fewer rows than this clashes with little, for want of evidence. So to fall back on it counts as a clash.
+MIN_KNOWN_ROWS = 20
 # The harm of a random item that stands in, where the row would get too short.
 REPLACEMENT = 0.5
 # That of taking the place of another value, in a column with blanks.
