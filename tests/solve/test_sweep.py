@@ -76,7 +76,9 @@ def test_a_pattern_that_no_others_stand_in_for_has_the_most_leverage():
 
 def test_what_is_beyond_the_patterns_is_the_residual_of_least_squares():
     rng = np.random.default_rng(0)
-    patterns, vectors = rng.integers(0, 2, (900, 30)) @ rng.integers(0, 2, (30, 500)), rng.normal(size=(500, 2))
+    # Each pattern is two halves, of 15 choices each. Many places are the same as another.
+    halves = (rng.random((2, 15, 250)) < 0.5)[np.arange(2), rng.integers(15, size=(900, 2))]
+    patterns, vectors = halves.reshape(900, 500)[:, rng.integers(500, size=800)], rng.normal(size=(800, 2))
     residuals = vectors - patterns.T @ np.linalg.lstsq(patterns.T, vectors)[0]
     assert np.allclose(beyond(patterns, vectors, rng), residuals, atol=0.01)
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from synthspec.core.itemsets import Counts, Floats, Items
+from synthspec.core.itemsets import Counts, Floats, Items, Mask
 from synthspec.core.jit import RandomState, Wide, below, helper, kernel, random_state
 
 # The squared length of an average move. Costs are whole numbers, since only their minimum is vectorised.
@@ -137,14 +137,17 @@ def leverages(patterns: NDArray) -> Floats:
     return np.einsum("ij,ij->i", white, white).astype(float)
 
 
-def beyond(patterns: NDArray, vectors: Floats, rng: np.random.Generator) -> Floats:
+def beyond(patterns: Mask, vectors: Floats, rng: np.random.Generator) -> Floats:
     """Of each column of `vectors`, the part that no sum of the patterns has."""
-    sums = _spanning_sums(patterns.astype(np.int16), np.zeros(len(patterns), int), rng)[0].astype(np.float32)
-    whitening = _inverse(np.linalg.cholesky(_covariance(sums.T, np.ones(sums.shape[1]), RIDGE)))
+    # Most places are the same as another in every pattern, so one of each kind stands for them.
+    _, first, kind, sizes = np.unique(
+        np.packbits(patterns, axis=0).T, axis=0, return_index=True, return_inverse=True, return_counts=True
+    )
+    sums = _spanning_sums(patterns[:, first].astype(np.int16), np.zeros(len(patterns), int), rng)[0].astype(np.float32)
+    whitening = _inverse(np.linalg.cholesky(_covariance(sums.T, sizes, RIDGE)))
     for _ in range(3):
-        vectors = vectors - sums.T @ (whitening.T @ (whitening @ (sums @ vectors.astype(np.float32)))).astype(
-            np.float32
-        )
+        totals = np.column_stack([np.bincount(kind, vector) for vector in vectors.T]).astype(np.float32)
+        vectors = vectors - (sums.T @ (whitening.T @ (whitening @ (sums @ totals))).astype(np.float32))[kind]
     return vectors
 
 
