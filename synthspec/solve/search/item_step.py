@@ -17,7 +17,7 @@ from synthspec.solve.search.editor import FLIP_TOLL, MAX_EASY_EFFORT, MIN_PATTER
 from synthspec.solve.search.flips import SOFT_CLASH
 from synthspec.solve.search.tabu import leverages
 
-MAX_FAILURES = 4
+MAX_FAILURES = 5
 PATTERNS_A_COUNT, MAX_PATTERNS = 3, 3_000
 MIN_WINDOW_ROWS, WINDOW_MARGIN, MAX_WINDOW_EFFORT = 30_000, 4, 4
 SURPRISE_TOLL, STRAY_TOLL, MAX_TOLL = 0.1, 1.0, 1.5

@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from synthspec.core.itemsets import Counts, Itemsets, Mask
 from synthspec.solve.search.editor import Editor
-from synthspec.solve.search.item_step import fix_item, fix_with_partner
+from synthspec.solve.search.item_step import MAX_PATTERNS, fix_item, fix_with_partner
 from synthspec.solve.search.joint_step import count_patterns, fix_jointly
 from synthspec.solve.search.order import sweep_order
 
@@ -81,12 +81,14 @@ class Sweep:
     def _make_room(self, order: Counts, place: int, end: int) -> int:
         """For the item at this place, up to `end`. Changes the order, and returns the first place that may be wrong."""
         editor, item = self.editor, order[place]
-        if fix_with_partner(editor, item, order[:place]):
-            return end
         named = editor.naming[item]
         everything = np.ones(end, bool)
         related = np.isin(order[:end], editor.itemsets.take(named[editor.low[named] > 0]).items)
         related[place] = True
+        # A partner brings further patterns, which is of no use to an item that has more than a try can take.
+        lacks_patterns = count_patterns(editor, editor.fixed(order[:end][related])) <= MAX_PATTERNS
+        if lacks_patterns and fix_with_partner(editor, item, order[:place]):
+            return end
         # Other free items can stay as they are, where other values of a column could not.
         for block in (everything, related)[: 1 if related.all() or len(editor.flips.values) else 2]:
             if self._fix_jointly(item, editor.fixed(order[:end][block])):
