@@ -87,3 +87,10 @@ def test_a_saved_model_keeps_its_blanks(tmp_path):
     first, _ = synthspec.generate(spec, {"model.save": path}, named(survey()))
     loaded, _ = synthspec.generate(spec, {"model.load": path}, named(survey()))
     assert first == loaded
+
+
+def test_a_pin_can_give_a_question_two_answers():
+    spec = {"support": "8%", "constraints": {"itemsets": [{"items": ["q0=0", "q0=1"], "support": 15}]}}
+    table, report = synthspec.generate(spec, source=named(survey()))
+    assert report.status == "exact"
+    assert 15 / len(table) <= answered_twice(table) < 0.03

@@ -15,6 +15,7 @@ from synthspec.core.itemsets import Counts, Floats, Items, Itemsets, Mask
 from synthspec.mining.cooccurrence import people_by_pair
 from synthspec.models.blanks import columns_with_blanks
 from synthspec.models.communities import Communities
+from synthspec.models.draws import rank_among_equals
 from synthspec.models.implied import lone_items
 from synthspec.problem.instance import Instance
 from synthspec.solve.search.counters import COUNT, FORBIDDEN, HIGH, LOW, OVER, UNDER, CountedItemsets
@@ -113,9 +114,9 @@ class SoftConstraints(NamedTuple):
 
 
 def _filled(column: Items, counts: Counts, instance: Instance) -> Items:
-    """Less the implied columns that have blanks, and those whose values are wanted in too few rows to fill them.
+    """Less the implied columns that have blanks, or two values in one pin, or values wanted in too few rows.
 
-    Such a column has a further value, too rare for these rows to hold.
+    The last have a further value, too rare for these rows to hold.
     """
     catalog, rows, is_single = instance.rules.catalog, instance.rules.rows, instance.itemsets.lengths == 1
     if catalog.columns:
@@ -123,6 +124,9 @@ def _filled(column: Items, counts: Counts, instance: Instance) -> Items:
     high = np.full(len(catalog), rows)
     high[instance.itemsets.take(is_single).items] = instance.high[is_single]
     kept = np.flatnonzero(np.minimum(np.bincount(column + 1, counts), np.bincount(column + 1, high))[1:] >= rows)
+    pins = instance.itemsets.take(instance.pinned & (instance.low > 0)).keep_items(column >= 0)
+    named = column[pins.items]
+    kept = np.setdiff1d(kept, named[rank_among_equals(pins.row_index * len(column) + named) > 0])
     return np.where(np.isin(column, kept), np.searchsorted(kept, column), -1).astype(np.int32)
 
 
