@@ -10,6 +10,7 @@ from synthspec import pipeline
 from synthspec.core.itemsets import Itemsets
 from synthspec.solve.budget import Budget
 from synthspec.solve.enforce import enforce
+from synthspec.solve.search import LocalSearch
 from synthspec.solve.search.bitsets import IndexedRows, members, numbered
 from synthspec.solve.search.constraints import Evaluation, SoftConstraints
 from synthspec.solve.search.editor import Editor
@@ -93,6 +94,22 @@ def test_a_column_whose_rare_value_the_start_lacks_gives_way():
     rows, exact = Sweep(editor_of(instance, start, rng)).run(np.inf)
     assert exact
     assert frequent(rows.tolist(), 200) == frequent(real.tolist(), 200)
+
+
+@pytest.mark.parametrize(
+    ("items", "support", "freed"), [("c0v1", 150, "c0"), ("c0v0 c0v1", 15, "c0"), ("c0v0 c1v0", 160, "c0 c1")]
+)
+def test_only_the_columns_that_a_pin_is_at_odds_with_give_way(items, support, freed):
+    rng = np.random.default_rng(0)
+    source = [[f"c{k}v{int(rng.random() < 0.3)}" for k in range(5)] for _ in range(400)]
+    spec = {"support": 110, "constraints": {"itemsets": [{"items": items.split(), "support": support}]}}
+    ready = pipeline.prepare(load(spec, has_data=True), source)
+    instance, real = ready.instance, ready.source.rows
+    start = Evaluation.of(SupportConstraints.of(instance), real.take(rng.integers(0, len(real), len(real))))
+    search = LocalSearch(instance, start, Budget(1e9), rng, None, lambda _: False)
+    assert search.sweep(start, np.inf, []).violation == 0
+    found = {instance.rules.catalog.names[item][:2] for item in np.flatnonzero(search.soft.column < 0)}
+    assert found and found <= set(freed.split())
 
 
 def test_tidlists_follow_the_rows_that_are_replaced():

@@ -14,7 +14,7 @@ from synthspec.core.messages import Progress
 from synthspec.models.model import Curve
 from synthspec.problem.instance import Instance
 from synthspec.solve.budget import Budget
-from synthspec.solve.search.constraints import Evaluation, SoftConstraints
+from synthspec.solve.search.constraints import Evaluation, SoftConstraints, without_columns
 from synthspec.solve.search.counters import FORBIDDEN, OVER, index_counters
 from synthspec.solve.search.editor import Editor, Surprise
 from synthspec.solve.search.moves import editable, frozen, move_rules, new_move, violated_of
@@ -110,7 +110,11 @@ class LocalSearch:
         best, is_met = current, True
         while is_met and current.violation:
             editor = Editor(current, self.instance.rules, self.soft, self.surprise, self.budget, self.rng)
-            rows, is_met = Sweep(editor, self.is_infeasible, self.instance.provisional).run(patience)
+            sweep = Sweep(editor, self.is_infeasible, self.instance.provisional)
+            rows, is_met = sweep.run(patience)
+            if columns := sweep.columns_in_the_way:
+                self.soft, is_met = self.soft._replace(column=without_columns(self.soft.column, columns)), True
+                continue
             counted, current = current.active, self.evaluate(rows, current)
             is_met &= bool((current.active != counted).any())
             history.append(current.violation)

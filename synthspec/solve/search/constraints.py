@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from synthspec import mining
 from synthspec.core.itemsets import Counts, Floats, Items, Itemsets, Mask
@@ -114,19 +115,22 @@ class SoftConstraints(NamedTuple):
 
 
 def _filled(column: Items, counts: Counts, instance: Instance) -> Items:
-    """Less the implied columns that have blanks, or two values in one pin, or values wanted in too few rows.
-
-    The last have a further value, too rare for these rows to hold.
-    """
+    """Less the implied columns with blanks, two values in one pin, or values wanted in too many or too few rows."""
     catalog, rows, is_single = instance.rules.catalog, instance.rules.rows, instance.itemsets.lengths == 1
     if catalog.columns:
         return column
-    high = np.full(len(catalog), rows)
-    high[instance.itemsets.take(is_single).items] = instance.high[is_single]
-    kept = np.flatnonzero(np.minimum(np.bincount(column + 1, counts), np.bincount(column + 1, high))[1:] >= rows)
+    low, high, items = np.zeros(len(catalog)), np.full(len(catalog), rows), instance.itemsets.take(is_single).items
+    low[items], high[items] = instance.low[is_single], instance.high[is_single]
+    held, least, most = (np.bincount(column + 1, weights)[1:] for weights in (counts, low, high))
     pins = instance.itemsets.take(instance.pinned & (instance.low > 0)).keep_items(column >= 0)
     named = column[pins.items]
-    kept = np.setdiff1d(kept, named[rank_among_equals(pins.row_index * len(column) + named) > 0])
+    joined = named[rank_among_equals(pins.row_index * len(column) + named) > 0]
+    return without_columns(column, np.append(np.flatnonzero((held < rows) | (least > rows) | (most < rows)), joined))
+
+
+def without_columns(column: Items, dropped: ArrayLike) -> Items:
+    """Their values become free items."""
+    kept = np.setdiff1d(column[column >= 0], dropped)
     return np.where(np.isin(column, kept), np.searchsorted(kept, column), -1).astype(np.int32)
 
 

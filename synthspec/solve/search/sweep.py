@@ -9,7 +9,7 @@ them, so that they have to suit it. Once that is of no use, an item is left as n
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -29,7 +29,8 @@ MIN_JOINT_PATTERNS, MAX_JOINT_PATTERNS = 1_000, 6_000
 MAX_BLOCKS = 4
 # A sweep that goes back has many items to fix again before it gets further, so it gets this many times the patience.
 PATIENCE_TO_GO_BACK = 8
-PATIENCE_BEFORE_A_PROOF = 0.25
+# Most sweeps get further before they have wasted as much work as a look for a proof takes.
+WORK_BEFORE_A_PROOF = 1e8
 
 
 @dataclass(eq=False)
@@ -40,6 +41,10 @@ class Sweep:
     """Whether only exact rows are of use, so that a sweep that is stuck may as well end."""
     joint_patterns: float = MIN_JOINT_PATTERNS
     blocks: int = 0
+    setbacks: list[tuple[int, frozenset[int]]] = field(default_factory=list)
+    """Each item that went back, with the items that it was behind. One that comes twice closes a cycle."""
+    columns_in_the_way: list[int] = field(default_factory=list)
+    """The implied columns in a cycle. The sweep ends there, since the supports may hold without them."""
 
     def run(self, patience: float) -> tuple[Itemsets, bool]:
         """The rows, and whether they meet the active constraints. It is stuck after `patience` work to no avail."""
@@ -53,9 +58,9 @@ class Sweep:
                 failed = [own for own in range(place, end) if not fix_item(editor, order[own], order[:own])]
                 if not failed or is_stuck:
                     place = end
-                elif self._may_go_on((furthest_at - budget.left) / patience):
+                elif self._may_go_on(furthest_at - budget.left, patience):
                     place = self._make_room(order, failed[0], end)
-                elif self.is_provisional:
+                elif self.is_provisional or self.columns_in_the_way:
                     break
                 else:
                     # The first order is the one that leaves the least violation.
@@ -72,11 +77,16 @@ class Sweep:
             end += 1
         return end
 
-    def _may_go_on(self, stalled: float) -> bool:
-        """After work that got no further, in shares of the patience. Most sweeps end before a proof is worth a look."""
-        if stalled >= PATIENCE_TO_GO_BACK:
+    def _may_go_on(self, stalled: float, patience: float) -> bool:
+        """After this much work that got no further."""
+        editor, setbacks = self.editor, self.setbacks
+        is_cycle = len(set(setbacks)) < len(setbacks)
+        if (is_cycle or stalled >= WORK_BEFORE_A_PROOF) and self.is_infeasible(editor.rows.take()):
             return False
-        return stalled < PATIENCE_BEFORE_A_PROOF or not self.is_infeasible(self.editor.rows.take())
+        if is_cycle:
+            column = editor.soft.column[[item for item, _ in setbacks[setbacks.index(setbacks[-1]) :]]]
+            self.columns_in_the_way = np.setdiff1d(column, [-1, *editor.rules.catalog.column]).tolist()
+        return not is_cycle and stalled < PATIENCE_TO_GO_BACK * patience
 
     def _make_room(self, order: Counts, place: int, end: int) -> int:
         """For the item at this place, up to `end`. Changes the order, and returns the first place that may be wrong."""
@@ -95,6 +105,7 @@ class Sweep:
                 order[:end] = order[np.argsort(~block, kind="stable")]
                 self.blocks += not block.all()
                 return int(block.sum())
+        self.setbacks.append((item, frozenset(order[:place].tolist())))
         earlier = int(np.argmax(related)) if related[:place].any() else 0
         order[earlier : place + 1] = np.roll(order[earlier : place + 1], 1)
         return earlier
