@@ -18,7 +18,7 @@ PLACED_SHARE = 1 / 30
 
 def sweep_order(editor: Editor) -> Counts:
     """The values of a column come commonest first. One that no wanted itemset names counts as a free item."""
-    rows, column, is_wanted = editor.rows, editor.soft.any_column, editor.low > 0
+    rows, column, is_wanted = editor.rows, editor.soft.column, editor.low > 0
     items, wanted = np.flatnonzero(editor.naming.lengths), editor.itemsets.take(is_wanted)
     items = items[np.argsort(-sizes(rows.bits[rows.slot[items]]), kind="stable")]
     is_value = (wanted.item_counts(len(column)) > 0) & (column >= 0)
