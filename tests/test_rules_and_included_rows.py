@@ -346,3 +346,45 @@ def test_rules_hold_in_a_program_that_runs_highs_with_other_threads():
         assert synthspec.generate({"rows": 40, "constraints": {"rules": [rule("a", "b", confidence=0.5)]}})[1].passed
     finally:
         theirs.resetGlobalScheduler(True)
+
+
+def couples(rows=900):
+    """All but eight husbands are men. That number is the difference of two frequent itemsets' supports."""
+    rng = np.random.default_rng(2)
+    role = rng.choice(["husband", "wife", "single"], rows)
+    sex = np.where(role == "single", rng.choice(["m", "f"], rows), np.where(role == "husband", "m", "f"))
+    sex[np.flatnonzero(role == "husband")[:8]] = "f"
+    return {"role": role, "sex": sex, "town": rng.choice(["Bern", "Oslo", "Rome"], rows)}
+
+
+@pytest.mark.parametrize("layout", ["table", "extracted", "baskets"])
+def test_supports_that_add_up_to_an_infrequent_forbidden_itemset_give_way(layout):
+    source, spec = pa.table(couples()), {"support": 60, "max_itemset_size": 3}
+    rows = [[f"{column}={cell}" for column, cell in row.items()] for row in source.to_pylist()]
+    if layout == "extracted":
+        spec, source = synthspec.extract(spec, source=source), None
+    forbid = {"constraints": {"forbid": [["role=husband", "sex=f"]]}}
+    table, report = synthspec.generate(spec | forbid, source=rows if layout == "baskets" else source)
+    assert report.passed, report.missed
+    made = [row.get("items") or [f"{column}={cell}" for column, cell in row.items()] for row in table.to_pylist()]
+    assert support(rows, "role=husband", "sex=f") == 8
+    assert support(made, "role=husband", "sex=f") == 0
+    real, found, released = supports(rows), supports(made), released_in(report)
+    assert all(found[some] == count for some, count in real.items() if count >= 60 and some not in released)
+    assert not any(all("town" in item for item in some) for some in released)
+
+
+@pytest.mark.parametrize("forbid", [["role=wife", "sex=m"], ["role=single", "sex=m", "town=Bern"]])
+def test_a_forbidden_itemset_that_no_source_row_holds_releases_nothing(forbid):
+    columns = couples()
+    columns["town"][(columns["role"] == "single") & (columns["sex"] == "m") & (columns["town"] == "Bern")] = "Oslo"
+    _, report = synthspec.generate({"support": 60, "constraints": {"forbid": [forbid]}}, source=pa.table(columns))
+    assert report.passed, report.missed
+    assert not report.owner.released
+
+
+def test_forbidding_an_item_releases_only_its_supersets(baskets):
+    table, report = synthspec.generate({"support": THRESHOLD, "constraints": {"forbid": [["tea"]]}}, source=baskets)
+    assert report.passed, report.missed
+    assert_the_others_hold(baskets, table["items"].to_pylist(), report)
+    assert all("tea" in some for some in released_in(report))

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from synthspec import mining
 from synthspec.core.bounds import Bounds
 from synthspec.core.itemsets import Catalog, Floats, Hashes, Itemsets
 from synthspec.measure.table_rules import TableRules, order_rules
@@ -26,6 +27,8 @@ class RuleItemsets(NamedTuple):
 
     pins: Itemsets
     forbidden: Itemsets
+    forbidden_in_source: Itemsets
+    """Those of them that source rows hold, and that may so contradict a support. With no rows, all under `forbid`."""
     suppressed: Itemsets
     antecedents: Itemsets
     consequents: Itemsets
@@ -44,10 +47,11 @@ class RuleItemsets(NamedTuple):
         ]
         pins = numbered(pin.items for pin in constraints.itemsets)
         orders = [rule.pairs for rule in order_rules(source) if rule.written]
-        forbidden = Itemsets.concat([numbered(constraints.forbid), *orders])
+        forbidden = Itemsets.concat([written := numbered(constraints.forbid), *orders])
         return RuleItemsets(
             pins,
             forbidden,
+            forbidden.take(mining.supports(source.rows, forbidden) > 0) if len(source.rows) else written,
             Itemsets.concat([Itemsets.of(), *suppressed]),
             numbered(rule.antecedent for rule in constraints.rules),
             numbered(rule.consequent for rule in constraints.rules),

@@ -51,7 +51,7 @@ def build(spec: Spec, statistics: Statistics) -> Instance:
         refuse_broken(named.included, replace(rules, catalog=statistics.codec.catalog))
     if statistics.supports is not None and spec.is_exact:
         is_auto = written.infrequent_support == "auto"
-        steps = relaxations(supports, released, pins, named.forbidden, len(named.included), is_auto)
+        steps = relaxations(supports, released, pins, named.forbidden_in_source, len(named.included), is_auto)
     return Instance(
         rules=rules,
         itemsets=Itemsets.concat([kept.itemsets, pins.itemsets]),

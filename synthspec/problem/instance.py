@@ -59,6 +59,11 @@ class Instance:
         return self.provisional and not self.patient
 
     @property
+    def keeps_every_support(self) -> bool:
+        """Whether the spec neither pins a support nor plainly contradicts one."""
+        return not (self.pinned.any() or len(self.released) or len(self.included))
+
+    @property
     def bounds(self) -> Bounds:
         return Bounds(self.itemsets, self.low, self.high)
 

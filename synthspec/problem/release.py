@@ -48,11 +48,14 @@ def contradicted(supports: Bounds, pins: Bounds, forbidden: Itemsets, included: 
 def relaxations(
     supports: Bounds, released: Mask, pins: Bounds, forbidden: Itemsets, included: int, lifts_cap: bool
 ) -> tuple[Relaxation, ...]:
-    """Each wider than the last. Under the widest the source's own rows, edited in the pins' items, would do."""
+    """Each wider than the last. Under the widest the source's own rows, edited in the named items, would do.
+
+    `forbidden` has the itemsets that the source holds. However few rows do, other supports may add up to that number.
+    """
     place = supports.itemsets.find(pins.itemsets)
     low, high = np.append(supports.low, -1)[place], np.append(supports.high, -1)[place]
     moved = pins.itemsets.take((high < pins.low) | (low > pins.high))
-    moved = Itemsets.concat([moved, forbidden.take(supports.itemsets.find(forbidden) >= 0)])
+    moved = Itemsets.concat([moved, forbidden])
     dragged = supports.itemsets.take(released & ~contain_any(supports.itemsets, moved))
     moved, steps = Itemsets.concat([moved, dragged]), []
     if len(moved):

@@ -11,7 +11,7 @@ from synthspec.core.itemsets import Itemsets
 from synthspec.models.model import Trace
 from synthspec.problem.included import the_rest
 from synthspec.problem.instance import Instance, ThresholdTooLow
-from synthspec.solve.lp.deduction import crowded, overfull
+from synthspec.solve.lp.deduction import columns_add_up, crowded
 from synthspec.solve.support_constraints import SupportConstraints
 
 Solved = tuple[Itemsets, Trace]
@@ -26,7 +26,8 @@ def least_relaxed(instance: Instance, solve: Solve) -> tuple[Instance, Solved | 
         if _is_alike(trial, wider) or _is_plainly_infeasible(trial):
             continue
         with suppress(ThresholdTooLow):
-            return trial, solve(replace(trial, provisional=True), None)
+            patient = trial.patient or (trial is instance and instance.keeps_every_support)
+            return trial, solve(replace(trial, provisional=True, patient=patient), None)
     return steps[-1], None
 
 
@@ -51,8 +52,8 @@ def _without_nearest(rows: Itemsets, included: Itemsets, size: int) -> Itemsets:
 
 
 def _is_plainly_infeasible(instance: Instance) -> bool:
-    constraints, catalog = SupportConstraints.of(the_rest(instance)), instance.rules.catalog
-    return overfull(constraints, catalog.column) or crowded(constraints, len(catalog)).infeasible
+    constraints, catalog = SupportConstraints.of(the_rest(instance), forbidden=True), instance.rules.catalog
+    return not columns_add_up(constraints, catalog.column) or crowded(constraints, len(catalog)).infeasible
 
 
 def _is_alike(one: Instance, other: Instance) -> bool:

@@ -43,8 +43,14 @@ def select(
 
 
 def sample_for(instance: Instance, model: Model, rows: int, rng: np.random.Generator) -> Itemsets:
-    """The model's rows, steered towards the common pairs if it can do that."""
-    return model.sample(rows, rng, instance.common_pairs) if isinstance(model, Trees) else model.sample(rows, rng)
+    """The model's rows, steered towards the common pairs if it can do that.
+
+    A forbidden free item is taken out. To draw its rows again would skew the supports of all that go with it.
+    """
+    drawn = model.sample(rows, rng, instance.common_pairs) if isinstance(model, Trees) else model.sample(rows, rng)
+    forbidden, column = instance.rules.forbidden, instance.rules.catalog.column
+    is_gone = (forbidden.take(forbidden.lengths == 1).item_counts(len(column)) > 0) & (column < 0)
+    return drawn.keep_items(~is_gone) if is_gone.any() else drawn
 
 
 def gains_by_selection(instance: Instance, model: Model) -> bool:
@@ -52,8 +58,8 @@ def gains_by_selection(instance: Instance, model: Model) -> bool:
     if not len(instance.itemsets):
         return False
     is_steered = isinstance(model, Trees) and model.is_steerable and len(instance.common_pairs) > 0
-    is_like_source = not (instance.pinned.any() or len(instance.released))
-    return not (is_steered and is_like_source) or bool((instance.itemsets.lengths > 2).mean() >= MIN_LONG_SHARE)
+    has_long_itemsets = bool((instance.itemsets.lengths > 2).mean() >= MIN_LONG_SHARE)
+    return has_long_itemsets or not (is_steered and instance.keeps_every_support)
 
 
 def surprise_under(model: Model) -> Callable[[Itemsets], Floats] | None:

@@ -34,12 +34,15 @@ class SupportConstraints(Bounds):
     priority: Counts
 
     @staticmethod
-    def of(instance: Instance, soft_targets: bool = False) -> "SupportConstraints":
+    def of(instance: Instance, soft_targets: bool = False, forbidden: bool = False) -> "SupportConstraints":
+        """With `forbidden`, those itemsets count as pins at 0."""
         rows, cap, wanted = instance.rules.rows, instance.border_cap, instance.soft_supports
         groups: list[tuple] = [
             (Itemsets.of([()]), rows, rows, Priority.ROWS),
             (instance.itemsets, instance.low, instance.high, np.where(instance.pinned, Priority.PIN, Priority.MINED)),
         ]
+        if forbidden:
+            groups.append((instance.rules.forbidden, 0, 0, Priority.PIN))
         if cap is not None and cap < rows:
             groups.append((instance.border, -np.inf, cap, Priority.BORDER))
         if soft_targets:

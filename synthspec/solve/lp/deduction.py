@@ -60,15 +60,17 @@ def _deduced(items: Items, known: SupportConstraints, size: int) -> tuple[Floats
     return forced, np.maximum(forced, expected)
 
 
-def overfull(constraints: SupportConstraints, column: Items) -> bool:
-    """Whether a column's values, which exclude each other, together need more rows than some itemset has."""
+def columns_add_up(constraints: SupportConstraints, column: Items) -> bool:
+    """Whether each itemset's rows can be shared out among a column's values. The first bound on an itemset counts."""
     constraints = constraints.take(np.unique(constraints.itemsets.hashes, return_index=True)[1])
     itemsets = constraints.itemsets
     values, owners = (part[column[itemsets.items] >= 0] for part in (itemsets.items, itemsets.row_index))
     subsets = itemsets.locate(itemsets.hashes[owners] - item_hashes(len(column))[values])
     _, first, group = np.unique(subsets * len(column) + column[values], return_index=True, return_inverse=True)
-    room = np.append(constraints.high, np.inf)[subsets[first]]
-    return bool((np.bincount(group, constraints.low[owners]) > room).any())
+    low, high = np.append(constraints.low, 0)[subsets[first]], np.append(constraints.high, np.inf)[subsets[first]]
+    least, most = (np.bincount(group, side[owners]) for side in (constraints.low.clip(0), constraints.high))
+    has_every_value = np.bincount(group) == np.bincount(column + 1)[column[values[first]] + 1]
+    return not ((least > high) | (has_every_value & (most < low))).any()
 
 
 def patterns(itemsets: Itemsets, constraints: SupportConstraints) -> list[Counts]:

@@ -191,9 +191,13 @@ def _neighbourhoods(
     columns: int,
     budget: Budget,
 ) -> Iterator[Mask]:
-    """For each violated constraint still `left`, the worst first: its items, and those that tie it most to others."""
-    relevant = np.flatnonzero(interest)
-    itemsets, size = constraints.itemsets.take(relevant), len(rules.catalog)
+    """For each violated constraint still `left`, the worst first: its items, and those that tie it most to others.
+
+    A forbidden itemset ties its items as a violated constraint does.
+    """
+    relevant, size, forbidden = np.flatnonzero(interest), len(rules.catalog), np.ones(len(rules.forbidden), bool)
+    itemsets = Itemsets.concat([constraints.itemsets.take(relevant), rules.forbidden])
+    interest = np.append(interest[relevant], forbidden)
     seen = set()
     for constraint in np.argsort(-violations, kind="stable")[: np.count_nonzero(violations)]:
         items = np.zeros(size, bool)
@@ -202,8 +206,8 @@ def _neighbourhoods(
             continue
         while not items.all():
             inside = itemsets.sum_over_items(items)
-            near = np.flatnonzero((inside > 0) & (inside < itemsets.lengths) & left[relevant])
-            pull = interest[relevant[near]] * 0.25 ** (itemsets.lengths - inside)[near]
+            near = np.flatnonzero((inside > 0) & (inside < itemsets.lengths) & np.append(left[relevant], forbidden))
+            pull = interest[near] * 0.25 ** (itemsets.lengths - inside)[near]
             touching = itemsets.take(near)
             scores = np.bincount(touching.items, pull[touching.row_index], size) * ~items
             budget.spend(100 + 0.02 * len(itemsets.items))

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ from synthspec.problem.rules import Rules
 from synthspec.solve import lp
 from synthspec.solve.budget import Budget
 from synthspec.solve.lp import columns
-from synthspec.solve.lp.deduction import crowded
+from synthspec.solve.lp.deduction import columns_add_up, crowded
 from synthspec.solve.lp.proof import pack_patterns
 from synthspec.solve.lp.solver import Solver
 from synthspec.solve.support_constraints import SupportConstraints
@@ -45,6 +46,23 @@ def test_deduction_and_its_bound_agree_with_brute_force():
             assert infeasible <= proof.bound <= truth.least_total, seed
             proved += infeasible
     assert proved > 20
+
+
+def test_columns_add_up_just_if_some_table_has_the_supports():
+    column, rng, verdicts = np.array([0, 0, 0, 1, 1], np.int32), np.random.default_rng(0), set()
+    for _ in range(200):
+        named = [(3,), *((value, 3) for value in range(3) if rng.random() < 0.8)]
+        lows = rng.integers(0, 4, len(named)) * np.array([2] + [1] * (len(named) - 1))
+        wanted = {items: (low, low + rng.integers(2)) for items, low in zip(named, lows.tolist(), strict=True)}
+        tables = (
+            {(3,): sum(counts)} | {(value, 3): count for value, count in enumerate(counts)}
+            for counts in product(range(8), repeat=3)
+        )
+        possible = any(all(low <= one[items] <= high for items, (low, high) in wanted.items()) for one in tables)
+        constraints = SupportConstraints.of(pins(5, 20, wanted))
+        assert columns_add_up(constraints, column) == possible, wanted
+        verdicts.add(possible)
+    assert verdicts == {False, True}
 
 
 def test_the_bounds_of_many_patterns_add_up():
