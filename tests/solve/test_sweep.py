@@ -96,10 +96,8 @@ def test_a_column_whose_rare_value_the_start_lacks_gives_way():
     assert frequent(rows.tolist(), 200) == frequent(real.tolist(), 200)
 
 
-@pytest.mark.parametrize(
-    ("items", "support", "freed"), [("c0v1", 150, "c0"), ("c0v0 c0v1", 15, "c0"), ("c0v0 c1v0", 160, "c0 c1")]
-)
-def test_only_the_columns_that_a_pin_is_at_odds_with_give_way(items, support, freed):
+def columns_given_up(items, support, patience):
+    """By a sweep that meets a pin on a table of five columns, as baskets; with the pairs that it still keeps apart."""
     rng = np.random.default_rng(0)
     source = [[f"c{k}v{int(rng.random() < 0.3)}" for k in range(5)] for _ in range(400)]
     spec = {"support": 110, "constraints": {"itemsets": [{"items": items.split(), "support": support}]}}
@@ -107,9 +105,24 @@ def test_only_the_columns_that_a_pin_is_at_odds_with_give_way(items, support, fr
     instance, real = ready.instance, ready.source.rows
     start = Evaluation.of(SupportConstraints.of(instance), real.take(rng.integers(0, len(real), len(real))))
     search = LocalSearch(instance, start, Budget(1e9), rng, None, lambda _: False)
-    assert search.sweep(start, np.inf, []).violation == 0
-    found = {instance.rules.catalog.names[item][:2] for item in np.flatnonzero(search.soft.column < 0)}
+    assert search.sweep(start, patience, []).violation == 0
+    names = instance.rules.catalog.names
+    apart = {frozenset(names[item] for item in pair) for pair in search.soft.exclusions.tolist()}
+    return {names[item][:2] for item in np.flatnonzero(search.soft.column < 0)}, apart
+
+
+@pytest.mark.parametrize(
+    ("items", "support", "freed"), [("c0v1", 150, "c0"), ("c0v0 c0v1", 15, "c0"), ("c0v0 c1v0", 160, "c0 c1")]
+)
+def test_only_the_columns_that_a_pin_is_at_odds_with_give_way(items, support, freed):
+    found, _ = columns_given_up(items, support, np.inf)
     assert found and found <= set(freed.split())
+
+
+def test_all_implied_columns_give_way_when_patience_ends_and_their_values_stay_apart():
+    found, apart = columns_given_up("c0v0 c1v0", 160, 1e5)
+    assert found == {f"c{k}" for k in range(5)}
+    assert apart == {frozenset([f"c{k}v0", f"c{k}v1"]) for k in range(5)}
 
 
 def test_tidlists_follow_the_rows_that_are_replaced():

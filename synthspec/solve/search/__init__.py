@@ -97,7 +97,7 @@ class LocalSearch:
     is_infeasible: IsInfeasible
 
     def __post_init__(self) -> None:
-        start = self.best_by_priority.rows
+        start = self.start = self.best_by_priority.rows
         self.soft, self.wanted_lengths = SoftConstraints.of(start, self.instance), np.bincount(start.lengths)
 
     def evaluate(self, rows: Itemsets, before: Evaluation) -> Evaluation:
@@ -113,7 +113,8 @@ class LocalSearch:
             sweep = Sweep(editor, self.is_infeasible, self.instance.provisional)
             rows, is_met = sweep.run(patience)
             if columns := sweep.columns_in_the_way:
-                self.soft, is_met = self.soft._replace(column=without_columns(self.soft.column, columns)), True
+                kept = without_columns(self.soft.column, columns)
+                self.soft, is_met = SoftConstraints.of(self.start, self.instance, kept), True
                 continue
             counted, current = current.active, self.evaluate(rows, current)
             is_met &= bool((current.active != counted).any())

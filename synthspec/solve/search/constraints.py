@@ -90,11 +90,12 @@ class SoftConstraints(NamedTuple):
     communities: Communities | None = None
 
     @staticmethod
-    def of(rows: Itemsets, instance: Instance) -> "SoftConstraints":
+    def of(rows: Itemsets, instance: Instance, column: Items | None = None) -> "SoftConstraints":
+        """`column` has the columns to keep, if some have given way."""
         rules, counts = instance.rules, rows.item_counts(len(instance.rules.catalog))
         shortest, longest = int(rows.lengths.min()), int(rows.lengths.max())
         any_column = columns_with_blanks(rows, rules.catalog)
-        column = _filled(any_column, counts, instance)
+        column = _filled(any_column, counts, instance) if column is None else column
         exclusions, _ = Itemsets.concat([_exclusions(rows, counts, column, any_column), rules.avoided]).distinct()
         counts[instance.itemsets.items] = len(rows) + 1
         return SoftConstraints(

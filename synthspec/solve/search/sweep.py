@@ -44,7 +44,7 @@ class Sweep:
     setbacks: list[tuple[int, frozenset[int]]] = field(default_factory=list)
     """Each item that went back, with the items that it was behind. One that comes twice closes a cycle."""
     columns_in_the_way: list[int] = field(default_factory=list)
-    """The implied columns in a cycle. The sweep ends there, since the supports may hold without them."""
+    """The implied columns in a cycle, or all if patience ends. The sweep stops there: it may succeed without them."""
 
     def run(self, patience: float) -> tuple[Itemsets, bool]:
         """The rows, and whether they meet the active constraints. It is stuck after `patience` work to no avail."""
@@ -83,10 +83,11 @@ class Sweep:
         is_cycle = len(set(setbacks)) < len(setbacks)
         if (is_cycle or stalled >= WORK_BEFORE_A_PROOF) and self.is_infeasible(editor.rows.take()):
             return False
-        if is_cycle:
-            column = editor.soft.column[[item for item, _ in setbacks[setbacks.index(setbacks[-1]) :]]]
-            self.columns_in_the_way = np.setdiff1d(column, [-1, *editor.rules.catalog.column]).tolist()
-        return not is_cycle and stalled < PATIENCE_TO_GO_BACK * patience
+        if is_cycle or (stalled >= patience and not self.is_provisional):
+            column = editor.soft.column
+            blamed = column[[item for item, _ in setbacks[setbacks.index(setbacks[-1]) :]]] if is_cycle else column
+            self.columns_in_the_way = np.setdiff1d(blamed, [-1, *editor.rules.catalog.column]).tolist()
+        return not (is_cycle or self.columns_in_the_way) and stalled < PATIENCE_TO_GO_BACK * patience
 
     def _make_room(self, order: Counts, place: int, end: int) -> int:
         """For the item at this place, up to `end`. Changes the order, and returns the first place that may be wrong."""
