@@ -34,6 +34,8 @@ class _Chains(NamedTuple):
 
 def supports(rows: Itemsets, itemsets: Itemsets) -> Counts:
     """For each itemset, the number of rows that contain it."""
+    if not len(itemsets.items):
+        return np.full(len(itemsets), len(rows), np.int64)
     # Supports add up over blocks of rows, and a block's index stays in the processor's cache.
     blocks = rows.in_blocks(max(_BLOCK_CELLS, 2 * len(itemsets.items)))
     return np.sum(in_threads(lambda block: _supports(block, itemsets), blocks), axis=0)
@@ -41,8 +43,6 @@ def supports(rows: Itemsets, itemsets: Itemsets) -> Counts:
 
 def _supports(rows: Itemsets, itemsets: Itemsets) -> Counts:
     found = np.full(len(itemsets), len(rows), np.int64)
-    if not len(itemsets.items):
-        return found
     counts = rows.item_counts(int(itemsets.items.max()) + 1)
     single = np.flatnonzero(itemsets.lengths == 1)
     singles = itemsets.items[itemsets.starts[single]]

@@ -68,8 +68,8 @@ class Finish:
     def is_infeasible(self, rows: Itemsets) -> bool:
         """Whether a quick look finds a proof. It looks once, around what these rows violate."""
         instance = self.instance
-        is_free = not (len(instance.released) or len(instance.rules.forbidden))
-        if instance.provisional and is_free and _is_as_mined(instance) and (instance.low == instance.high).all():
+        is_like_source = instance.keeps_every_support and _is_as_mined(instance) and not len(instance.rules.forbidden)
+        if instance.provisional and is_like_source and (instance.low == instance.high).all():
             return False  # The source has these very supports, so a look would hardly find one.
         if self.is_proved_infeasible is None:
             self.is_proved_infeasible = self._solver.prove_quickly(rows)
